@@ -1,0 +1,85 @@
+//! What a run must show in order to pass.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Window;
+
+/// A statistic of a measure over a window, with its bounds. Both bounds are inclusive and in base
+/// units: seconds, bytes, a share of 1, a count, or a count per second.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckSpec {
+    pub name: String,
+    pub measure: Measure,
+    /// A load, or for a signal a node or a role. `None` means all of them.
+    pub of: Option<String>,
+    pub over: Window,
+    pub stat: Stat,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Measure {
+    /// A counter has `Total`, `Rate` and `Peak`. A gauge has `Max`, `Min`, `Mean` and `Last`.
+    Signal(String),
+    /// Of all operations, whatever their outcome: `P50`, `P90`, `P99`, `P999`, `Mean` or `Max`.
+    Latency,
+    /// Operations that were not good: `Share` or `Total`.
+    Errors,
+    /// Good operations: `Rate` or `Total`.
+    Throughput,
+    /// `Max`: the worst stream's time from the window's start. When the window has no start, the
+    /// worst time from the healing of any episode of faults.
+    Recovery,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stat {
+    Total,
+    /// The total over the window's length in seconds.
+    Rate,
+    /// The highest count in one second.
+    Peak,
+    Share,
+    Max,
+    Min,
+    Mean,
+    Last,
+    P50,
+    P90,
+    P99,
+    P999,
+}
+
+/// The checks that apply unless a scenario turns them off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    NoLostWrites,
+    NoWriteAppliedTwice,
+    NoServerFails,
+    FreshClientWorks,
+    FullyReplicated,
+}
+
+impl Standing {
+    pub const ALL: [Self; 5] = [
+        Self::NoLostWrites,
+        Self::NoWriteAppliedTwice,
+        Self::NoServerFails,
+        Self::FreshClientWorks,
+        Self::FullyReplicated,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoLostWrites => "no-lost-writes",
+            Self::NoWriteAppliedTwice => "no-write-applied-twice",
+            Self::NoServerFails => "no-server-fails",
+            Self::FreshClientWorks => "fresh-client-works",
+            Self::FullyReplicated => "fully-replicated",
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Everything that happens in a run, other than the operations of its loads.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ErrorKind, Micros};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    Phase(Phase),
+    /// The user stopped the run before its end.
+    Interrupted,
+    /// The harness could not do its job, such as starting the cluster.
+    HarnessFailed {
+        reason: String,
+    },
+    /// Totals so far for the harness's own processes: no server and no external client.
+    HarnessUsage {
+        cpu_seconds: f64,
+        peak_rss_bytes: u64,
+    },
+
+    /// A new process: its counters start from zero, and it remembers no earlier log line.
+    NodeStarted {
+        node: String,
+        address: String,
+    },
+    NodeReady {
+        node: String,
+    },
+    /// Its process ended because the harness asked.
+    NodeStopped {
+        node: String,
+        status: String,
+    },
+    /// It exited unasked, logged a fatal error, or did not become ready. `reason` reads on from
+    /// the node's name: "exited with status 0". `exited` says that the process is gone.
+    NodeFailed {
+        node: String,
+        reason: String,
+        exited: bool,
+        log_tail: Vec<String>,
+    },
+    /// A log line matched a named pattern. `key` and `value` are its captures of those names.
+    Log {
+        node: String,
+        pattern: String,
+        key: Option<String>,
+        value: Option<String>,
+        line: String,
+    },
+    /// One successful reading of a source: of a node, or of the whole cluster when `node` is
+    /// `None`. It holds every sample that the system file asks of that source.
+    Scraped {
+        node: Option<String>,
+        source: String,
+        samples: Vec<Sample>,
+    },
+    /// A reading failed, which leaves a gap.
+    ScrapeFailed {
+        node: Option<String>,
+        source: String,
+        error: String,
+    },
+    /// A reading held lines that the parser could not read.
+    UnreadableLines {
+        node: Option<String>,
+        source: String,
+        count: u64,
+        example: String,
+    },
+
+    /// `nodes` are the step's targets, resolved when it started.
+    Step {
+        step: String,
+        mark: Mark,
+        nodes: Vec<String>,
+    },
+    /// What shows that a fault took effect, or what a wait or an op saw. A fault is confirmed
+    /// when it has evidence and has not failed.
+    Evidence {
+        step: String,
+        text: String,
+    },
+    /// The step did not do what it was meant to, which makes the run inconclusive.
+    StepFailed {
+        step: String,
+        reason: String,
+    },
+
+    /// From now on the load plans operations, or plans none. A load begins inactive.
+    LoadActive {
+        load: usize,
+        active: bool,
+    },
+    /// An attempt by the load's control client ended. `error` is `None` when it worked.
+    Control {
+        load: usize,
+        op: u8,
+        bucket: Option<u16>,
+        started: Micros,
+        error: Option<ErrorKind>,
+    },
+    /// The process of an external client hung, died or broke the protocol. From here on its
+    /// loads say nothing about the cluster.
+    ClientFailed {
+        client: String,
+        reason: String,
+        log_tail: Vec<String>,
+    },
+
+    /// The finding at the end of the run for a standing check that the harness has to try
+    /// itself: `FreshClientWorks` or `FullyReplicated`.
+    Inspected {
+        check: crate::Standing,
+        holds: bool,
+        observed: String,
+    },
+    /// A load's acknowledged writes were read back. `unreadable` ones gave no answer either way,
+    /// and `lost_keys` lists the first of the `lost` ones.
+    ReadBack {
+        load: usize,
+        acknowledged: u64,
+        lost: u64,
+        unreadable: u64,
+        lost_keys: Vec<u64>,
+    },
+    /// A file that helps to explain a failure, with its path inside the run folder.
+    Attached {
+        path: String,
+        about: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// Servers start, data is created and the cluster settles.
+    SetUp,
+    /// Loads and steps run. Moments count from its start, and every source was read just before.
+    Running,
+    /// The loads plan no more, and every source was read just before. Operations in flight end,
+    /// faults that remain are healed, and the standing checks are tried.
+    Verifying,
+    /// The record is complete. A record without this phase was cut short.
+    Done,
+}
+
+/// The four marks of a step. Each step records all four, in this order, unless the run ends
+/// first or its fault is never healed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mark {
+    /// Injecting.
+    Start,
+    /// Injected.
+    On,
+    Healing,
+    /// Healed.
+    End,
+}
+
+impl Mark {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::On => "on",
+            Self::Healing => "healing",
+            Self::End => "end",
+        }
+    }
+}
+
+/// One value of a server's own series. A value that is not finite is never recorded.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    pub value: f64,
+}

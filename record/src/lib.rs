@@ -1,0 +1,41 @@
+//! The vocabulary of a run, and the file that holds it. Internal to faultgauge.
+//!
+//! A record is a [`Header`], which holds every spec that the analysis needs, followed by
+//! [`Entry`] values on one monotonic timeline.
+
+mod check;
+mod columns;
+mod event;
+mod file;
+mod header;
+mod operation;
+mod signal;
+mod time;
+
+pub use check::{CheckSpec, Measure, Standing, Stat};
+pub use event::{Event, Mark, Phase, Sample};
+pub use file::{RECORD_FILE, ReadError, Reader, Writer};
+pub use header::{Build, FORMAT, Header, LoadSpec, Machine, NodeSpec, StepAction, StepSpec};
+pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
+pub use signal::{
+    Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec,
+    Unit,
+};
+pub use time::{Clock, Micros, Moment, SECOND, TimeError, Window, parse_duration, seconds};
+
+/// One item of a record.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Entry {
+    Event { at: Micros, event: Event },
+    Operations(Operations),
+}
+
+/// Where the parts of a run put what they see.
+///
+/// A sink stamps each event as it takes it. So event times never go back, and an event always
+/// precedes the operations that were planned after it.
+pub trait Sink: Send + Sync {
+    fn clock(&self) -> Clock;
+    fn event(&self, event: Event);
+    fn operations(&self, operations: Operations);
+}

@@ -1,0 +1,101 @@
+//! How a system's raw numbers and log lines map to signals.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// A counter that every run has: the CPU seconds of each server.
+pub const SERVER_CPU: &str = "server_cpu";
+/// A gauge that every run has: the resident bytes of each server.
+pub const SERVER_MEMORY: &str = "server_memory";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SignalSpec {
+    pub name: String,
+    /// What it is called in a sentence, such as "ISR shrinks" or "ZooKeeper transactions".
+    pub title: String,
+    pub kind: SignalKind,
+    pub unit: Unit,
+    pub source: SignalSource,
+    /// The title of the report's chart that draws it. Signals may share one.
+    pub chart: Option<String>,
+    pub explanation: Option<Explanation>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SignalKind {
+    Counter,
+    Gauge,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unit {
+    #[default]
+    Count,
+    Seconds,
+    Bytes,
+    PerSecond,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SignalSource {
+    /// Scraped samples. Those of one reading that match combine as nodes do.
+    Series {
+        source: String,
+        name: String,
+        /// Labels that a sample must have.
+        labels: BTreeMap<String, String>,
+        /// Multiplies each value into the signal's unit.
+        scale: f64,
+        combine: Combine,
+        /// The server leaves the series out until it first moves, so a reading without it is 0.
+        absent_is_zero: bool,
+    },
+    /// Log lines that match a named pattern, counted one by one.
+    Log {
+        pattern: String,
+        pairing: Option<Pairing>,
+        /// A signal of the server's own that rises with this one. When it rises and no line was
+        /// counted, the pattern has stopped matching, and this signal is not observed.
+        witness: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Combine {
+    #[default]
+    Sum,
+    /// The largest value. For a counter: every node counts the same events, so they count once.
+    Max,
+}
+
+/// Splits lines by whether they answer a proposal.
+///
+/// A proposal is pending for its key in its process until the next counted-pattern line, or
+/// `withdrawn_by` line, with that key. A line answers it when their values are equal too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pairing {
+    pub proposal: String,
+    pub withdrawn_by: Option<String>,
+    /// Count the lines that answer a proposal, or else those that do not.
+    pub answering: bool,
+}
+
+/// Ties each line counted by a log signal to its cause and its cost.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    /// A log pattern. The cause of a line is the last such line with its key in its process.
+    pub cause: String,
+    /// What the cause is called, such as "leader notification".
+    pub cause_title: String,
+    /// A line that comes sooner than this after its cause was not justified.
+    pub limit_seconds: f64,
+    /// What the limit is called, such as "lag limit".
+    pub limit_title: String,
+    /// The signals to show beside it, over the same window.
+    pub costs: Vec<String>,
+}

@@ -1,0 +1,120 @@
+//! What a load does, as plain data.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// A table, an index or the like, which the harness creates before the run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DataSet {
+    pub name: String,
+    /// Buckets in each partition.
+    pub buckets: u16,
+    pub replicas: u16,
+    /// `None` for plain data. Partitioned data may start with no partition.
+    pub partitions: Option<Vec<String>>,
+    /// Settings that pass through to the server.
+    pub config: BTreeMap<String, String>,
+}
+
+impl DataSet {
+    /// The names of all buckets, partition by partition. A bucket index counts in this order.
+    pub fn bucket_names(&self) -> Vec<String> {
+        let numbers = || 0..self.buckets;
+        match &self.partitions {
+            None => numbers().map(|n| n.to_string()).collect(),
+            Some(all) => all
+                .iter()
+                .flat_map(|p| numbers().map(move |n| format!("{p}/{n}")))
+                .collect(),
+        }
+    }
+
+    /// The partition of a bucket index, and the bucket's number within it.
+    pub fn locate(&self, bucket: u16) -> (Option<&str>, u16) {
+        let partition = self
+            .partitions
+            .as_ref()
+            .and_then(|all| all.get(usize::from(bucket / self.buckets)));
+        (partition.map(String::as_str), bucket % self.buckets)
+    }
+}
+
+/// An operation that a system offers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Op {
+    pub name: String,
+    pub kind: OpKind,
+    /// Whether it works on a data set, and whether that has to be partitioned.
+    pub needs_data: bool,
+    pub needs_partitions: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OpKind {
+    /// Stores a value under a key. Acknowledged ones are read back.
+    Write,
+    /// Fetches the value of a key.
+    Read,
+    /// Asks about one bucket.
+    BucketQuery,
+    /// Asks about the cluster.
+    Query,
+    /// Changes the cluster, in a way that needs no name.
+    Update,
+    /// Creates an object under a name.
+    Create,
+    /// Drops an object that the named operation created. A missing object is no error.
+    Drop(String),
+}
+
+impl OpKind {
+    /// Whether an attempt with no answer may have changed something.
+    pub fn mutates(&self) -> bool {
+        !matches!(self, Self::Read | Self::BucketQuery | Self::Query)
+    }
+}
+
+/// One load: which operations, on what, and how fast.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Workload {
+    /// Its place among the record's loads. Keys and names follow from it, so no two loads share any.
+    pub index: usize,
+    pub name: String,
+    pub seed: u64,
+    /// Each operation with its weight.
+    pub ops: Vec<(Op, u32)>,
+    pub data: Option<DataSet>,
+    /// Operations per second.
+    pub rate: f64,
+    pub timeout: Duration,
+    /// How many keys it cycles through. With `None` each key is written once.
+    pub keys: Option<u64>,
+    pub value_bytes: usize,
+    /// The replicas that must hold a write before it is acknowledged: 1, or -1 for all in sync.
+    pub acks: i32,
+    /// How long a write may wait for others to share its request.
+    pub batch_delay: Duration,
+    /// The most writes in one request to one bucket.
+    pub batch_rows: usize,
+    /// Settings that pass through to an external client.
+    pub config: BTreeMap<String, String>,
+}
+
+impl Workload {
+    /// Appends the value that a write stores: its stamp in decimal, a colon, and seeded letters
+    /// up to `value_bytes`.
+    pub fn write_value(&self, stamp: u64, out: &mut Vec<u8>) {
+        let end = out.len() + self.value_bytes;
+        out.extend_from_slice(format!("{stamp}:").as_bytes());
+        let mut state = self.seed ^ stamp;
+        while out.len() < end {
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
+            out.push(b'a' + (state >> 60) as u8);
+        }
+    }
+}
