@@ -1,0 +1,203 @@
+//! The result of a run. Serialized, it is `summary.json`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use faultgauge_record::{Build, Machine, Measure, Micros};
+use serde::{Deserialize, Serialize};
+
+/// Ordered by rank: the verdict of several things is the greatest of theirs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Pass,
+    Inconclusive,
+    Fail,
+    Error,
+}
+
+impl Verdict {
+    pub const ALL: [Self; 4] = [Self::Pass, Self::Inconclusive, Self::Fail, Self::Error];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Inconclusive => "inconclusive",
+            Self::Fail => "fail",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub format: u32,
+    pub scenario: String,
+    pub seed: u64,
+    pub labels: BTreeMap<String, String>,
+    pub system: Build,
+    pub clients: Vec<Build>,
+    pub machine: Machine,
+    pub started_unix_micros: u64,
+    /// From the end of set-up to the end of the load.
+    pub duration_seconds: f64,
+    /// The words of the command that repeats the run.
+    pub command: Vec<String>,
+    pub verdict: Verdict,
+    /// Why, in one sentence.
+    pub reason: String,
+    /// Whatever kept the run from passing, other than its checks.
+    pub problems: Vec<String>,
+    /// `None` for a signal that was not observed.
+    pub signals: BTreeMap<String, Option<SignalSummary>>,
+    pub loads: Vec<LoadSummary>,
+    pub faults: Vec<FaultSummary>,
+    pub recoveries: Vec<Recovery>,
+    pub checks: Vec<CheckResult>,
+    /// `None` when nothing was read back.
+    pub writes: Option<Writes>,
+    pub harness: HarnessLoad,
+}
+
+impl Summary {
+    /// Whether a check on recovery has failed.
+    pub fn recovery_failed(&self) -> bool {
+        self.checks
+            .iter()
+            .any(|check| check.verdict == Verdict::Fail && check.measure == Some(Measure::Recovery))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum SignalSummary {
+    Counter { total: f64, peak_per_second: f64 },
+    Gauge { max: f64 },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LoadSummary {
+    pub name: String,
+    pub client: String,
+    pub ok: u64,
+    pub failed: u64,
+    pub unknown: u64,
+    /// Those of the `ok` operations that took longer than the time-out.
+    pub late: u64,
+    /// Operations by the name of their error.
+    pub errors: BTreeMap<String, u64>,
+    /// `None` when it had no operations.
+    pub latency_seconds: Option<Latency>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    pub p50: f64,
+    pub p99: f64,
+    pub max: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FaultSummary {
+    pub step: String,
+    pub kind: String,
+    pub nodes: Vec<String>,
+    pub confirmed: bool,
+    pub evidence: Vec<String>,
+    /// From the end of set-up to the start of its injection, if that came.
+    pub start_seconds: Option<f64>,
+    /// From the end of set-up until it was healed, if it was.
+    pub end_seconds: Option<f64>,
+}
+
+/// Ordered from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RecoveryState {
+    Unaffected,
+    Recovered,
+    /// There was too little data to tell.
+    Unobserved,
+    /// It was still failing at the horizon.
+    Never,
+}
+
+impl RecoveryState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Unaffected => "unaffected",
+            Self::Recovered => "recovered",
+            Self::Unobserved => "unobserved",
+            Self::Never => "never",
+        }
+    }
+}
+
+/// How the worst stream of one load came through one episode of faults.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Recovery {
+    pub load: String,
+    /// The episode's first fault.
+    pub step: String,
+    /// All of its faults.
+    pub steps: Vec<String>,
+    pub state: RecoveryState,
+    /// The worst stream, such as "put, bucket 2". `None` when none stands out.
+    pub stream: Option<String>,
+    /// `None` unless the state is unaffected or recovered.
+    pub from_injection_seconds: Option<f64>,
+    /// `None` too when the episode was never healed, and 0 when recovery came before healing.
+    pub from_healing_seconds: Option<f64>,
+    /// In the state never: how long after the injection it was still failing.
+    pub not_within_seconds: Option<f64>,
+    /// The longest gap between two successes of any stream.
+    pub outage_seconds: Option<f64>,
+    /// From the injection until a fresh client worked for good.
+    pub fresh_seconds: Option<f64>,
+    /// What happened and who is at fault, for people.
+    pub finding: String,
+    /// On the record's timeline.
+    pub injected_at_micros: Micros,
+    /// On the record's timeline: when it recovered, or else the horizon.
+    pub ended_at_micros: Micros,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub name: String,
+    pub verdict: Verdict,
+    /// What was seen, for people.
+    pub observed: String,
+    /// What was asked for, for people.
+    pub expected: String,
+    /// The number that was held against the bounds, in base units.
+    pub value: Option<f64>,
+    /// `None` for a standing check.
+    pub measure: Option<Measure>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Writes {
+    pub acknowledged: u64,
+    pub lost: u64,
+    /// Those for which the read gave no answer either way.
+    pub unreadable: u64,
+    /// The first lost keys of each load that lost any.
+    pub lost_keys: BTreeMap<String, Vec<u64>>,
+}
+
+/// The harness's own processes: no server and no external client.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct HarnessLoad {
+    pub cpu_seconds: Option<f64>,
+    pub peak_rss_bytes: Option<u64>,
+    /// From an operation's planned time until it was handed to the client.
+    pub lag_seconds_p99: Option<f64>,
+    pub lag_seconds_max: Option<f64>,
+}
