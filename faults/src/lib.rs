@@ -1,1 +1,11 @@
+//! The lab, which gives each server a network of its own, and the faults that act on it.
 //! Internal to faultgauge.
+
+mod fault;
+mod lab;
+
+pub use fault::{AGENT_PORT, Fault, FaultError, Method, Peers, Stage, Turn};
+pub use lab::{
+    EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES, Node, Place, Program,
+    SCRATCH, enter, find_tool,
+};

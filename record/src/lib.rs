@@ -21,7 +21,7 @@ pub use signal::{
     Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec,
     Unit,
 };
-pub use time::{Clock, Micros, Moment, SECOND, TimeError, Window, parse_duration, seconds};
+pub use time::{Clock, Micros, Moment, SECOND, Span, TimeError, Window, parse_duration, seconds};
 
 /// One item of a record.
 #[derive(Debug, Clone, PartialEq)]

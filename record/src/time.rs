@@ -66,6 +66,31 @@ pub fn parse_duration(text: &str) -> Result<Duration, TimeError> {
     }
 }
 
+/// A duration as files spell it, such as `"700ms"`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<String> for Span {
+    type Error = TimeError;
+
+    fn try_from(text: String) -> Result<Self, TimeError> {
+        parse_duration(&text).map(Self)
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        span.to_string()
+    }
+}
+
 /// A point in a run. It never lies before its anchor, so it is known by the time that it comes.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -101,7 +126,7 @@ impl FromStr for Moment {
 
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let offset = humantime::format_duration(Duration::from_micros(self.offset));
+        let offset = Span(Duration::from_micros(self.offset));
         match &self.anchor {
             None => write!(f, "{offset}"),
             Some((step, mark)) if self.offset == 0 => write!(f, "{step}.{}", mark.name()),

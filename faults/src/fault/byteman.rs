@@ -1,0 +1,146 @@
+//! Talks to the Byteman agent inside a server's JVM, which takes one text command per connection.
+
+use std::io;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::FaultError;
+use crate::Node;
+
+/// Where each server's agent has to listen.
+pub const AGENT_PORT: u16 = 9091;
+
+const ANSWERS_WITHIN: Duration = Duration::from_secs(20);
+const MAX_ANSWER_BYTES: u64 = 1 << 20;
+
+/// A method of a server's own code.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Method {
+    pub class: String,
+    pub method: String,
+    /// A Byteman condition. Only the calls for which it holds are affected.
+    pub when: Option<String>,
+}
+
+pub(super) struct Rule {
+    name: String,
+    text: String,
+}
+
+/// What the agent knows of a loaded rule. It answers `OK` to any rule at all, so that proves nothing.
+#[derive(Debug, PartialEq)]
+pub(super) enum RuleState {
+    /// No loaded class has the method.
+    Unmatched,
+    Injected,
+    /// Its condition does not compile.
+    Broken,
+}
+
+impl Rule {
+    pub fn at_entry(name: String, method: &Method, action: &str) -> Self {
+        // A line break would end the clause and begin another.
+        let one_line = |text: &str| text.replace(['\n', '\r'], " ");
+        let text = format!(
+            "RULE {name}\nCLASS {}\nMETHOD {}\nAT ENTRY\nIF {}\nDO {action}\nENDRULE",
+            one_line(&method.class),
+            one_line(&method.method),
+            one_line(method.when.as_deref().unwrap_or("true")),
+        );
+        Self { name, text }
+    }
+
+    pub async fn load(&self, node: &Node) -> Result<(), FaultError> {
+        let answer = self.send_script(node, "LOAD").await?;
+        if answer
+            .lines()
+            .any(|line| line.starts_with("ERROR") || line.starts_with("EXCEPTION"))
+        {
+            let answer = answer.lines().take(3).collect::<Vec<&str>>().join(" ");
+            return Err(FaultError::NoEffect(format!(
+                "the agent of {} refused the rule: {answer}",
+                node.name
+            )));
+        }
+        Ok(())
+    }
+
+    pub async fn unload(&self, node: &Node) -> Result<(), FaultError> {
+        self.send_script(node, "DELETE").await.map(drop)
+    }
+
+    pub async fn state(&self, node: &Node) -> Result<RuleState, FaultError> {
+        Ok(self.state_in(&ask(node, "LIST\n").await?))
+    }
+
+    fn state_in(&self, listing: &str) -> RuleState {
+        let own = listing
+            .lines()
+            .skip_while(|line| line.strip_prefix("RULE ") != Some(&self.name))
+            .skip(1);
+        let own: Vec<&str> = own.take_while(|line| !line.starts_with("RULE ")).collect();
+        if own.iter().any(|line| line.contains("failed to compile")) {
+            RuleState::Broken
+        } else if own.iter().any(|line| line.starts_with("trigger method:")) {
+            RuleState::Injected
+        } else {
+            RuleState::Unmatched
+        }
+    }
+
+    async fn send_script(&self, node: &Node, verb: &str) -> Result<String, FaultError> {
+        ask(
+            node,
+            &format!(
+                "{verb}\nSCRIPT {}\n{}\nENDSCRIPT\nEND{verb}\n",
+                self.name, self.text
+            ),
+        )
+        .await
+    }
+}
+
+async fn ask(node: &Node, command: &str) -> Result<String, FaultError> {
+    let exchange = async {
+        let mut stream = TcpStream::connect((*node.endpoint().ip(), AGENT_PORT)).await?;
+        stream.write_all(command.as_bytes()).await?;
+        let mut answer = Vec::new();
+        stream
+            .take(MAX_ANSWER_BYTES)
+            .read_to_end(&mut answer)
+            .await?;
+        Ok(String::from_utf8_lossy(&answer).into_owned())
+    };
+    timeout(ANSWERS_WITHIN, exchange)
+        .await
+        .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+        .map_err(|cause| FaultError::Agent {
+            node: node.name.clone(),
+            cause,
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_is_not_credited_with_its_neighbours_trigger() {
+        let method = Method {
+            class: "C".into(),
+            method: "m".into(),
+            when: None,
+        };
+        let rule = |name: &str| Rule::at_entry(name.into(), &method, "delay(1)");
+        let listing = "RULE a\nENDRULE\nRULE a-2\nENDRULE\ntrigger method: C.m() void\n\
+                       RULE b\nENDRULE\ntrigger method: C.m() void\nfailed to compile\nOK\n";
+        assert_eq!(rule("a").state_in(listing), RuleState::Unmatched);
+        assert_eq!(rule("a-2").state_in(listing), RuleState::Injected);
+        assert_eq!(rule("b").state_in(listing), RuleState::Broken);
+    }
+}

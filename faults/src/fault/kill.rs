@@ -1,0 +1,46 @@
+//! `kill`: ends servers, and restarts them after the hold. The evidence is how each process ended.
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+use super::restart::{self, StopSignal};
+use super::{FaultError, Turn};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Kill {
+    signal: StopSignal,
+    pub(super) restart: bool,
+}
+
+impl Default for Kill {
+    fn default() -> Self {
+        Self {
+            signal: StopSignal::Kill,
+            restart: true,
+        }
+    }
+}
+
+impl Kill {
+    pub(super) fn about(&self) -> String {
+        let then = if self.restart {
+            "then restart"
+        } else {
+            "for good"
+        };
+        format!("end with {}, {then}", Signal::from(self.signal))
+    }
+
+    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        for ending in restart::stop(turn.targets, self.signal).await? {
+            turn.stage.evidence(ending);
+        }
+        turn.stage.injected();
+        if self.restart {
+            turn.stage.hold().await;
+            turn.lab.start(turn.targets).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,23 @@
+//! `move-ip`: servers come back on unused addresses. The evidence is where each listens.
+
+use serde::{Deserialize, Serialize};
+
+use super::restart::{self, StopSignal};
+use super::{FaultError, Turn};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MoveIp {
+    signal: StopSignal,
+}
+
+impl MoveIp {
+    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let moves: Vec<_> = turn
+            .targets
+            .iter()
+            .map(|node| (node, turn.lab.unused_address()))
+            .collect();
+        restart::elsewhere(turn, self.signal, turn.lab.readdress(&moves)).await
+    }
+}

@@ -1,0 +1,85 @@
+//! `rolling-restart`: restarts servers one at a time, and lets the cluster settle in between.
+//!
+//! It is injected once the first server is down, and healing once the last one is. The evidence is
+//! how each process ended, and where its successor listens.
+
+use std::slice;
+
+use serde::{Deserialize, Serialize};
+
+use super::restart::{self, StopSignal};
+use super::{FaultError, Turn};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RollingRestart {
+    signal: StopSignal,
+    addresses: Addresses,
+    /// Another version, or the folder of another build.
+    pub(super) onto: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Addresses {
+    #[default]
+    Keep,
+    /// Each server takes an unused address.
+    Renew,
+    /// The first takes an unused address, and each other the one that the last server left.
+    Reuse,
+}
+
+impl RollingRestart {
+    pub(super) fn about(&self) -> String {
+        let addresses = match self.addresses {
+            Addresses::Keep => "the same",
+            Addresses::Renew => "unused",
+            Addresses::Reuse => "reused",
+        };
+        let onto = self
+            .onto
+            .as_ref()
+            .map(|build| format!(", onto {build}"))
+            .unwrap_or_default();
+        format!("restart one at a time on {addresses} addresses{onto}")
+    }
+
+    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let mut freed = None;
+        for (index, node) in turn.targets.iter().enumerate() {
+            let is_last = index + 1 == turn.targets.len();
+            let was = node.endpoint();
+            let ending = node.stop(self.signal.into()).await?;
+            if self.addresses != Addresses::Keep {
+                let reused = freed
+                    .replace(*was.ip())
+                    .filter(|_| self.addresses == Addresses::Reuse);
+                turn.lab
+                    .readdress(&[(node, reused.unwrap_or_else(|| turn.lab.unused_address()))])
+                    .await?;
+            }
+            if self.onto.is_some() {
+                node.change_place(|place| place.build.clone_from(&self.onto));
+            }
+            if index == 0 {
+                turn.stage.injected();
+            }
+            if is_last {
+                turn.stage.hold().await;
+            }
+            turn.lab.start(slice::from_ref(node)).await?;
+            turn.stage.evidence(format!(
+                "{ending}; {}",
+                restart::confirm_listening(node, was).await?
+            ));
+            if !is_last {
+                let stalled = |why| {
+                    FaultError::NoEffect(format!("the roll stopped after {}: {why}", node.name))
+                };
+                turn.stage.settle().await.map_err(stalled)?;
+            }
+        }
+        Ok(())
+    }
+}
