@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use faultgauge_record::{LoadSpec, Micros};
 use serde::{Deserialize, Serialize};
 
 /// A table, an index or the like, which the harness creates before the run.
@@ -104,17 +105,51 @@ pub struct Workload {
 }
 
 impl Workload {
+    /// How the record's header describes this load, when `client` runs it.
+    pub fn spec(&self, client: &str) -> LoadSpec {
+        let buckets = self.data.as_ref().map(DataSet::bucket_names);
+        LoadSpec {
+            name: self.name.clone(),
+            client: client.to_owned(),
+            ops: self.ops.iter().map(|(op, _)| op.name.clone()).collect(),
+            buckets: buckets.unwrap_or_default(),
+            rate: self.rate,
+            timeout: self.timeout.as_micros() as Micros,
+            writes: self.plans(&OpKind::Write),
+            creates: self.plans(&OpKind::Create),
+        }
+    }
+
+    /// Whether an operation of this kind has any weight.
+    pub(crate) fn plans(&self, kind: &OpKind) -> bool {
+        let mut ops = self.ops.iter();
+        ops.any(|(op, weight)| *weight > 0 && op.kind == *kind)
+    }
+
+    /// The buckets of all partitions together.
+    pub(crate) fn bucket_count(&self) -> usize {
+        self.data.as_ref().map_or(0, |data| {
+            usize::from(data.buckets) * data.partitions.as_ref().map_or(1, Vec::len)
+        })
+    }
+
     /// Appends the value that a write stores: its stamp in decimal, a colon, and seeded letters
     /// up to `value_bytes`.
     pub fn write_value(&self, stamp: u64, out: &mut Vec<u8>) {
         let end = out.len() + self.value_bytes;
-        out.extend_from_slice(format!("{stamp}:").as_bytes());
+        let digits = stamp.checked_ilog10().unwrap_or(0) as usize + 1;
+        let (start, mut rest) = (out.len(), stamp);
+        out.resize(end.max(start + digits + 1), b':');
+        for digit in out[start..start + digits].iter_mut().rev() {
+            *digit = b'0' + (rest % 10) as u8;
+            rest /= 10;
+        }
         let mut state = self.seed ^ stamp;
-        while out.len() < end {
+        for letter in &mut out[start + digits + 1..] {
             state = state
                 .wrapping_mul(6_364_136_223_846_793_005)
                 .wrapping_add(1);
-            out.push(b'a' + (state >> 60) as u8);
+            *letter = b'a' + (state >> 60) as u8;
         }
     }
 }

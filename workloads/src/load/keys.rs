@@ -1,0 +1,112 @@
+//! The keys and names of operations. Each load has its own, and single attempts share the rest.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::{Native, Workload};
+
+const KEYS_PER_LOAD: u64 = 1 << 40;
+const FIRST_SPARE_KEY: u64 = 1 << 52;
+/// Keys kept for a bucket that is not yet due. Further ones are passed over.
+const MAX_KEYS_AHEAD: usize = 64;
+/// Keys to try, for each bucket that there is, before concluding that none falls in a given one.
+const TRIES_PER_BUCKET: usize = 256;
+
+/// Counts through the whole process, so that no key or name is used twice.
+static NEXT_SPARE: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Key {
+    pub key: u64,
+    pub bucket: Option<u16>,
+}
+
+/// The keys of one load, in an order that visits the buckets in turn. Keys taken as they come
+/// would leave a bucket of a slow load without traffic for seconds.
+#[derive(Clone)]
+pub struct KeyWalk {
+    workload: Arc<Workload>,
+    native: Arc<dyn Native>,
+    taken: u64,
+    tried: u64,
+    ahead: Vec<VecDeque<u64>>,
+}
+
+impl KeyWalk {
+    pub fn new(workload: &Arc<Workload>, native: &Arc<dyn Native>) -> Self {
+        Self {
+            workload: workload.clone(),
+            native: native.clone(),
+            taken: 0,
+            tried: 0,
+            ahead: vec![VecDeque::new(); workload.bucket_count()],
+        }
+    }
+
+    /// The keys taken since the walk last began.
+    pub fn taken(&self) -> u64 {
+        self.taken
+    }
+
+    pub fn rewind(&mut self) {
+        (self.taken, self.tried) = (0, 0);
+        self.ahead.iter_mut().for_each(VecDeque::clear);
+    }
+
+    pub fn next_key(&mut self) -> Key {
+        if Some(self.taken) == self.workload.keys {
+            self.rewind();
+        }
+        let due = (self.taken % self.ahead.len().max(1) as u64) as usize;
+        self.taken += 1;
+        if let Some(key) = self.ahead.get_mut(due).and_then(VecDeque::pop_front) {
+            let bucket = Some(due as u16);
+            return Key { key, bucket };
+        }
+        let mut tries_left = TRIES_PER_BUCKET * self.ahead.len();
+        loop {
+            let key = self.workload.index as u64 * KEYS_PER_LOAD + self.tried;
+            self.tried += 1;
+            let found = locate(&self.workload, &*self.native, key);
+            match found.bucket.map(usize::from) {
+                Some(other) if other != due && tries_left > 0 => {
+                    tries_left -= 1;
+                    if self.ahead[other].len() < MAX_KEYS_AHEAD {
+                        self.ahead[other].push_back(key);
+                    }
+                }
+                _ => return found,
+            }
+        }
+    }
+}
+
+/// A key that nothing has used, in the given bucket if there is one.
+pub fn spare_key(workload: &Workload, native: &dyn Native, bucket: Option<u16>) -> Key {
+    let mut tries_left = TRIES_PER_BUCKET * workload.bucket_count();
+    loop {
+        let key = FIRST_SPARE_KEY + NEXT_SPARE.fetch_add(1, Ordering::Relaxed);
+        let found = locate(workload, native, key);
+        if bucket.is_none() || found.bucket.is_none() || found.bucket == bucket || tries_left == 0 {
+            return found;
+        }
+        tries_left -= 1;
+    }
+}
+
+/// A name that nothing has used.
+pub fn spare_name() -> Arc<str> {
+    format!("fg_x_{}", NEXT_SPARE.fetch_add(1, Ordering::Relaxed)).into()
+}
+
+/// The name that belongs to a request of a load.
+pub fn planned_name(workload: &Workload, id: u64) -> Arc<str> {
+    format!("fg_{}_{id}", workload.index).into()
+}
+
+fn locate(workload: &Workload, native: &dyn Native, key: u64) -> Key {
+    let data = workload.data.as_ref();
+    let bucket = data.and_then(|data| native.bucket_of(data, key));
+    Key { key, bucket }
+}

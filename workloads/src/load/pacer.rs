@@ -1,0 +1,268 @@
+//! The open loop: hands operations to the client when they are due, whatever became of earlier
+//! ones, ends each by its reply or its deadline, and records them all.
+
+use std::collections::HashMap;
+use std::mem;
+use std::sync::Arc;
+use std::time::Instant;
+
+use faultgauge_record::{Clock, Event, Micros, Operations, Outcome, SHED, Sink};
+use tokio::sync::oneshot;
+
+use super::fresh::{applied_twice, timed_out};
+use super::health::{Health, Stream};
+use super::ledger::Ledger;
+use super::plan::Plan;
+use super::window::{Ending, Slot, Window};
+use crate::{Answer, Client, Failure, Native, OpKind, Reply, Request, Workload};
+
+/// Operations due closer together than this share a turn. The wait is recorded as their lag.
+const MIN_TICK: Micros = 500;
+const RECORD_EVERY: Micros = 100_000;
+const MAX_BATCH: usize = 16_384;
+/// A pacer that is behind catches up in steps, so that the client gets to run in between.
+const MAX_PER_TURN: usize = 2048;
+/// With this many unanswered, further operations are shed.
+pub const MAX_WAITING: usize = 250_000;
+
+pub struct Pacer {
+    workload: Arc<Workload>,
+    client: Box<dyn Client>,
+    sink: Arc<dyn Sink>,
+    clock: Clock,
+    timeout: Micros,
+    plan: Plan,
+    window: Window,
+    health: Health,
+    ledger: Ledger,
+    batch: Operations,
+    unrecorded: HashMap<u64, oneshot::Sender<Answer>>,
+    shed: Ending,
+    timed_out: Ending,
+    started: bool,
+    stopped: bool,
+    idlers: usize,
+    next_tick: Micros,
+    next_record: Micros,
+}
+
+impl Pacer {
+    pub fn new(
+        workload: &Arc<Workload>,
+        native: &Arc<dyn Native>,
+        client: Box<dyn Client>,
+        sink: Arc<dyn Sink>,
+    ) -> Self {
+        let mut window = Window::default();
+        let shed = Failure::refused(SHED, "not sent, because too many operations were waiting");
+        Self {
+            workload: workload.clone(),
+            client,
+            clock: sink.clock(),
+            sink,
+            timeout: workload.timeout.as_micros() as Micros,
+            plan: Plan::new(workload, native),
+            shed: Ending::Failed(window.error_id(&shed.kind)),
+            timed_out: Ending::Unknown(window.error_id(&timed_out(workload.timeout).kind)),
+            window,
+            health: Health::new(workload),
+            ledger: Ledger::new(workload, native),
+            batch: Operations::default(),
+            unrecorded: HashMap::new(),
+            started: false,
+            stopped: false,
+            idlers: 0,
+            next_tick: 0,
+            next_record: 0,
+        }
+    }
+
+    pub fn start(&mut self) {
+        self.switch(|pacer| pacer.started = true);
+    }
+
+    pub fn stop(&mut self) {
+        self.switch(|pacer| pacer.stopped = true);
+    }
+
+    pub fn begin_idle(&mut self) {
+        self.switch(|pacer| pacer.idlers += 1);
+    }
+
+    pub fn end_idle(&mut self) {
+        self.switch(|pacer| pacer.idlers -= 1);
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.stopped && self.window.is_empty() && self.batch.items.is_empty()
+    }
+
+    /// The stream for the control client to try, if it should try any.
+    pub fn failing_stream(&self) -> Option<Stream> {
+        self.health.failing_longest().filter(|_| self.is_active())
+    }
+
+    pub fn send_unrecorded(&mut self, mut request: Request) -> oneshot::Receiver<Answer> {
+        let (sender, receiver) = oneshot::channel();
+        request.id = self.window.next_id();
+        self.window.skip();
+        self.unrecorded.retain(|_, sender| !sender.is_closed());
+        self.unrecorded.insert(request.id, sender);
+        self.client.send(vec![request]);
+        receiver
+    }
+
+    pub fn take(&mut self, reply: Reply) {
+        let arrived = reply.arrived.duration_since(self.clock.instant(0));
+        let arrived = arrived.as_micros() as Micros;
+        for id in reply.ids {
+            if let Some(slot) = self.window.awaited(id) {
+                let deadline = slot.planned + self.timeout;
+                let ending = if arrived < deadline {
+                    self.ending(id, slot.op, &reply.answer)
+                } else {
+                    self.timed_out
+                };
+                self.end(id, slot, arrived.min(deadline), ending);
+            } else if let Some(sender) = self.unrecorded.remove(&id) {
+                // The caller may have given up.
+                let _ = sender.send(reply.answer.clone());
+            }
+        }
+    }
+
+    /// Does what is due, and says when to call again.
+    pub fn turn(&mut self) -> Option<Instant> {
+        let now = self.clock.now();
+        self.retire(now);
+        if self.is_active() && now >= self.next_tick && self.is_due(now) {
+            self.send_due(now);
+            self.next_tick = if self.is_due(now) {
+                now
+            } else {
+                now + MIN_TICK
+            };
+        }
+        if now >= self.next_record || (self.stopped && self.window.is_empty()) {
+            self.record();
+            self.next_record = now + RECORD_EVERY;
+        }
+        // Time-outs are noticed on these turns too. Their recorded time is still the deadline.
+        let busy = !self.window.is_empty() || !self.batch.items.is_empty();
+        let send = self.plan.next_time().filter(|_| self.is_active());
+        let times = [
+            send.map(|time| time.max(self.next_tick)),
+            busy.then_some(self.next_record),
+        ];
+        let next = times.into_iter().flatten().min()?;
+        Some(self.clock.instant(next))
+    }
+
+    fn is_active(&self) -> bool {
+        self.started && !self.stopped && self.idlers == 0
+    }
+
+    fn is_due(&self, now: Micros) -> bool {
+        self.plan.next_time().is_some_and(|time| time <= now)
+    }
+
+    fn switch(&mut self, change: impl FnOnce(&mut Self)) {
+        let was_active = self.is_active();
+        change(self);
+        let active = self.is_active();
+        if active == was_active {
+            return;
+        }
+        let now = self.clock.now();
+        let load = self.workload.index;
+        self.sink.event(Event::LoadActive { load, active });
+        if active {
+            self.plan.resume(self.clock.now());
+        }
+        // What a late pacer still owes must not vanish from the record.
+        while !active && self.is_due(now) {
+            self.send_due(now);
+        }
+    }
+
+    fn send_due(&mut self, until: Micros) {
+        let now = self.clock.now();
+        let mut requests = Vec::new();
+        for _ in 0..MAX_PER_TURN {
+            let Some(planned) = self.plan.next_time().filter(|time| *time <= until) else {
+                break;
+            };
+            let (id, deadline) = (self.window.next_id(), planned + self.timeout);
+            let request = self.plan.next_request(id, self.clock.instant(deadline));
+            let overlap = request.stamp.saturating_sub(self.ledger.writes());
+            let overlap = u32::try_from(overlap).unwrap_or(u32::MAX);
+            self.window.push(&request, planned, now, overlap);
+            if self.window.waiting() <= MAX_WAITING && now < deadline {
+                requests.push(request);
+            } else if let Some(slot) = self.window.awaited(id) {
+                self.end(id, slot, now, self.shed);
+            }
+        }
+        if !requests.is_empty() {
+            self.client.send(requests);
+        }
+    }
+
+    fn kind(&self, op: u8) -> &OpKind {
+        &self.workload.ops[usize::from(op)].0.kind
+    }
+
+    fn ending(&mut self, id: u64, op: u8, answer: &Answer) -> Ending {
+        match answer {
+            Answer::Done | Answer::Value(_) => {
+                if *self.kind(op) == OpKind::Create {
+                    self.plan.created(op, id);
+                }
+                Ending::Ok
+            }
+            Answer::Exists => Ending::Failed(self.window.error_id(&applied_twice().kind)),
+            Answer::Error(failure) if failure.refused || !self.kind(op).mutates() => {
+                Ending::Failed(self.window.error_id(&failure.kind))
+            }
+            Answer::Error(failure) => Ending::Unknown(self.window.error_id(&failure.kind)),
+        }
+    }
+
+    fn end(&mut self, id: u64, Slot { op, bucket, .. }: Slot, at: Micros, ending: Ending) {
+        self.window.end(id, at, ending);
+        let good = ending == Ending::Ok;
+        self.health.note(Stream { op, bucket }, good, at);
+    }
+
+    /// Takes ended and overdue operations off the front of the window.
+    fn retire(&mut self, now: Micros) {
+        loop {
+            if let Some((id, slot)) = self.window.oldest_awaited()
+                && slot.planned + self.timeout <= now
+            {
+                self.end(id, slot, slot.planned + self.timeout, self.timed_out);
+            }
+            let Some((slot, outcome)) = self.window.retire(&mut self.batch) else {
+                return;
+            };
+            if *self.kind(slot.op) == OpKind::Write {
+                self.ledger.push(outcome == Outcome::Ok, slot.overlap);
+            }
+            if self.batch.items.len() >= MAX_BATCH {
+                self.record();
+            }
+        }
+    }
+
+    fn record(&mut self) {
+        if !self.batch.items.is_empty() {
+            let mut batch = mem::take(&mut self.batch);
+            batch.load = self.workload.index;
+            self.sink.operations(batch);
+        }
+    }
+}
