@@ -1,0 +1,154 @@
+//! The requests that query, create and drop databases, tables and partitions.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::proto::{self, Api, Message, TablePath};
+use crate::{DataSet, Failure};
+
+pub const DATABASE: &str = "faultgauge";
+const PARTITION_COLUMN: &str = "p";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Query {
+    TableInfo,
+    Tables,
+    Partitions,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Change {
+    Create(Object),
+    Drop(Object),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Object {
+    Database,
+    Table,
+    Partition,
+}
+
+impl Query {
+    pub fn message(self, data: &DataSet) -> Message {
+        let path = table_path(&data.name);
+        match self {
+            Self::TableInfo => Api::GetTableInfo.with(&proto::TableRequest { path }),
+            Self::Partitions => Api::ListPartitionInfos.with(&proto::TableRequest { path }),
+            Self::Tables => Api::ListTables.with(&proto::ListTablesRequest {
+                database: path.database,
+            }),
+        }
+    }
+}
+
+impl Change {
+    /// `None` when the change needs data and there is none. A create fails if its name is taken,
+    /// which is how a hidden retry shows.
+    pub fn message(self, data: Option<&DataSet>, name: &str) -> Option<Message> {
+        Some(match self {
+            Self::Create(Object::Database) => create_database(name, false),
+            Self::Drop(Object::Database) => Api::DropDatabase.with(&proto::DropDatabaseRequest {
+                database: name.to_owned(),
+                ignore_if_missing: true,
+                cascade: false,
+            }),
+            Self::Create(Object::Table) => {
+                let small = DataSet {
+                    name: name.to_owned(),
+                    buckets: 1,
+                    replicas: data?.replicas,
+                    partitions: None,
+                    config: BTreeMap::new(),
+                };
+                create_table(&small, false)
+            }
+            Self::Drop(Object::Table) => Api::DropTable.with(&proto::DropTableRequest {
+                path: table_path(name),
+                ignore_if_missing: true,
+            }),
+            Self::Create(Object::Partition) => {
+                Api::CreatePartition.with(&partition(data?, name, false))
+            }
+            Self::Drop(Object::Partition) => Api::DropPartition.with(&partition(data?, name, true)),
+        })
+    }
+}
+
+/// The requests that create a data set, in order. Each may be repeated.
+pub fn set_up(data: &DataSet) -> Result<Vec<Message>, Failure> {
+    let format = data.config.get("table.kv.format");
+    if format.is_some_and(|format| !format.eq_ignore_ascii_case("compacted")) {
+        let message = "the native driver reads and writes only `table.kv.format = compacted`";
+        return Err(Failure::refused("InvalidConfig", message));
+    }
+    let mut messages = vec![create_database(DATABASE, true), create_table(data, true)];
+    let partitions = data.partitions.iter().flatten();
+    messages.extend(partitions.map(|name| Api::CreatePartition.with(&partition(data, name, true))));
+    Ok(messages)
+}
+
+pub fn table_path(table: &str) -> TablePath {
+    TablePath {
+        database: DATABASE.to_owned(),
+        table: table.to_owned(),
+    }
+}
+
+fn create_database(name: &str, ignore_if_exists: bool) -> Message {
+    Api::CreateDatabase.with(&proto::CreateDatabaseRequest {
+        database: name.to_owned(),
+        ignore_if_exists,
+    })
+}
+
+fn create_table(data: &DataSet, ignore_if_exists: bool) -> Message {
+    let column = |id: u8, name: &str, kind: &str, nullable: bool| {
+        let data_type = json!({"type": kind, "nullable": nullable});
+        json!({"id": id, "name": name, "data_type": data_type})
+    };
+    let mut columns = vec![
+        column(0, "k", "BIGINT", false),
+        column(1, "v", "STRING", true),
+    ];
+    let (mut primary_key, mut partition_key) = (vec!["k"], vec![]);
+    if data.partitions.is_some() {
+        columns.push(column(2, PARTITION_COLUMN, "STRING", false));
+        primary_key.push(PARTITION_COLUMN);
+        partition_key.push(PARTITION_COLUMN);
+    }
+    let mut properties = data.config.clone();
+    properties.insert("table.replication.factor".into(), data.replicas.to_string());
+    let descriptor = json!({
+        "version": 1,
+        "schema": {
+            "version": 1,
+            "highest_field_id": columns.len() - 1,
+            "columns": columns,
+            "primary_key": primary_key,
+        },
+        "partition_key": partition_key,
+        "bucket_key": ["k"],
+        "bucket_count": data.buckets,
+        "properties": properties,
+        "custom_properties": {},
+    });
+    Api::CreateTable.with(&proto::CreateTableRequest {
+        path: table_path(&data.name),
+        json: descriptor.to_string().into_bytes(),
+        ignore_if_exists,
+    })
+}
+
+fn partition(data: &DataSet, name: &str, ignore_if_done: bool) -> proto::PartitionRequest {
+    let values = vec![proto::KeyValue {
+        key: PARTITION_COLUMN.to_owned(),
+        value: name.to_owned(),
+    }];
+    proto::PartitionRequest {
+        path: table_path(&data.name),
+        spec: proto::PartitionSpec { values },
+        ignore_if_done,
+    }
+}

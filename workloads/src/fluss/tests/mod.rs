@@ -1,0 +1,192 @@
+//! The client against small servers on loopback that speak just enough of the protocol.
+
+mod server;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+
+use super::proto::Api;
+use super::topology::Topology;
+use crate::fluss::Fluss;
+use crate::*;
+use server::{Manner, Server, metadata};
+
+const LONG: Duration = Duration::from_secs(120);
+const PUT: u8 = 0;
+const CREATE: u8 = 1;
+
+fn data() -> DataSet {
+    DataSet {
+        name: "rows".to_owned(),
+        buckets: 1,
+        replicas: 1,
+        partitions: None,
+        config: BTreeMap::new(),
+    }
+}
+
+struct Caller {
+    client: Box<dyn Client>,
+    replies: mpsc::UnboundedReceiver<Reply>,
+    next_id: u64,
+}
+
+impl Caller {
+    async fn connect(bootstrap: &[&Server]) -> Self {
+        let ops = Fluss.ops().into_iter();
+        let ops = ops.filter(|op| ["put", "create-database"].contains(&op.name.as_str()));
+        let workload = Workload {
+            index: 0,
+            name: "test".to_owned(),
+            seed: 0,
+            ops: ops.map(|op| (op, 1)).collect(),
+            data: Some(data()),
+            rate: 1.0,
+            timeout: LONG,
+            keys: None,
+            value_bytes: 8,
+            acks: -1,
+            batch_delay: Duration::from_millis(1),
+            batch_rows: 4,
+            config: BTreeMap::new(),
+        };
+        let bootstrap = bootstrap.iter().map(|it| it.address.to_string()).collect();
+        let (sender, replies) = Replies::channel();
+        let client = Fluss.connect(Arc::new(workload), bootstrap, sender).await;
+        Self {
+            client: client.unwrap(),
+            replies,
+            next_id: 0,
+        }
+    }
+
+    fn send(&mut self, op: u8, count: u64) {
+        let request = |id| Request {
+            id,
+            op,
+            key: id,
+            stamp: id,
+            bucket: Some(0),
+            name: Some("new".into()),
+            deadline: Instant::now() + LONG,
+        };
+        let ids = self.next_id..self.next_id + count;
+        self.next_id = ids.end;
+        self.client.send(ids.map(request).collect());
+    }
+
+    async fn ask(&mut self, op: u8) -> Answer {
+        self.send(op, 1);
+        self.replies.recv().await.unwrap().answer
+    }
+
+    async fn failure(&mut self, op: u8) -> (String, bool) {
+        match self.ask(op).await {
+            Answer::Error(failure) => (failure.kind.name.clone(), failure.refused),
+            answer => panic!("{answer:?}"),
+        }
+    }
+
+    /// Keeps sending, as a load does, until a request succeeds.
+    async fn recover(&mut self, op: u8) {
+        let started = Instant::now();
+        while !matches!(self.replies.try_recv(), Ok(reply) if reply.answer == Answer::Done) {
+            assert!(started.elapsed() < LONG, "the client never recovered");
+            self.send(op, 1);
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
+/// A coordinator and two tablet servers, of which the first leads.
+async fn cluster() -> [Server; 3] {
+    let servers = [
+        Server::coordinator().await,
+        Server::tablet().await,
+        Server::tablet().await,
+    ];
+    let [coordinator, a, b] = &servers;
+    for server in &servers {
+        server.believe(metadata(coordinator, [a, b], 0, 1));
+    }
+    servers
+}
+
+#[tokio::test]
+async fn writes_share_requests_up_to_the_row_limit() {
+    let [coordinator, leader, _] = &cluster().await;
+    let mut caller = Caller::connect(&[coordinator]).await;
+    caller.send(PUT, 6);
+    for ids in [vec![0, 1, 2, 3], vec![4, 5]] {
+        let reply = caller.replies.recv().await.unwrap();
+        assert_eq!((reply.ids, reply.answer), (ids, Answer::Done));
+    }
+    assert_eq!(leader.count(Api::PutKv), 2);
+}
+
+#[tokio::test]
+async fn a_write_cut_off_before_its_answer_is_unknown_and_never_repeated() {
+    let [coordinator, _, _] = &cluster().await;
+    let mut caller = Caller::connect(&[coordinator]).await;
+    coordinator.behave(Manner::HangUp);
+    assert_eq!(caller.failure(CREATE).await, ("Network".into(), false));
+    coordinator.behave(Manner::Serve);
+    assert_eq!(caller.ask(CREATE).await, Answer::Done);
+    assert_eq!(coordinator.count(Api::CreateDatabase), 2);
+}
+
+#[tokio::test]
+async fn a_silent_leader_is_left_long_before_the_deadline_despite_a_stale_server() {
+    let [coordinator, old, new] = &cluster().await;
+    let mut caller = Caller::connect(&[coordinator]).await;
+    old.behave(Manner::Ignore);
+    coordinator.believe(metadata(coordinator, [old, new], 1, 2));
+    caller.recover(PUT).await;
+    assert!(new.count(Api::PutKv) > 0);
+}
+
+#[tokio::test]
+async fn admin_writes_leave_a_standby_for_the_new_coordinator() {
+    let [old, a, b] = &cluster().await;
+    let mut caller = Caller::connect(&[old]).await;
+    let new = Server::coordinator().await;
+    old.behave(Manner::Fail(65));
+    a.believe(metadata(&new, [a, b], 0, 1));
+    let failure = caller.failure(CREATE).await;
+    assert_eq!(failure, ("NotCoordinatorLeader".into(), true));
+    caller.recover(CREATE).await;
+    assert!(new.count(Api::CreateDatabase) > 0);
+}
+
+#[tokio::test]
+async fn nothing_is_sent_to_the_wrong_kind_of_server() {
+    let [coordinator, a, b] = &cluster().await;
+    a.believe(metadata(b, [a, coordinator], 0, 1));
+    let mut caller = Caller::connect(&[a]).await;
+    let failure = caller.failure(CREATE).await;
+    assert_eq!(failure, ("InvalidServerType".into(), true));
+    assert_eq!(b.count(Api::CreateDatabase), 0);
+}
+
+#[tokio::test]
+async fn a_silent_bootstrap_server_is_passed_over_and_a_taken_name_is_reported() {
+    let [coordinator, a, b] = &cluster().await;
+    b.behave(Manner::Ignore);
+    coordinator.behave(Manner::Fail(6));
+    let mut caller = Caller::connect(&[b, a]).await;
+    assert_eq!(caller.ask(CREATE).await, Answer::Exists);
+}
+
+#[tokio::test]
+async fn an_older_leader_epoch_does_not_replace_a_newer_one() {
+    let [coordinator, a, b] = &cluster().await;
+    let mut topology = Topology::default();
+    for (leader, epoch, believed) in [(1, 2, "1"), (0, 1, "1"), (0, 3, "0")] {
+        topology.learn(metadata(coordinator, [a, b], leader, epoch), Some(&data()));
+        let placement = &topology.placements(&data())[0];
+        assert_eq!(placement.leader.as_deref(), Some(believed));
+    }
+}
