@@ -160,9 +160,10 @@ fn refuse_queued(queue: &mut mpsc::UnboundedReceiver<Call>, failure: &Failure) {
 }
 
 async fn handshake(endpoint: &str, lane: Lane) -> Result<TcpStream, Failure> {
-    let broken = |error: std::io::Error| network(endpoint, error);
+    let unreachable = |why: &str| Failure::refused("Unreachable", format!("{endpoint}: {why}"));
+    let broken = |error: std::io::Error| unreachable(&error.to_string());
     let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(endpoint)).await;
-    let connected = connected.map_err(|_| network(endpoint, "connecting timed out"))?;
+    let connected = connected.map_err(|_| unreachable("connecting timed out"))?;
     let mut stream = connected.map_err(broken)?;
     stream.set_nodelay(true).map_err(broken)?;
     let greet = async {
@@ -174,12 +175,12 @@ async fn handshake(endpoint: &str, lane: Lane) -> Result<TcpStream, Failure> {
                 return decode::<proto::ApiVersionsResponse>(&response.result?);
             }
             if stream.read_buf(&mut buffer).await.map_err(broken)? == 0 {
-                return Err(network(endpoint, "closed during the handshake"));
+                return Err(unreachable("closed during the handshake"));
             }
         }
     };
     let greeted = timeout(HANDSHAKE_TIMEOUT, greet).await;
-    let versions = greeted.map_err(|_| network(endpoint, "the handshake timed out"))??;
+    let versions = greeted.map_err(|_| unreachable("the handshake timed out"))??;
     if !lane.accepts(versions.server_type) {
         let message = format!("{endpoint} is now another kind of server");
         return Err(Failure::refused("InvalidServerType", message));

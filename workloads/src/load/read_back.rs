@@ -78,9 +78,14 @@ pub(super) async fn read_back_with(
             batch_rows: KEYS_PER_REQUEST,
             ..workload.clone()
         });
+        let mut passes: usize = 0;
         while audit.unsettled > 0 && audit.has_patience() {
-            if let Ok(session) = Session::open(native, &reader, bootstrap(), patience.timeout).await
-            {
+            // Another server goes first each time, lest one with a stale view mislead every pass.
+            let mut servers = bootstrap();
+            let first = passes.checked_rem(servers.len()).unwrap_or(0);
+            servers.rotate_left(first);
+            passes += 1;
+            if let Ok(session) = Session::open(native, &reader, servers, patience.timeout).await {
                 audit.pass(session).await;
             }
             if audit.unsettled > 0 {
