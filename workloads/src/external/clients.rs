@@ -1,0 +1,206 @@
+//! What the harness knows of one probe's clients: which are open, and what each still owes.
+//! It does no I/O.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use faultgauge_record::SHED;
+use tokio::sync::oneshot;
+
+use super::labels::Labels;
+use super::outbox::Outbox;
+use super::protocol::{FromProbe, ToProbe, Violation};
+use crate::{Answer, Failure, OpKind, Replies, Request, Workload};
+
+const PROBE_FAILED: &str = "probe-failed";
+
+type Opened = Result<(), Failure>;
+
+#[derive(Default)]
+pub(super) struct Clients {
+    pub outbox: Outbox,
+    open: HashMap<u64, OpenClient>,
+    last_number: u64,
+    labels: Labels,
+    /// One for each ping that has no pong yet, oldest first.
+    pings: VecDeque<oneshot::Sender<()>>,
+    /// Why the probe serves no more.
+    ended: Option<String>,
+}
+
+struct OpenClient {
+    workload: Arc<Workload>,
+    replies: Replies,
+    opening: Option<oneshot::Sender<Opened>>,
+    last_id: Option<u64>,
+    /// The op and the deadline of each request that has no answer yet.
+    waiting: BTreeMap<u64, (u8, Instant)>,
+}
+
+impl Clients {
+    /// Gives the new client's number, and where the probe's answer will arrive.
+    pub fn open(
+        &mut self,
+        workload: Arc<Workload>,
+        bootstrap: &[String],
+        replies: Replies,
+    ) -> Result<(u64, oneshot::Receiver<Opened>), Failure> {
+        if let Some(reason) = &self.ended {
+            return Err(Failure::refused(PROBE_FAILED, reason));
+        }
+        self.last_number += 1;
+        let number = self.last_number;
+        let message = ToProbe::open(number, &workload, bootstrap);
+        self.outbox.push(&message, None);
+        let (opening, opened) = oneshot::channel();
+        let client = OpenClient {
+            workload,
+            replies,
+            opening: Some(opening),
+            last_id: None,
+            waiting: BTreeMap::new(),
+        };
+        self.open.insert(number, client);
+        Ok((number, opened))
+    }
+
+    pub fn close(&mut self, number: u64) {
+        self.open.remove(&number);
+        self.outbox.push(&ToProbe::Close { client: number }, None);
+    }
+
+    pub fn send(&mut self, number: u64, requests: &[Request], now: Instant) {
+        let client = (self.open.get_mut(&number)).expect("a client is open until it is dropped");
+        while let Some(oldest) = client.waiting.first_entry()
+            && oldest.get().1 <= now
+        {
+            oldest.remove();
+        }
+        let mut unsent = Vec::new();
+        for request in requests {
+            if self.ended.is_some() || !self.outbox.has_room() {
+                unsent.push(request.id);
+                continue;
+            }
+            let message = ToProbe::request(number, &client.workload, request);
+            self.outbox.push(&message, Some(request.deadline));
+            client.last_id = client.last_id.max(Some(request.id));
+            (client.waiting).insert(request.id, (request.op, request.deadline));
+        }
+        if !unsent.is_empty() {
+            let failure = match &self.ended {
+                Some(reason) => Failure::refused(PROBE_FAILED, reason),
+                None => Failure::refused(SHED, "the probe does not read its input fast enough"),
+            };
+            client.replies.send(unsent, Answer::Error(failure));
+        }
+    }
+
+    /// The receiver gets the pong, or an error once the probe has ended.
+    pub fn ping(&mut self) -> oneshot::Receiver<()> {
+        let (ping, pong) = oneshot::channel();
+        if self.ended.is_none() {
+            self.pings.push_back(ping);
+            self.outbox.push_ping();
+        }
+        pong
+    }
+
+    pub fn receive(&mut self, message: FromProbe) -> Result<(), Violation> {
+        match message {
+            FromProbe::Hello { .. } => Err(Violation::OutOfTurn("hello")),
+            FromProbe::Pong => {
+                let ping = self.pings.pop_front().ok_or(Violation::OutOfTurn("pong"))?;
+                // Whoever asked may have stopped waiting.
+                let _ = ping.send(());
+                Ok(())
+            }
+            FromProbe::Opened { client } => self.opened(client, Ok(())),
+            FromProbe::OpenFailed {
+                client,
+                name,
+                message,
+            } => {
+                let failure = self.labels.failure(&name, &message, true);
+                self.opened(client, Err(failure))
+            }
+            FromProbe::Ok { client, id } => self.answered(client, id, Answer::Done),
+            FromProbe::Exists { client, id } => self.answered(client, id, Answer::Exists),
+            FromProbe::Value { client, id, value } => {
+                self.answered(client, id, Answer::Value(value.map(String::into_bytes)))
+            }
+            FromProbe::Error {
+                client,
+                id,
+                name,
+                message,
+                refused,
+            } => {
+                let failure = self.labels.failure(&name, &message, refused);
+                self.answered(client, id, Answer::Error(failure))
+            }
+        }
+    }
+
+    /// Fails all that waits, and all that comes later.
+    pub fn end(&mut self, reason: String) {
+        let reason = self.ended.get_or_insert(reason).as_str();
+        self.pings.clear();
+        for client in self.open.values_mut() {
+            if let Some(opening) = client.opening.take() {
+                let _ = opening.send(Err(Failure::refused(PROBE_FAILED, reason)));
+            }
+            let ids: Vec<u64> = std::mem::take(&mut client.waiting).into_keys().collect();
+            if !ids.is_empty() {
+                let failure = Failure::unknown(PROBE_FAILED, reason);
+                client.replies.send(ids, Answer::Error(failure));
+            }
+        }
+    }
+
+    /// `None` for a closed client, whose late answers are harmless.
+    fn client(&mut self, number: u64) -> Result<Option<&mut OpenClient>, Violation> {
+        if (1..=self.last_number).contains(&number) {
+            Ok(self.open.get_mut(&number))
+        } else {
+            Err(Violation::UnknownClient(number))
+        }
+    }
+
+    fn opened(&mut self, number: u64, result: Opened) -> Result<(), Violation> {
+        if let Some(client) = self.client(number)? {
+            let opening = client.opening.take();
+            let _ = opening.ok_or(Violation::OutOfTurn("opened"))?.send(result);
+        }
+        Ok(())
+    }
+
+    fn answered(&mut self, number: u64, id: u64, answer: Answer) -> Result<(), Violation> {
+        let Some(client) = self.client(number)? else {
+            return Ok(());
+        };
+        if Some(id) > client.last_id {
+            return Err(Violation::UnknownRequest { client: number, id });
+        }
+        let Some(&(op, _)) = client.waiting.get(&id) else {
+            return Ok(());
+        };
+        let (op, _) = &client.workload.ops[usize::from(op)];
+        let (fits, name) = match answer {
+            Answer::Done => (op.kind != OpKind::Read, "ok"),
+            Answer::Value(_) => (op.kind == OpKind::Read, "value"),
+            Answer::Exists => (op.kind == OpKind::Create, "exists"),
+            Answer::Error(_) => (true, "error"),
+        };
+        if !fits {
+            return Err(Violation::WrongAnswer {
+                op: op.name.clone(),
+                answer: name,
+            });
+        }
+        client.waiting.remove(&id);
+        client.replies.send(vec![id], answer);
+        Ok(())
+    }
+}

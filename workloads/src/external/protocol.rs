@@ -1,0 +1,184 @@
+//! The messages of the protocol, and their form on the wire: one JSON object on each line.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+
+use crate::{DataSet, OpKind, Request, Workload};
+
+/// Raised only for a change that an existing probe could not ignore.
+pub(super) const VERSION: u32 = 1;
+const MAX_LINE_BYTES: u64 = 8 << 20;
+const QUOTED_BYTES: usize = 200;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub(super) enum ToProbe<'a> {
+    Hello {
+        protocol: u32,
+    },
+    Ping,
+    Open {
+        client: u64,
+        bootstrap: &'a [String],
+        ops: Vec<&'a str>,
+        data: Option<&'a DataSet>,
+        acks: i32,
+        batch_delay_ms: u64,
+        timeout_ms: u64,
+        config: &'a BTreeMap<String, String>,
+    },
+    Request {
+        client: u64,
+        id: u64,
+        op: &'a str,
+        deadline_unix_ms: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        key: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        value: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        partition: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        bucket: Option<u16>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        name: Option<&'a str>,
+    },
+    Close {
+        client: u64,
+    },
+}
+
+impl<'a> ToProbe<'a> {
+    pub fn open(client: u64, workload: &'a Workload, bootstrap: &'a [String]) -> Self {
+        Self::Open {
+            client,
+            bootstrap,
+            ops: workload.ops.iter().map(|(op, _)| &*op.name).collect(),
+            data: workload.data.as_ref(),
+            acks: workload.acks,
+            batch_delay_ms: millis_rounded_up(workload.batch_delay),
+            timeout_ms: millis_rounded_up(workload.timeout),
+            config: &workload.config,
+        }
+    }
+
+    pub fn request(client: u64, workload: &'a Workload, request: &'a Request) -> Self {
+        let (op, _) = &workload.ops[usize::from(request.op)];
+        let place = (workload.data.as_ref())
+            .zip(request.bucket)
+            .map(|(data, bucket)| data.locate(bucket));
+        // A time still to run would go stale in the pipe, and the wall clock is the only one
+        // that every language can read.
+        let deadline = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+            + request.deadline.saturating_duration_since(Instant::now());
+        Self::Request {
+            client,
+            id: request.id,
+            op: &op.name,
+            deadline_unix_ms: millis_rounded_up(deadline),
+            key: matches!(op.kind, OpKind::Write | OpKind::Read).then_some(request.key),
+            value: (op.kind == OpKind::Write).then(|| {
+                let mut value = Vec::with_capacity(workload.value_bytes);
+                workload.write_value(request.stamp, &mut value);
+                String::from_utf8(value).expect("values are ASCII")
+            }),
+            partition: place.and_then(|(partition, _)| partition),
+            bucket: place.map(|(_, number)| number),
+            name: request.name.as_deref(),
+        }
+    }
+
+    pub fn line(&self) -> Vec<u8> {
+        let mut line = serde_json::to_vec(self).expect("messages have only string keys");
+        line.push(b'\n');
+        line
+    }
+}
+
+fn millis_rounded_up(duration: Duration) -> u64 {
+    duration.as_micros().div_ceil(1000) as u64
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub(super) enum FromProbe {
+    Hello {
+        protocol: u32,
+    },
+    Pong,
+    Opened {
+        client: u64,
+    },
+    OpenFailed {
+        client: u64,
+        name: String,
+        message: String,
+    },
+    Ok {
+        client: u64,
+        id: u64,
+    },
+    Value {
+        client: u64,
+        id: u64,
+        /// Required, so that a misspelt field cannot pass for a lost write.
+        #[serde(deserialize_with = "Option::deserialize")]
+        value: Option<String>,
+    },
+    Exists {
+        client: u64,
+        id: u64,
+    },
+    Error {
+        client: u64,
+        id: u64,
+        name: String,
+        message: String,
+        #[serde(default)]
+        refused: bool,
+    },
+}
+
+/// How a probe broke the protocol. It reads on from the probe's name.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Violation {
+    #[error("wrote a line of more than {} MiB", MAX_LINE_BYTES >> 20)]
+    LineTooLong,
+    #[error("wrote a line that is not a message ({cause}): {line}")]
+    NotAMessage {
+        line: String,
+        cause: serde_json::Error,
+    },
+    #[error("sent `{0}` out of turn")]
+    OutOfTurn(&'static str),
+    #[error("answered for client {0}, which was never opened")]
+    UnknownClient(u64),
+    #[error("answered request {id} of client {client}, which was never sent")]
+    UnknownRequest { client: u64, id: u64 },
+    #[error("answered `{op}` with `{answer}`")]
+    WrongAnswer { op: String, answer: &'static str },
+}
+
+/// The next message, or `None` when the output has ended.
+pub(super) async fn read(
+    output: &mut (impl AsyncBufRead + Unpin),
+) -> Result<Option<FromProbe>, Violation> {
+    let mut line = Vec::new();
+    let mut limited = output.take(MAX_LINE_BYTES);
+    let read = limited.read_until(b'\n', &mut line).await;
+    if read.is_err() || line.pop() != Some(b'\n') {
+        return match limited.limit() {
+            0 => Err(Violation::LineTooLong),
+            _ => Ok(None),
+        };
+    }
+    serde_json::from_slice(&line)
+        .map(Some)
+        .map_err(|cause| Violation::NotAMessage {
+            line: String::from_utf8_lossy(&line[..line.len().min(QUOTED_BYTES)]).into_owned(),
+            cause,
+        })
+}
