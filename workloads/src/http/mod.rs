@@ -1,1 +1,13 @@
-//! The http driver.
+//! A general HTTP/1.1 driver. All that it knows of a system is an [`HttpSpec`].
+
+mod call;
+mod connection;
+mod driver;
+mod placements;
+mod pool;
+mod spec;
+mod template;
+
+pub use connection::{HttpError, get};
+pub use driver::Http;
+pub use spec::{HttpSpec, SpecError};

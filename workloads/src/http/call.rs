@@ -1,0 +1,185 @@
+//! One checked [`CallSpec`]: it makes requests, and says what their responses mean.
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use hyper::http::uri::PathAndQuery;
+use hyper::{HeaderMap, Method};
+
+use super::connection::{HttpRequest, Response};
+use super::spec::{CallSpec, HttpSpec, Pattern, Problem, SpecError, check_pointer};
+use super::template::{Placeholder, Template, Values, for_json_string, for_url};
+use crate::{Answer, Failure, OpKind};
+
+const QUOTED_BYTES: usize = 500;
+
+/// What all the calls of a system share.
+#[derive(Clone)]
+pub(super) struct Conventions {
+    headers: HeaderMap,
+    refused: Vec<u16>,
+}
+
+impl Conventions {
+    pub fn new(spec: &HttpSpec) -> Result<Self, SpecError> {
+        if let Some(&status) = spec.refused.iter().find(|s| !(300..600).contains(*s)) {
+            return Err(Problem::Refusal(status).at("refused"));
+        }
+        let header = |(name, value): (&String, &String)| {
+            (HeaderName::try_from(name).ok())
+                .zip(HeaderValue::try_from(value).ok())
+                .ok_or_else(|| Problem::Header(name.clone()).at("headers"))
+        };
+        Ok(Self {
+            headers: spec.headers.iter().map(header).collect::<Result<_, _>>()?,
+            refused: spec.refused.clone(),
+        })
+    }
+}
+
+pub(super) struct Call {
+    spec: CallSpec,
+    conventions: Conventions,
+    method: Method,
+    path: Template,
+    body: Option<Template>,
+}
+
+impl Call {
+    pub fn new(spec: CallSpec, conventions: &Conventions) -> Result<Self, Problem> {
+        let method = (spec.method.parse().ok())
+            .filter(|_| spec.method.bytes().all(|b| b.is_ascii_uppercase()))
+            .ok_or_else(|| Problem::Method(spec.method.clone()))?;
+        let path = Template::parse(&spec.path)?;
+        if !spec.path.starts_with('/') || PathAndQuery::try_from(path.skeleton()).is_err() {
+            return Err(Problem::Path(spec.path));
+        }
+        let call = Self {
+            body: spec.body.as_deref().map(Template::parse).transpose()?,
+            conventions: conventions.clone(),
+            spec,
+            method,
+            path,
+        };
+        call.check_placeholders()?;
+        call.check_fields()?;
+        Ok(call)
+    }
+
+    /// A write that left out its key or value would succeed, and measure nothing.
+    fn check_placeholders(&self) -> Result<(), Problem> {
+        let given: &[Placeholder] = match self.spec.kind {
+            Some(OpKind::Write) => &[Placeholder::Key, Placeholder::Value],
+            Some(OpKind::Read) => &[Placeholder::Key],
+            Some(OpKind::BucketQuery) => &[Placeholder::Bucket],
+            Some(OpKind::Create | OpKind::Drop(_)) => &[Placeholder::Name],
+            Some(OpKind::Query | OpKind::Update) | None => &[],
+        };
+        for placeholder in Placeholder::OF_REQUEST {
+            match (given.contains(&placeholder), self.uses(placeholder)) {
+                (true, false) => return Err(Problem::UnusedPlaceholder(placeholder.word())),
+                (false, true) => return Err(Problem::MisplacedPlaceholder(placeholder.word())),
+                _ => {}
+            }
+        }
+        if self.path.uses(Placeholder::Config) {
+            return Err(Problem::MisplacedPlaceholder(Placeholder::Config.word()));
+        }
+        Ok(())
+    }
+
+    /// Without its pattern, a lost write or a repeated create would pass for a plain error.
+    fn check_fields(&self) -> Result<(), Problem> {
+        let spec = &self.spec;
+        let reads = spec.kind == Some(OpKind::Read);
+        let drops = matches!(spec.kind, Some(OpKind::Drop(_)));
+        let creates = spec.kind == Some(OpKind::Create);
+        let is_chore = spec.kind.is_none();
+        for (field, present, needed, allowed) in [
+            ("value", spec.value.is_some(), false, reads),
+            ("missing", spec.missing.is_some(), reads, reads || drops),
+            (
+                "exists",
+                spec.exists.is_some(),
+                creates,
+                creates || is_chore,
+            ),
+        ] {
+            if needed && !present {
+                return Err(Problem::MissingField(field));
+            }
+            if present && !allowed {
+                return Err(Problem::MisplacedField(field));
+            }
+        }
+        spec.value.as_deref().map_or(Ok(()), check_pointer)
+    }
+
+    pub fn uses(&self, placeholder: Placeholder) -> bool {
+        self.path.uses(placeholder) || self.body.iter().any(|body| body.uses(placeholder))
+    }
+
+    pub fn request(&self, values: Values) -> Result<HttpRequest, Failure> {
+        let unbuildable = |why: String| Failure::refused("bad-request", why);
+        let render = |template: &Template, escape| {
+            (template.render(values, escape))
+                .map_err(|empty| unbuildable(format!("`{{{}}}` has no value", empty.word())))
+        };
+        let mut request = HttpRequest::default();
+        *request.method_mut() = self.method.clone();
+        *request.uri_mut() = (render(&self.path, for_url)?.try_into())
+            .map_err(|error| unbuildable(format!("{error}")))?;
+        *request.headers_mut() = self.conventions.headers.clone();
+        if let Some(body) = &self.body {
+            *request.body_mut() = Full::new(Bytes::from(render(body, for_json_string)?));
+            let json = HeaderValue::from_static("application/json");
+            request.headers_mut().entry(CONTENT_TYPE).or_insert(json);
+        }
+        Ok(request)
+    }
+
+    pub fn answer(&self, response: &Response) -> Answer {
+        let is = |pattern: &Option<Pattern>| pattern.as_ref().map(|p| matches(p, response));
+        let reads = self.spec.kind == Some(OpKind::Read);
+        let ok = is(&self.spec.ok).unwrap_or((200..300).contains(&response.status));
+        if is(&self.spec.exists) == Some(true) {
+            Answer::Exists
+        } else if ok && !reads {
+            Answer::Done
+        } else if ok && let Some(value) = self.value(&response.body) {
+            Answer::Value(Some(value))
+        } else if is(&self.spec.missing) != Some(true) {
+            Answer::Error(self.failure(response))
+        } else if reads {
+            Answer::Value(None)
+        } else {
+            Answer::Done
+        }
+    }
+
+    fn value(&self, body: &[u8]) -> Option<Vec<u8>> {
+        let Some(pointer) = &self.spec.value else {
+            return Some(body.to_vec());
+        };
+        let json: serde_json::Value = serde_json::from_slice(body).ok()?;
+        Some(json.pointer(pointer)?.as_str()?.into())
+    }
+
+    fn failure(&self, response: &Response) -> Failure {
+        let Response { status, body } = response;
+        let name = match status {
+            200..300 => "unexpected-response".to_owned(),
+            _ => format!("http-{status}"),
+        };
+        let quoted = String::from_utf8_lossy(&body[..body.len().min(QUOTED_BYTES)]);
+        Failure {
+            refused: self.conventions.refused.contains(status),
+            ..Failure::unknown(&name, format!("status {status}: {quoted}"))
+        }
+    }
+}
+
+fn matches(pattern: &Pattern, response: &Response) -> bool {
+    response.status == pattern.status
+        && String::from_utf8_lossy(&response.body).contains(&pattern.has)
+}

@@ -1,0 +1,210 @@
+//! The HTTP driver as the pacer and the harness see it: clients, and the chores.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use faultgauge_record::{SHED, TIMEOUT};
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use super::call::{Call, Conventions};
+use super::placements::Placements;
+use super::pool::Pool;
+use super::spec::{CallSpec, HttpSpec, Problem, SpecError};
+use super::template::{Placeholder, Values};
+use crate::{
+    Answer, Bootstrap, Client, DataSet, Driver, Failure, Native, Op, OpKind, Placement, Replies,
+    Request, Workload,
+};
+
+/// Requests of one client that are in flight or wait for a connection.
+const MAX_UNANSWERED: usize = 4096;
+const CHORE_LIMIT: Duration = Duration::from_secs(30);
+const UNSUPPORTED: &str = "unsupported";
+
+pub struct Http {
+    ops: BTreeMap<String, (Op, Arc<Call>)>,
+    create: Option<Call>,
+    placements: Option<Placements>,
+    pools_made: AtomicUsize,
+}
+
+impl Http {
+    pub fn new(spec: HttpSpec) -> Result<Self, SpecError> {
+        let conventions = Conventions::new(&spec)?;
+        let mut ops = BTreeMap::new();
+        for name in spec.op.keys() {
+            let op = checked_op(name, &spec.op, &conventions);
+            let op = op.map_err(|problem| problem.at(&format!("op.{name}")))?;
+            ops.insert(name.clone(), op);
+        }
+        let create = spec.create.map(|create| match create.kind {
+            Some(_) => Err(Problem::MisplacedField("kind")),
+            None => Call::new(create, &conventions),
+        });
+        let placements = (spec.placements).map(|spec| Placements::new(spec, &conventions));
+        Ok(Self {
+            ops,
+            create: create.transpose().map_err(|p| p.at("create"))?,
+            placements: placements.transpose().map_err(|p| p.at("placements"))?,
+            pools_made: AtomicUsize::new(0),
+        })
+    }
+
+    /// Each starts at another endpoint, or one stuck server would fail every fresh client.
+    fn pool(&self, bootstrap: Bootstrap) -> Pool {
+        Pool::new(bootstrap, self.pools_made.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// The body of a response that is no error.
+    async fn chore(
+        &self,
+        call: &Call,
+        bootstrap: Bootstrap,
+        data: &DataSet,
+    ) -> Result<Bytes, Failure> {
+        let request = call.request(Values {
+            data: Some(data),
+            request: None,
+        })?;
+        let pool = self.pool(bootstrap);
+        let response = (pool.send(request, Instant::now() + CHORE_LIMIT).await)
+            .ok_or_else(|| Failure::unknown(TIMEOUT, "the server did not answer"))??;
+        match call.answer(&response) {
+            Answer::Error(failure) => Err(failure),
+            _ => Ok(response.body),
+        }
+    }
+}
+
+fn checked_op(
+    name: &str,
+    all: &BTreeMap<String, CallSpec>,
+    conventions: &Conventions,
+) -> Result<(Op, Arc<Call>), Problem> {
+    let spec = all[name].clone();
+    let kind = spec.kind.clone().ok_or(Problem::MissingField("kind"))?;
+    if let OpKind::Drop(creator) = &kind
+        && (all.get(creator)).is_none_or(|op| op.kind != Some(OpKind::Create))
+    {
+        return Err(Problem::NothingToDrop(creator.clone()));
+    }
+    let call = Call::new(spec, conventions)?;
+    let op = Op {
+        name: name.to_owned(),
+        needs_data: matches!(kind, OpKind::Write | OpKind::Read | OpKind::BucketQuery)
+            || Placeholder::OF_DATA.into_iter().any(|p| call.uses(p)),
+        needs_partitions: false,
+        kind,
+    };
+    Ok((op, Arc::new(call)))
+}
+
+#[async_trait]
+impl Driver for Http {
+    async fn connect(
+        &self,
+        workload: Arc<Workload>,
+        bootstrap: Bootstrap,
+        replies: Replies,
+    ) -> Result<Box<dyn Client>, Failure> {
+        let call = |(op, _): &(Op, u32)| match self.ops.get(&op.name) {
+            Some((_, call)) => Ok(call.clone()),
+            None => Err(Failure::refused(UNSUPPORTED, format!("no op {}", op.name))),
+        };
+        Ok(Box::new(HttpClient {
+            calls: workload.ops.iter().map(call).collect::<Result<_, _>>()?,
+            workload,
+            pool: Arc::new(self.pool(bootstrap)),
+            replies,
+            unanswered: JoinSet::new(),
+            runtime: Handle::current(),
+        }))
+    }
+}
+
+#[async_trait]
+impl Native for Http {
+    fn ops(&self) -> Vec<Op> {
+        self.ops.values().map(|(op, _)| op.clone()).collect()
+    }
+
+    fn bucket_of(&self, _data: &DataSet, _key: u64) -> Option<u16> {
+        None
+    }
+
+    async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
+        if data.partitions.is_some() {
+            let why = "the HTTP driver has no partitions";
+            return Err(Failure::refused(UNSUPPORTED, why));
+        }
+        if !data.config.is_empty() && !self.create.iter().any(|c| c.uses(Placeholder::Config)) {
+            let why = "the data has settings, but the system's `create` does not use `{config}`";
+            return Err(Failure::refused(UNSUPPORTED, why));
+        }
+        if let Some(create) = &self.create {
+            self.chore(create, bootstrap, data).await?;
+        }
+        Ok(())
+    }
+
+    async fn placements(
+        &self,
+        bootstrap: Bootstrap,
+        data: &DataSet,
+    ) -> Result<Vec<Placement>, Failure> {
+        let placements = self.placements.as_ref().ok_or_else(|| {
+            Failure::refused(UNSUPPORTED, "the system's HTTP driver has no `placements`")
+        })?;
+        placements.read(&self.chore(&placements.call, bootstrap, data).await?, data)
+    }
+}
+
+struct HttpClient {
+    workload: Arc<Workload>,
+    /// In the order of [`Workload::ops`].
+    calls: Vec<Arc<Call>>,
+    pool: Arc<Pool>,
+    replies: Replies,
+    unanswered: JoinSet<()>,
+    runtime: Handle,
+}
+
+impl HttpClient {
+    fn start(&mut self, request: &Request) -> Result<(), Failure> {
+        if self.unanswered.len() >= MAX_UNANSWERED {
+            let why = "too many requests wait for a connection";
+            return Err(Failure::refused(SHED, why));
+        }
+        let call = self.calls[usize::from(request.op)].clone();
+        let message = call.request(Values {
+            data: self.workload.data.as_ref(),
+            request: Some((&self.workload, request)),
+        })?;
+        let (pool, replies) = (self.pool.clone(), self.replies.clone());
+        let (id, deadline) = (request.id, request.deadline);
+        let exchange = async move {
+            if let Some(result) = pool.send(message, deadline).await {
+                let answer = result.map_or_else(Answer::Error, |response| call.answer(&response));
+                replies.send(vec![id], answer);
+            }
+        };
+        self.unanswered.spawn_on(exchange, &self.runtime);
+        Ok(())
+    }
+}
+
+impl Client for HttpClient {
+    fn send(&mut self, requests: Vec<Request>) {
+        while self.unanswered.try_join_next().is_some() {}
+        for request in requests {
+            if let Err(failure) = self.start(&request) {
+                self.replies.send(vec![request.id], Answer::Error(failure));
+            }
+        }
+    }
+}
