@@ -74,7 +74,7 @@ pub struct SignalSnapshot {
     /// A counter's total since set-up ended, which stops when the load does, or a gauge's present
     /// value. `None` when it is not observed, and for a gauge in a gap.
     pub value: Option<f64>,
-    /// The same for each node that has a value of its own.
+    /// The same for each node. Only the servers' CPU and memory have these.
     pub nodes: BTreeMap<String, f64>,
 }
 

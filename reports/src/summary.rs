@@ -56,6 +56,8 @@ pub struct Summary {
     pub problems: Vec<String>,
     /// `None` for a signal that was not observed.
     pub signals: BTreeMap<String, Option<SignalSummary>>,
+    /// For each signal that was not observed, or only in part, what is missing.
+    pub incomplete_signals: BTreeMap<String, String>,
     pub loads: Vec<LoadSummary>,
     pub faults: Vec<FaultSummary>,
     pub recoveries: Vec<Recovery>,
@@ -154,7 +156,7 @@ pub struct Recovery {
     pub from_injection_seconds: Option<f64>,
     /// `None` too when the episode was never healed, and 0 when recovery came before healing.
     pub from_healing_seconds: Option<f64>,
-    /// In the state never: how long after the injection it was still failing.
+    /// When it failed and is not known to have recovered: how long it took at the least.
     pub not_within_seconds: Option<f64>,
     /// The longest gap between two successes of any stream.
     pub outage_seconds: Option<f64>,

@@ -1,0 +1,90 @@
+//! Latency, errors and throughput in the window of one check.
+
+use faultgauge_record::{CheckSpec, Measure, Micros, Operation, Phase, Stat, seconds};
+
+use super::covers;
+use crate::Analysis;
+use crate::estimate::Estimate;
+use crate::latencies::Latencies;
+use crate::load::{is_good, is_held_up};
+use crate::timeline::Span;
+use crate::words::{counted, time};
+
+#[derive(Default)]
+struct Count {
+    all: u64,
+    /// Those that might have ended the other way, had the harness sent them on time.
+    held_up: u64,
+}
+
+#[derive(Default)]
+pub struct OperationTally {
+    good: Count,
+    bad: Count,
+    /// Only for a check on latency: as measured, and less the harness's lag.
+    latencies: Option<(Latencies, Latencies)>,
+}
+
+impl OperationTally {
+    pub fn new(check: &CheckSpec) -> Self {
+        let is_on_latency = check.measure == Measure::Latency;
+        Self {
+            latencies: is_on_latency.then(|| (Latencies::precise(), Latencies::precise())),
+            ..Self::default()
+        }
+    }
+
+    pub fn push(&mut self, operations: &[Operation], timeout: Micros, window: Span) {
+        for operation in operations.iter().filter(|o| window.contains(o.planned)) {
+            let count = match is_good(operation, timeout) {
+                true => &mut self.good,
+                false => &mut self.bad,
+            };
+            count.all += 1;
+            count.held_up += u64::from(is_held_up(operation, timeout));
+            if let Some((measured, without_lag)) = &mut self.latencies {
+                measured.record(operation.latency);
+                without_lag.record(operation.latency.saturating_sub(operation.lag));
+            }
+        }
+    }
+
+    pub fn estimate(&self, check: &CheckSpec, span: Span) -> Result<Estimate, String> {
+        let no_such_stat = || "the measure has no such statistic".to_owned();
+        let all = self.good.all + self.bad.all;
+        if all == 0 {
+            return Err("no operation was planned in the window".to_owned());
+        }
+        if let Some((measured, without_lag)) = &self.latencies {
+            let value = measured.seconds(check.stat).ok_or_else(no_such_stat)?;
+            let low = without_lag.seconds(check.stat).unwrap_or(value);
+            return Ok(Estimate::exact(value).between(low, value, || {
+                format!("without the harness's own lag it is {}", time(low))
+            }));
+        }
+        let (these, others) = match check.measure {
+            Measure::Errors => (&self.bad, &self.good),
+            _ => (&self.good, &self.bad),
+        };
+        let (low, high) = (these.all - these.held_up, these.all + others.held_up);
+        let total = Estimate::exact(these.all as f64).between(low as f64, high as f64, || {
+            let late = counted(high - low, "operation");
+            format!("the harness's own lag held up {late}")
+        });
+        match check.stat {
+            Stat::Total => Ok(total),
+            Stat::Share => Ok(total.per(all as f64)),
+            Stat::Rate => Ok(total.per(seconds(span.length()))),
+            _ => Err(no_such_stat()),
+        }
+    }
+}
+
+/// In a record that is not complete, the slowest operations of a window may still be missing.
+pub fn undrained(check: &CheckSpec, span: Span, analysis: &Analysis) -> Option<String> {
+    let timeline = &analysis.timeline;
+    let loads = analysis.header.loads.iter().filter(|l| covers(check, l));
+    let timeout = loads.map(|load| load.timeout).max()?;
+    (timeline.phase() < Phase::Done && timeline.now < span.to.saturating_add(timeout))
+        .then(|| "some operations may still have been in flight".to_owned())
+}

@@ -1,0 +1,139 @@
+//! The checks that apply unless a scenario turns them off.
+
+use faultgauge_record::{APPLIED_TWICE, Event, Phase, Standing};
+
+use crate::words::{count, counted};
+use crate::{Analysis, CheckResult, Verdict};
+
+type Finding = (Verdict, String);
+
+/// `None` when the check does not apply to this run's loads.
+pub fn result(check: Standing, analysis: &Analysis) -> Option<CheckResult> {
+    let (expected, (verdict, observed)) = match check {
+        Standing::NoLostWrites => ("no acknowledged write is lost", lost_writes(analysis)?),
+        Standing::NoWriteAppliedTwice => ("no write is applied twice", applied_twice(analysis)?),
+        Standing::NoServerFails => ("no server fails", failed_servers(analysis)),
+        Standing::FreshClientWorks => (
+            "a fresh client works at the end",
+            inspected(check, analysis),
+        ),
+        Standing::FullyReplicated => (
+            "all data is fully replicated at the end",
+            inspected(check, analysis),
+        ),
+    };
+    Some(CheckResult {
+        name: check.name().to_owned(),
+        verdict,
+        observed,
+        expected: expected.to_owned(),
+        value: None,
+        measure: None,
+    })
+}
+
+fn unobserved(why: &str) -> Finding {
+    (Verdict::Inconclusive, format!("not observed: {why}"))
+}
+
+/// That something did not happen is known only once the whole run has been seen.
+fn never_happened(observed: String, analysis: &Analysis) -> Finding {
+    let timeline = &analysis.timeline;
+    if timeline.start().is_none() {
+        unobserved("the load never began")
+    } else if timeline.phase() < Phase::Done || timeline.interrupted.is_some() {
+        let observed = format!("{observed}, but the run did not reach its end");
+        (Verdict::Inconclusive, observed)
+    } else {
+        (Verdict::Pass, observed)
+    }
+}
+
+fn lost_writes(analysis: &Analysis) -> Option<Finding> {
+    let loads = analysis.header.loads.iter().enumerate();
+    let mut writers = loads.filter(|(_, load)| load.writes).peekable();
+    writers.peek()?;
+    let was_read = |index| {
+        let mut events = analysis.journal.iter();
+        events.any(|event| matches!(event, Event::ReadBack { load, .. } if *load == index))
+    };
+    let writes = analysis.writes().unwrap_or_default();
+    let all = counted(writes.acknowledged, "acknowledged write");
+    Some(if writes.lost > 0 {
+        (
+            Verdict::Fail,
+            format!("{} of {all} lost", count(writes.lost)),
+        )
+    } else if let Some((_, load)) = writers.find(|(index, _)| !was_read(*index)) {
+        unobserved(&format!("load {} was not read back", load.name))
+    } else if writes.unreadable > 0 {
+        let observed = format!("{} of {all} could not be read", count(writes.unreadable));
+        (Verdict::Inconclusive, observed)
+    } else if writes.acknowledged == 0 {
+        unobserved("no write was acknowledged")
+    } else {
+        (Verdict::Pass, format!("0 of {all} lost"))
+    })
+}
+
+fn applied_twice(analysis: &Analysis) -> Option<Finding> {
+    let loads = || analysis.header.loads.iter().zip(&analysis.loads);
+    let creators: Vec<_> = loads().filter(|(spec, _)| spec.creates).collect();
+    creators.first()?;
+    let twice = loads().find_map(|(spec, load)| {
+        let times = *load.error_counts().get(APPLIED_TWICE)?;
+        Some(format!(
+            "{} of load {} found that a never-used name already existed: client {} retried in secret",
+            counted(times, "create"),
+            spec.name,
+            spec.client
+        ))
+    });
+    let journal = &analysis.journal;
+    let mut clients = creators.iter().map(|(spec, _)| &spec.client);
+    Some(if let Some(observed) = twice {
+        (Verdict::Fail, observed)
+    } else if let Some(client) = clients.find(|client| journal.client_failure(client).is_some()) {
+        unobserved(&format!("the probe of client {client} failed"))
+    } else if creators.iter().all(|(_, load)| load.latencies.count() == 0) {
+        unobserved("nothing was created")
+    } else {
+        never_happened("none was".to_owned(), analysis)
+    })
+}
+
+fn failed_servers(analysis: &Analysis) -> Finding {
+    let events = analysis.journal.events.iter();
+    let mut failures = events.filter_map(|noted| match &noted.event {
+        Event::NodeFailed { node, reason, .. } if noted.phase > Phase::SetUp => {
+            Some(format!("{node} {reason}"))
+        }
+        _ => None,
+    });
+    match failures.next() {
+        Some(first) => (Verdict::Fail, first),
+        None => never_happened("none did".to_owned(), analysis),
+    }
+}
+
+fn inspected(wanted: Standing, analysis: &Analysis) -> Finding {
+    let mut events = analysis.journal.iter();
+    let probe_failed = events.any(|event| matches!(event, Event::ClientFailed { .. }));
+    let findings = analysis.journal.iter().filter_map(|event| match event {
+        Event::Inspected {
+            check,
+            holds,
+            observed,
+        } if *check == wanted => Some(match holds {
+            true => (Verdict::Pass, observed.clone()),
+            false if probe_failed && wanted == Standing::FreshClientWorks => {
+                let observed = format!("{observed}, but a client's probe had failed");
+                (Verdict::Inconclusive, observed)
+            }
+            false => (Verdict::Fail, observed.clone()),
+        }),
+        _ => None,
+    });
+    let worst = findings.max_by_key(|(verdict, _)| *verdict);
+    worst.unwrap_or_else(|| unobserved("it was never tried"))
+}

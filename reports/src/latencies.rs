@@ -1,0 +1,70 @@
+//! A distribution of microseconds, with an exact mean and maximum.
+
+use faultgauge_record::{SECOND, Stat};
+use hdrhistogram::Histogram;
+
+pub struct Latencies {
+    histogram: Histogram<u64>,
+    sum: u128,
+    max: u32,
+}
+
+impl Latencies {
+    /// Percentiles are up to 0.1% high.
+    pub fn precise() -> Self {
+        Self::with_digits(3)
+    }
+
+    /// Small enough for each bin of a chart. Percentiles are up to 6% high.
+    pub fn rough() -> Self {
+        Self::with_digits(1)
+    }
+
+    fn with_digits(digits: u8) -> Self {
+        Self {
+            histogram: Histogram::new(digits).expect("up to five digits are allowed"),
+            sum: 0,
+            max: 0,
+        }
+    }
+
+    pub fn record(&mut self, micros: u32) {
+        self.histogram
+            .record(micros.into())
+            .expect("the histogram grows to hold any u32");
+        self.sum += u128::from(micros);
+        self.max = self.max.max(micros);
+    }
+
+    pub fn absorb(&mut self, other: &Self) {
+        self.histogram
+            .add(&other.histogram)
+            .expect("the histogram grows to hold any u32");
+        self.sum += other.sum;
+        self.max = self.max.max(other.max);
+    }
+
+    pub fn count(&self) -> u64 {
+        self.histogram.len()
+    }
+
+    pub fn sum_seconds(&self) -> f64 {
+        self.sum as f64 / SECOND as f64
+    }
+
+    /// `None` when there are no values, or latency has no such statistic.
+    pub fn seconds(&self, stat: Stat) -> Option<f64> {
+        let quantile = match stat {
+            _ if self.count() == 0 => return None,
+            Stat::Mean => return Some(self.sum_seconds() / self.count() as f64),
+            Stat::P50 => 0.5,
+            Stat::P90 => 0.9,
+            Stat::P99 => 0.99,
+            Stat::P999 => 0.999,
+            Stat::Max => 1.0,
+            _ => return None,
+        };
+        let micros = self.histogram.value_at_quantile(quantile);
+        Some(faultgauge_record::seconds(micros.min(self.max.into())))
+    }
+}

@@ -1,0 +1,62 @@
+//! The reports of a run: for a browser, for a CI system and for a terminal.
+
+mod junit;
+mod text;
+
+use faultgauge_record::{Build, Unit};
+
+use crate::words::{quantity, time};
+use crate::{Recovery, RecoveryState, SignalSummary};
+pub use junit::junit;
+pub use text::text;
+pub fn html(_: &crate::Analysis) -> String {
+    String::new()
+}
+
+fn build_name(build: &Build) -> String {
+    match &build.version {
+        Some(version) if build.name.ends_with(version) => build.name.clone(),
+        Some(version) => format!("{} {version}", build.name),
+        None => format!("{} (own build)", build.name),
+    }
+}
+
+/// The words as a POSIX shell would need them.
+fn command(words: &[String]) -> String {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@%+".contains(c);
+    let quoted = words.iter().map(|word| match word.as_str() {
+        word if !word.is_empty() && word.chars().all(is_bare) => word.to_owned(),
+        word => format!("'{}'", word.replace('\'', r"'\''")),
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
+/// A recovery's time from the injection, or what stands in its place.
+fn recovery_time(recovery: &Recovery) -> String {
+    match (
+        recovery.state,
+        recovery.from_injection_seconds,
+        recovery.not_within_seconds,
+    ) {
+        (RecoveryState::Recovered, Some(seconds), _) => time(seconds),
+        (RecoveryState::Never, _, Some(seconds)) => format!("not within {}", time(seconds)),
+        (RecoveryState::Unobserved, _, Some(seconds)) => format!("at least {}", time(seconds)),
+        (state, ..) => state.name().to_owned(),
+    }
+}
+
+fn signal_figures(summary: Option<SignalSummary>, unit: Unit) -> String {
+    match summary {
+        None => "not observed".to_owned(),
+        Some(SignalSummary::Gauge { max }) => format!("{} at most", quantity(max, unit)),
+        Some(SignalSummary::Counter { total: 0.0, .. }) => quantity(0.0, unit),
+        Some(SignalSummary::Counter {
+            total,
+            peak_per_second,
+        }) => format!(
+            "{} in all, {} in the busiest second",
+            quantity(total, unit),
+            quantity(peak_per_second, unit)
+        ),
+    }
+}

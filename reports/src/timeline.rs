@@ -1,0 +1,230 @@
+//! When things happened: phases, the marks of steps, and the episodes that faults form.
+
+use std::collections::BTreeMap;
+
+use faultgauge_record::{Event, Header, Mark, Micros, Moment, Phase, StepAction, Window};
+
+use crate::StepSnapshot;
+
+/// From an instant up to, but not including, another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Span {
+    pub from: Micros,
+    pub to: Micros,
+}
+
+impl Span {
+    pub fn length(self) -> Micros {
+        self.to.saturating_sub(self.from)
+    }
+
+    pub fn contains(self, time: Micros) -> bool {
+        self.from <= time && time < self.to
+    }
+
+    /// The part that it shares with another, which may be empty.
+    pub fn within(self, other: Span) -> Span {
+        Span {
+            from: self.from.max(other.from),
+            to: self.to.min(other.to),
+        }
+    }
+
+    /// The same stretch, on a timeline that begins at `origin`.
+    pub fn since(self, origin: Micros) -> Span {
+        Span {
+            from: self.from.saturating_sub(origin),
+            to: self.to.saturating_sub(origin),
+        }
+    }
+}
+
+/// Faults that overlap.
+pub struct Episode {
+    /// Indexes of steps, in the order in which they started.
+    pub steps: Vec<usize>,
+    pub injected: Micros,
+}
+
+pub struct Timeline {
+    /// The latest time in the record so far.
+    pub now: Micros,
+    pub phases: BTreeMap<Phase, Micros>,
+    pub steps: Vec<StepSnapshot>,
+    pub episodes: Vec<Episode>,
+    pub interrupted: Option<Micros>,
+}
+
+impl Timeline {
+    pub fn new(header: &Header) -> Self {
+        let steps = header.steps.iter().map(|spec| StepSnapshot {
+            name: spec.name.clone(),
+            fault: match &spec.action {
+                StepAction::Fault(kind) if !spec.skip => Some(kind.clone()),
+                _ => None,
+            },
+            ..StepSnapshot::default()
+        });
+        Self {
+            now: 0,
+            phases: BTreeMap::new(),
+            steps: steps.collect(),
+            episodes: Vec::new(),
+            interrupted: None,
+        }
+    }
+
+    pub fn push(&mut self, at: Micros, event: &Event) {
+        self.now = self.now.max(at);
+        match event {
+            Event::Phase(phase) => {
+                self.phases.entry(*phase).or_insert(at);
+            }
+            Event::Interrupted => {
+                self.interrupted.get_or_insert(at);
+            }
+            Event::Step { step, mark, nodes } => self.mark(step, *mark, nodes, at),
+            Event::Evidence { step, text } => {
+                if let Some(index) = self.index(step) {
+                    self.steps[index].evidence.push(text.clone());
+                }
+            }
+            Event::StepFailed { step, reason } => {
+                if let Some(index) = self.index(step) {
+                    self.steps[index].failure.get_or_insert(reason.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn index(&self, step: &str) -> Option<usize> {
+        self.steps.iter().position(|state| state.name == step)
+    }
+
+    fn mark(&mut self, step: &str, mark: Mark, nodes: &[String], at: Micros) {
+        let Some(index) = self.index(step) else {
+            return;
+        };
+        let overlaps = self.steps.iter().any(|step| step.active);
+        let loaded = self.phase() < Phase::Verifying;
+        let step = &mut self.steps[index];
+        if step.marks.contains_key(&mark) {
+            return;
+        }
+        step.marks.insert(mark, at);
+        if !nodes.is_empty() {
+            step.nodes = nodes.to_vec();
+        }
+        step.active = step.fault.is_some() && !step.marks.contains_key(&Mark::End);
+        if step.active && mark == Mark::Start && loaded {
+            match self.episodes.last_mut() {
+                Some(episode) if overlaps => episode.steps.push(index),
+                _ => self.episodes.push(Episode {
+                    steps: vec![index],
+                    injected: at,
+                }),
+            }
+        }
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.phases.keys().max().copied().unwrap_or(Phase::SetUp)
+    }
+
+    /// The end of set-up.
+    pub fn start(&self) -> Option<Micros> {
+        self.phases.get(&Phase::Running).copied()
+    }
+
+    fn load_end(&self) -> Option<Micros> {
+        let after = self.phases.range(Phase::Verifying..).next();
+        after.map(|(_, &at)| at)
+    }
+
+    /// The end of the load, or the present while it lasts.
+    pub fn end(&self) -> Micros {
+        self.load_end().unwrap_or(self.now)
+    }
+
+    pub fn duration(&self) -> Micros {
+        self.end()
+            .saturating_sub(self.start().unwrap_or(Micros::MAX))
+    }
+
+    pub fn moment(&self, moment: &Moment) -> Option<Micros> {
+        let anchor = match &moment.anchor {
+            None => self.start()?,
+            Some((step, mark)) => *self.steps[self.index(step)?].marks.get(mark)?,
+        };
+        Some(anchor.saturating_add(moment.offset))
+    }
+
+    /// A window as far as it is known: an end that is not known yet lies in the future.
+    pub fn span(&self, window: &Window) -> Option<Span> {
+        let from = match &window.from {
+            Some(moment) => self.moment(moment)?,
+            None => self.start()?,
+        };
+        let to = window.to.as_ref().and_then(|moment| self.moment(moment));
+        let to = to.into_iter().chain(self.load_end()).min();
+        Some(Span {
+            from,
+            to: to.unwrap_or(Micros::MAX),
+        })
+    }
+
+    /// The part of a window that has passed under load, or why there is none.
+    pub fn elapsed(&self, window: &Window) -> Result<Span, String> {
+        let span = self.span(window).filter(|span| span.from < self.end());
+        let Some(Span { from, to }) = span else {
+            return Err(match &window.from {
+                Some(moment) => format!("the window's start, {moment}, never came"),
+                None => "the load never began".to_owned(),
+            });
+        };
+        if to <= from {
+            return Err("the window ends before it starts".to_owned());
+        }
+        let to = to.min(self.end());
+        Ok(Span { from, to })
+    }
+
+    /// Why the window has not been seen to its end, if it has not.
+    pub fn cut_short(&self, window: &Window) -> Option<String> {
+        match &window.to {
+            Some(moment) if self.moment(moment).is_some_and(|to| to <= self.end()) => None,
+            Some(moment) => Some(format!("the window's end, {moment}, never came")),
+            None => match self.load_end() {
+                Some(end) if self.interrupted.is_none_or(|at| at > end) => None,
+                _ => Some("the load did not run to its end".to_owned()),
+            },
+        }
+    }
+
+    /// The injection of the first episode that begins after this time.
+    pub fn next_injection(&self, after: Micros) -> Option<Micros> {
+        let index = self.episodes.partition_point(|e| e.injected <= after);
+        self.episodes.get(index).map(|episode| episode.injected)
+    }
+
+    /// When the last of an episode's faults was healed, if all were while the load ran.
+    pub fn healed(&self, episode: &Episode) -> Option<Micros> {
+        let mut ends = episode.steps.iter().map(|&i| self.under_load(i, Mark::End));
+        ends.try_fold(0, |latest, end| Some(end?.max(latest)))
+    }
+
+    /// The last injection or healing of an episode. Once it is healed, that is its healing.
+    pub fn last_change(&self, episode: &Episode) -> Micros {
+        let changes = episode.steps.iter().filter_map(|&i| {
+            self.under_load(i, Mark::End)
+                .or(self.under_load(i, Mark::Start))
+        });
+        changes.max().unwrap_or(episode.injected)
+    }
+
+    fn under_load(&self, step: usize, mark: Mark) -> Option<Micros> {
+        let at = self.steps[step].marks.get(&mark).copied();
+        at.filter(|&at| at <= self.end())
+    }
+}

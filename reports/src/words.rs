@@ -1,0 +1,104 @@
+//! Numbers and foreign text, put the way that every output shows them.
+
+use faultgauge_record::{Micros, Unit, seconds};
+
+/// About three significant digits, without an exponent. Whole numbers are exact.
+pub fn number(value: f64) -> String {
+    let size = value.abs();
+    let decimals = if size >= 100.0 || size == 0.0 || !size.is_finite() {
+        0
+    } else {
+        (2.0 - size.log10().floor()).min(9.0) as usize
+    };
+    let text = format!("{:.decimals$}", size);
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    let mut out = String::from(if value < 0.0 { "-" } else { "" });
+    for (i, digit) in whole.chars().enumerate() {
+        if i > 0 && (whole.len() - i) % 3 == 0 {
+            out.push(',');
+        }
+        out.push(digit);
+    }
+    match fraction.trim_end_matches('0') {
+        "" => out,
+        fraction => format!("{out}.{fraction}"),
+    }
+}
+
+pub fn count(value: u64) -> String {
+    number(value as f64)
+}
+
+/// A count with its noun, which takes an "s" unless there is one.
+pub fn counted(value: u64, noun: &str) -> String {
+    let plural = if value == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", count(value))
+}
+
+pub fn time(seconds: f64) -> String {
+    if seconds != 0.0 && seconds.abs() < 0.9995 {
+        format!("{} ms", number(seconds * 1e3))
+    } else {
+        format!("{} s", number(seconds))
+    }
+}
+
+pub fn length(micros: Micros) -> String {
+    time(seconds(micros))
+}
+
+pub const MIB: f64 = 1024.0 * 1024.0;
+
+pub fn quantity(value: f64, unit: Unit) -> String {
+    match unit {
+        Unit::Count => number(value),
+        Unit::Seconds => time(value),
+        Unit::Bytes if value >= MIB => format!("{} MiB", number(value / MIB)),
+        Unit::Bytes if value >= 1024.0 => format!("{} KiB", number(value / 1024.0)),
+        Unit::Bytes => format!("{} B", number(value)),
+        Unit::PerSecond => format!("{}/s", number(value)),
+    }
+}
+
+/// What a table shows where there is no value.
+pub fn or_dash(text: Option<String>) -> String {
+    text.unwrap_or_else(|| "-".to_owned())
+}
+
+/// One line that can neither steer a terminal nor break an XML parser.
+pub fn plain(text: &str) -> String {
+    text.chars()
+        .map(|c| match c {
+            '\n' | '\r' | '\t' => ' ',
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                '\u{fffd}'
+            }
+            c if c.is_control() => '\u{fffd}',
+            c => c,
+        })
+        .collect()
+}
+
+/// At most `limit` characters, the last of which says so when the text was longer.
+pub fn clipped(text: &str, limit: usize) -> String {
+    if text.chars().nth(limit).is_none() {
+        return text.to_owned();
+    }
+    let kept = text.chars().take(limit.saturating_sub(1));
+    kept.chain(['…']).collect()
+}
+
+/// The longest line of a server's log, or message of an error, that the analysis keeps.
+pub const LONGEST_LINE: usize = 400;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits_and_counts_stay_exact() {
+        let shown = [0.0, 0.016_666, 4.1, 99.96, 1_234_567.0].map(number);
+        assert_eq!(shown, ["0", "0.0167", "4.1", "100", "1,234,567"]);
+        assert_eq!([0.0, 0.0421, 0.9999].map(time), ["0 s", "42.1 ms", "1 s"]);
+    }
+}
