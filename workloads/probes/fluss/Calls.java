@@ -39,12 +39,14 @@ final class Calls {
 
     private final Connection connection;
     private final TablePath path;
+    private final int replicas;
     private Table table;
     private Admin admin;
 
     private Calls(Connection connection, JsonNode data) {
         this.connection = connection;
         this.path = data.isNull() ? null : TablePath.of(DATABASE, data.get("name").asText());
+        this.replicas = data.path("replicas").asInt();
     }
 
     static Map<String, Call> prepare(Connection connection, JsonNode open) {
@@ -87,7 +89,7 @@ final class Calls {
                 return request ->
                         ok(admin.createDatabase(name(request), DatabaseDescriptor.EMPTY, false));
             case "drop-database":
-                return request -> ok(admin.dropDatabase(name(request), true, true));
+                return request -> ok(admin.dropDatabase(name(request), true, false));
             case "create-table":
                 return request -> ok(admin.createTable(namedTable(request), smallTable(), false));
             case "drop-table":
@@ -149,14 +151,18 @@ final class Calls {
         return new PartitionSpec(Map.of(PARTITION_COLUMN, name(request)));
     }
 
-    private static TableDescriptor smallTable() {
+    private TableDescriptor smallTable() {
         Schema schema =
                 Schema.newBuilder()
                         .column("k", DataTypes.BIGINT())
                         .column("v", DataTypes.STRING())
                         .primaryKey("k")
                         .build();
-        return TableDescriptor.builder().schema(schema).distributedBy(1).build();
+        return TableDescriptor.builder()
+                .schema(schema)
+                .distributedBy(1)
+                .property("table.replication.factor", Integer.toString(replicas))
+                .build();
     }
 
     private static CompletableFuture<ObjectNode> ok(CompletableFuture<?> result) {
