@@ -1,7 +1,12 @@
 //! Text with `{placeholders}`. Only a lower-case word in braces is one, so JSON needs no escapes.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::spec::Problem;
 use crate::{DataSet, Request, Workload};
+
+/// Shared by all clients, since each fresh one counts its requests from the start.
+static NEXT_UNIQUE: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Placeholder {
@@ -15,6 +20,8 @@ pub(super) enum Placeholder {
     Value,
     Bucket,
     Name,
+    /// Differs in each call, for an update that a server would skip if it changed nothing.
+    Unique,
 }
 
 impl Placeholder {
@@ -38,11 +45,16 @@ impl Placeholder {
             Self::Value => "value",
             Self::Bucket => "bucket",
             Self::Name => "name",
+            Self::Unique => "unique",
         }
     }
 
     fn named(word: &str) -> Result<Self, Problem> {
-        let all = || Self::OF_DATA.into_iter().chain(Self::OF_REQUEST);
+        let all = || {
+            (Self::OF_DATA.into_iter())
+                .chain(Self::OF_REQUEST)
+                .chain([Self::Unique])
+        };
         all().find(|known| known.word() == word).ok_or_else(|| {
             let words: Vec<&str> = all().map(Self::word).collect();
             Problem::UnknownPlaceholder(word.to_owned(), words.join(", "))
@@ -82,6 +94,7 @@ impl Values<'_> {
             }
             Placeholder::Bucket => self.request?.1.bucket?.to_string(),
             Placeholder::Name => self.request?.1.name.as_deref()?.to_owned(),
+            Placeholder::Unique => NEXT_UNIQUE.fetch_add(1, Ordering::Relaxed).to_string(),
         };
         escape(&text, out);
         Some(())
