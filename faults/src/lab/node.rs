@@ -82,6 +82,10 @@ impl Node {
         life.ready && life.pid.is_some()
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.life.borrow().failed
+    }
+
     /// Whether it was asked to shut down in good order, and has not been started since.
     pub fn is_leaving(&self) -> bool {
         self.life.borrow().asked_to_end == Some(Signal::SIGTERM)

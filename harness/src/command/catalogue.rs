@@ -1,0 +1,99 @@
+//! `faultgauge list`, `show` and `check`: the commands that read files and start nothing.
+
+use std::path::Path;
+
+use faultgauge_faults::Fault;
+use indexmap::IndexMap;
+use serde_json::json;
+
+use crate::failure::{Exit, Failure};
+use crate::input::{Document, Kind};
+use crate::plan::{Plan, read_system};
+use crate::terminal;
+
+pub fn list(json: bool) -> Result<Exit, Failure> {
+    let mut groups: IndexMap<String, IndexMap<&str, String>> = IndexMap::new();
+    for kind in Kind::ALL {
+        for (name, _) in kind.builtins() {
+            let document = Document::open(kind, name, Path::new(""))?;
+            let about = document
+                .table()
+                .get("about")
+                .and_then(toml::Value::as_str)
+                .unwrap_or_default();
+            groups
+                .entry(format!("{}s", kind.noun()))
+                .or_default()
+                .insert(name, about.to_owned());
+        }
+    }
+    groups.insert(
+        "faults".to_owned(),
+        Fault::KINDS
+            .into_iter()
+            .map(|(name, about)| (name, about.to_owned()))
+            .collect(),
+    );
+    if json {
+        terminal::json(&groups);
+        return Ok(Exit::Pass);
+    }
+    let width = groups
+        .values()
+        .flat_map(IndexMap::keys)
+        .map(|name| name.len())
+        .max()
+        .unwrap_or_default();
+    let section = |(title, entries): (&String, &IndexMap<&str, String>)| {
+        let lines: String = entries
+            .iter()
+            .map(|(name, about)| format!("  {name:width$}  {about}\n"))
+            .collect();
+        format!("{title}:\n{lines}\n")
+    };
+    terminal::result(groups.iter().map(section).collect::<String>());
+    Ok(Exit::Pass)
+}
+
+pub fn show(name: &str) -> Result<Exit, Failure> {
+    let text = Kind::ALL.into_iter().find_map(|kind| kind.builtin(name));
+    terminal::result(text.ok_or_else(|| {
+        Failure::BadInput(format!(
+            "nothing built in is named `{name}`: see `faultgauge list`"
+        ))
+    })?);
+    Ok(Exit::Pass)
+}
+
+pub fn check(files: &[String], json: bool) -> Exit {
+    let results: Vec<(&String, Result<Kind, Failure>)> =
+        files.iter().map(|file| (file, check_file(file))).collect();
+    if json {
+        let entry = |(file, result): &(&String, Result<Kind, Failure>)| json!({"file": file, "error": result.as_ref().err().map(Failure::to_string)});
+        terminal::json(&results.iter().map(entry).collect::<Vec<_>>());
+    } else {
+        for (file, result) in &results {
+            match result {
+                Ok(kind) => terminal::result(format_args!("{file}: a valid {}", kind.noun())),
+                Err(failure) => terminal::note(format_args!("error: {failure}")),
+            }
+        }
+    }
+    if results.iter().all(|(_, result)| result.is_ok()) {
+        Exit::Pass
+    } else {
+        Exit::BadInput
+    }
+}
+
+fn check_file(name: &str) -> Result<Kind, Failure> {
+    let builtin = Kind::ALL
+        .into_iter()
+        .find(|kind| kind.builtin(name).is_some());
+    let document = Document::open(builtin.unwrap_or(Kind::Scenario), name, Path::new(""))?;
+    if document.table().contains_key("role") {
+        read_system(&document).map(|_| Kind::System)
+    } else {
+        Plan::new(&document).map(|_| Kind::Scenario)
+    }
+}

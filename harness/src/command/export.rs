@@ -1,0 +1,24 @@
+//! `faultgauge export`.
+
+use std::path::PathBuf;
+
+use crate::failure::{Exit, Failure};
+use crate::outer::folder;
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run folder
+    run: PathBuf,
+    /// A new or empty folder
+    #[arg(long, value_name = "DIR")]
+    to: PathBuf,
+}
+
+pub fn execute(Args { run, to }: &Args) -> Result<Exit, Failure> {
+    folder::check_unused(to)?;
+    let exported = faultgauge_dashboards::export(run, to)
+        .map_err(|error| Failure::BadInput(error.to_string()))?;
+    terminal::result(exported);
+    Ok(Exit::Pass)
+}

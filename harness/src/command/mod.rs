@@ -1,0 +1,79 @@
+//! The command line. Each command has a file of its own.
+
+mod catalogue;
+mod doctor;
+mod export;
+mod report;
+mod run;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+use crate::conduct;
+use crate::failure::{Exit, Failure};
+
+const AFTER_HELP: &str = "\
+Start with:
+  faultgauge doctor
+  faultgauge run fluss/tour
+
+Exit codes: 0 pass, 1 a check failed, 2 bad input, 3 inconclusive, 4 harness error, 130 interrupted.";
+
+/// Runs chaos on real servers, and measures flapping, metadata writes and client recovery.
+#[derive(Parser)]
+#[command(name = "faultgauge", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Say whether this machine can run a lab, and if not, how to fix it
+    Doctor,
+    /// List the built-in scenarios, systems and faults
+    List,
+    /// Print a built-in file, to copy and edit
+    Show {
+        /// A name from `faultgauge list`
+        name: String,
+    },
+    /// Validate files without starting anything
+    Check {
+        /// Paths, or built-in names
+        #[arg(required = true)]
+        files: Vec<String>,
+    },
+    /// Start a cluster, play a scenario on it, and write the report
+    Run(run::Args),
+    /// Analyse a run's record and write its reports again
+    Report(report::Args),
+    /// Write a run's metrics for Prometheus, with the files that open them in Grafana
+    Export(export::Args),
+
+    #[command(hide = true)]
+    Conduct { folder: PathBuf },
+    #[command(hide = true)]
+    TryLab,
+}
+
+impl Cli {
+    pub fn execute(self) -> Result<Exit, Failure> {
+        let json = self.json;
+        match self.command {
+            Command::Doctor => Ok(doctor::execute(json)),
+            Command::List => catalogue::list(json),
+            Command::Show { name } => catalogue::show(&name),
+            Command::Check { files } => Ok(catalogue::check(&files, json)),
+            Command::Run(args) => run::execute(&args, json),
+            Command::Report(args) => report::execute(&args, json),
+            Command::Export(args) => export::execute(&args),
+            Command::Conduct { folder } => conduct::run_job(&folder),
+            Command::TryLab => conduct::try_lab(),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The clients of a run: the processes of external ones, and each load's long-lived connection.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use faultgauge_faults::{Lab, Node};
+use faultgauge_record::Sink;
+use faultgauge_workloads::external::Probe;
+use faultgauge_workloads::{Access, Driver, Load, Native};
+use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
+
+use crate::job::Job;
+use crate::plan::LoadPlan;
+use crate::provision::ClientProgram;
+
+pub const LOG_FILE: &str = "client.log";
+
+pub struct ExternalClient {
+    pub program: ClientProgram,
+    /// Inside the run folder.
+    pub folder: PathBuf,
+    pub probe: Arc<Probe>,
+}
+
+pub struct Clients {
+    /// A native client of all servers, for set-up, look-ups and single operations.
+    pub chores: Access,
+    pub external: Vec<ExternalClient>,
+    /// By load: how it connects, and the load once it has.
+    pub loads: Vec<(Access, OnceCell<Load>)>,
+    /// Loads run on a thread of their own, so that scraping and logs cannot delay the pacer.
+    load_thread: Handle,
+    sink: Arc<dyn Sink>,
+}
+
+impl Clients {
+    pub async fn start(
+        job: &Job,
+        run_folder: &Path,
+        lab: &Lab,
+        load_thread: Handle,
+        sink: Arc<dyn Sink>,
+    ) -> Result<Self, String> {
+        let mut external = Vec::new();
+        for (index, program) in job.software.clients.iter().enumerate() {
+            let kind = program.build.name.split(':').next().unwrap_or_default();
+            let folder = Path::new("clients").join(format!("{kind}-{}", index + 1));
+            let probe = start_probe(program, &run_folder.join(&folder), &load_thread, &sink).await;
+            let probe = probe
+                .map_err(|why| format!("the client {} did not start: {why}", program.build.name))?;
+            external.push(ExternalClient {
+                program: program.clone(),
+                folder,
+                probe: Arc::new(probe),
+            });
+        }
+
+        let system = &job.plan.system;
+        let native: Arc<dyn Native> = system.driver.native().map_err(|error| error.to_string())?;
+        let access = |driver: Arc<dyn Driver>, servers: Vec<Arc<Node>>| Access {
+            driver,
+            native: Arc::clone(&native),
+            bootstrap: Arc::new(move || {
+                servers
+                    .iter()
+                    .map(|node| node.endpoint().to_string())
+                    .collect()
+            }),
+        };
+        let servers = |wanted: &dyn Fn(&Node) -> bool| {
+            lab.nodes()
+                .iter()
+                .filter(|node| wanted(node))
+                .cloned()
+                .collect()
+        };
+        let for_load = |load: &LoadPlan| {
+            let driver: Arc<dyn Driver> = match external
+                .iter()
+                .find(|client| client.program.build.name == load.client_name)
+            {
+                Some(client) => client.probe.clone(),
+                None => native.clone(),
+            };
+            (
+                access(driver, servers(&|node| load.bootstrap.contains(&node.name))),
+                OnceCell::new(),
+            )
+        };
+        let loads = job.plan.loads.iter().map(for_load).collect();
+        let chores = access(
+            native.clone(),
+            servers(&|node| system.role[&node.role].serves_clients),
+        );
+        Ok(Self {
+            chores,
+            external,
+            loads,
+            load_thread,
+            sink,
+        })
+    }
+
+    pub async fn connect(&self, plan: &LoadPlan) -> Result<&Load, faultgauge_workloads::Failure> {
+        let (access, load) = &self.loads[plan.workload.index];
+        let connect = || async {
+            let connecting = Load::connect(
+                plan.workload.clone(),
+                access.clone(),
+                Arc::clone(&self.sink),
+            );
+            self.load_thread
+                .spawn(connecting)
+                .await
+                .expect("a panic ends the process")
+        };
+        load.get_or_try_init(connect).await
+    }
+
+    pub fn connected(&self) -> impl Iterator<Item = &Load> {
+        self.loads.iter().filter_map(|(_, load)| load.get())
+    }
+}
+
+async fn start_probe(
+    program: &ClientProgram,
+    folder: &Path,
+    load_thread: &Handle,
+    sink: &Arc<dyn Sink>,
+) -> Result<Probe, String> {
+    fs::create_dir_all(folder).map_err(|error| error.to_string())?;
+    let mut command = Command::new(&program.words[0]);
+    command
+        .args(&program.words[1..])
+        .current_dir(program.folder.as_deref().unwrap_or(folder));
+    if program.is_jvm {
+        command.env_clear().env("LANG", "C.UTF-8");
+    }
+    let (name, log, sink) = (
+        program.build.name.clone(),
+        folder.join(LOG_FILE),
+        Arc::clone(sink),
+    );
+    let started = load_thread.spawn(async move { Probe::start(&name, command, &log, sink).await });
+    started
+        .await
+        .expect("a panic ends the process")
+        .map_err(|error| error.to_string())
+}

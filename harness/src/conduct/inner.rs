@@ -1,0 +1,124 @@
+//! The inner process: it enters the lab, and stays tied to the outer one through its stdin.
+
+use std::cell::OnceCell;
+use std::io::BufRead;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use faultgauge_faults::Lab;
+use faultgauge_record::{Event, Phase, Sink};
+use tokio::runtime::Builder;
+use tokio::sync::Notify;
+
+use super::Run;
+use super::recorder::Recorder;
+use crate::failure::{Exit, Failure};
+use crate::job::{JOB_FILE, Job, Message};
+use crate::observe::process::Usage;
+
+const FLUSH_EVERY: Duration = Duration::from_millis(500);
+
+/// Enters an empty lab and leaves again, to see whether this machine allows one.
+pub fn try_lab() -> Result<Exit, Failure> {
+    faultgauge_faults::enter().map_err(Failure::harness)?;
+    let runtime = Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Failure::harness)?;
+    runtime
+        .block_on(Lab::try_network())
+        .map_err(Failure::harness)?;
+    Ok(Exit::Pass)
+}
+
+/// Runs the job in this run folder. The verdict is the outer process's business.
+pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
+    // The process that stays behind in `enter` only waits, so this is all that it will ever use.
+    let waiter = Usage::own();
+    faultgauge_faults::enter().map_err(Failure::harness)?;
+    let (outer, interrupt) = (
+        Arc::new(Mutex::new(Usage::default())),
+        Arc::new(Notify::new()),
+    );
+    std::thread::spawn({
+        let (outer, interrupt) = (Arc::clone(&outer), Arc::clone(&interrupt));
+        move || obey(&outer, &interrupt)
+    });
+
+    let job_file = folder.join(JOB_FILE);
+    let job = std::fs::read(&job_file).map_err(Failure::cannot("read", &job_file))?;
+    let job: Job = serde_json::from_slice(&job).map_err(Failure::harness)?;
+    let recorder = Arc::new(
+        Recorder::create(folder, job.header.clone())
+            .map_err(Failure::cannot("write to", folder))?,
+    );
+    end_on_panic(Arc::clone(&recorder));
+    let record_usage = || {
+        let all = [
+            *outer.lock().expect("no holder panics"),
+            waiter,
+            Usage::own(),
+        ];
+        recorder.event(Event::HarnessUsage {
+            cpu_seconds: all.iter().map(|usage| usage.cpu_seconds).sum(),
+            peak_rss_bytes: all.iter().map(|usage| usage.peak_resident_bytes).sum(),
+        });
+        recorder.flush();
+    };
+    let keep_flushing = async {
+        loop {
+            tokio::time::sleep(FLUSH_EVERY).await;
+            record_usage();
+        }
+    };
+
+    let runtime = Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(Failure::harness)?;
+    let loads = Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_name("loads")
+        .enable_all()
+        .build()
+        .map_err(Failure::harness)?;
+    runtime.block_on(async {
+        // The run outlives the record, so that its tear-down is never recorded as a failure.
+        let run = OnceCell::new();
+        let conduct = pin!(async {
+            let built = Run::build(Arc::new(job), folder, &recorder, loads.handle().clone()).await?;
+            run.get_or_init(|| built).conduct().await
+        });
+        let last_event = tokio::select! {
+            ended = conduct => ended.map_or_else(|reason| Event::HarnessFailed { reason }, |()| Event::Phase(Phase::Done)),
+            () = interrupt.notified() => Event::Interrupted,
+            () = keep_flushing => unreachable!("it loops for ever"),
+        };
+        record_usage();
+        recorder.close(last_event)
+    })
+}
+
+/// Ends this process, and with it the lab, as soon as the outer one has gone.
+fn obey(outer: &Mutex<Usage>, interrupt: &Notify) -> ! {
+    for line in std::io::stdin().lock().lines().map_while(Result::ok) {
+        match serde_json::from_str(&line) {
+            Ok(Message::Usage(usage)) => *outer.lock().expect("no holder panics") = usage,
+            Ok(Message::Interrupt) => interrupt.notify_one(),
+            Err(_) => break,
+        }
+    }
+    std::process::exit(Exit::Interrupted as i32)
+}
+
+/// Tokio would carry on without the task, and the run would measure with a part missing.
+fn end_on_panic(recorder: Arc<Recorder>) {
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        recorder.note_crash(format!("faultgauge {panic}"));
+        std::process::exit(Exit::Error as i32);
+    }));
+}

@@ -1,0 +1,185 @@
+//! Plays one step, from its moment to its last mark.
+//!
+//! Records `Step`, `Evidence` and `StepFailed`.
+
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use faultgauge_faults::{Node, Peers, Stage, Turn};
+use faultgauge_record::{Event, Mark, Sink};
+use faultgauge_workloads::{Load, once};
+
+use super::{Run, SETTLES_WITHIN};
+use crate::plan::{Action, Hold, StepPlan};
+
+struct Player<'a> {
+    run: &'a Run,
+    step: &'a StepPlan,
+    targets: OnceLock<Vec<String>>,
+}
+
+/// A step that fails ends the run, since what was to follow it would test something else.
+pub(super) async fn play(run: &Run, index: usize, step: &StepPlan) {
+    if run
+        .unless_over(run.recorder.reach(&step.at))
+        .await
+        .is_none()
+    {
+        return;
+    }
+    let player = Player {
+        run,
+        step,
+        targets: OnceLock::new(),
+    };
+    let mut random = fastrand::Rng::with_seed(run.job.header.seed.wrapping_add(index as u64));
+    match player.act(&mut random).await {
+        Ok(()) if step.never_heals() => {}
+        Ok(()) => player.mark(Mark::End),
+        Err(reason) => {
+            run.recorder.event(Event::StepFailed {
+                step: step.spec.name.clone(),
+                reason,
+            });
+            run.cut_short.notify_one();
+        }
+    }
+}
+
+impl Player<'_> {
+    async fn act(&self, random: &mut fastrand::Rng) -> Result<(), String> {
+        let run = self.run;
+        match &self.step.action {
+            _ if self.step.spec.skip => {
+                self.mark(Mark::Start);
+                self.stay_on().await;
+            }
+            Action::Fault {
+                fault,
+                nodes,
+                peers,
+                against_clients,
+                ..
+            } => {
+                let targets = run.select(nodes, random).await?;
+                let is_bystander =
+                    |node: &&Arc<Node>| targets.iter().all(|target| target.name != node.name);
+                let nodes = match peers {
+                    Some(peers) => run.select(peers, random).await?,
+                    None => run
+                        .lab
+                        .nodes()
+                        .iter()
+                        .filter(is_bystander)
+                        .cloned()
+                        .collect(),
+                };
+                self.targets
+                    .get_or_init(|| targets.iter().map(|node| node.name.clone()).collect());
+                self.mark(Mark::Start);
+                let peers = Peers {
+                    nodes,
+                    clients: *against_clients,
+                };
+                let turn = Turn {
+                    step: &self.step.spec.name,
+                    lab: &run.lab,
+                    targets: &targets,
+                    peers,
+                    stage: self,
+                };
+                fault.run(&turn).await.map_err(|error| error.to_string())?;
+            }
+            Action::FreshOp { workload, name } => {
+                self.mark(Mark::Start);
+                once(workload.clone(), &run.clients.chores, name.clone())
+                    .await
+                    .map_err(|error| error.to_string())?;
+                self.stay_on().await;
+            }
+            Action::OpVia {
+                load,
+                op,
+                name,
+                timeout,
+            } => {
+                self.mark(Mark::Start);
+                self.load(*load)?
+                    .once(op.clone(), name.clone(), timeout.0)
+                    .await
+                    .map_err(|error| error.to_string())?;
+                self.stay_on().await;
+            }
+            Action::Idle(loads) => {
+                self.mark(Mark::Start);
+                let _idle = loads
+                    .iter()
+                    .map(|load| self.load(*load).map(Load::idle))
+                    .collect::<Result<Vec<_>, String>>()?;
+                self.stay_on().await;
+            }
+            Action::Wait { trigger, timeout } => {
+                self.mark(Mark::Start);
+                let fired = run
+                    .unless_over(run.wait_for(trigger, timeout.0, random))
+                    .await;
+                self.evidence(fired.ok_or("the run ended before the trigger fired")??);
+                self.stay_on().await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn stay_on(&self) {
+        self.injected();
+        self.hold().await;
+    }
+
+    fn load(&self, index: usize) -> Result<&Load, String> {
+        let name = &self.run.job.plan.loads[index].workload.name;
+        self.run.clients.loads[index]
+            .1
+            .get()
+            .ok_or_else(|| format!("the load {name} has not connected yet"))
+    }
+
+    fn mark(&self, mark: Mark) {
+        let nodes = self.targets.get().cloned().unwrap_or_default();
+        self.run.recorder.event(Event::Step {
+            step: self.step.spec.name.clone(),
+            mark,
+            nodes,
+        });
+    }
+}
+
+#[async_trait]
+impl Stage for Player<'_> {
+    fn evidence(&self, text: String) {
+        self.run.recorder.event(Event::Evidence {
+            step: self.step.spec.name.clone(),
+            text,
+        });
+    }
+
+    fn injected(&self) {
+        self.mark(Mark::On);
+    }
+
+    async fn hold(&self) {
+        let held = async {
+            match &self.step.hold {
+                Hold::For(length) if length.0.is_zero() => {}
+                Hold::For(length) => tokio::time::sleep(length.0).await,
+                Hold::Until(moment) => self.run.recorder.reach(moment).await,
+                Hold::ToTheEnd => std::future::pending().await,
+            }
+        };
+        self.run.unless_over(held).await;
+        self.mark(Mark::Healing);
+    }
+
+    async fn settle(&self) -> Result<(), String> {
+        self.run.settle(SETTLES_WITHIN).await
+    }
+}

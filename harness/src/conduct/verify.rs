@@ -1,0 +1,81 @@
+//! Tries the standing checks that need the live cluster, after the last fault has healed.
+//!
+//! Records `Inspected` and `ReadBack`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use faultgauge_record::{Event, Sink, Standing};
+use faultgauge_workloads::{Ledger, read_back, try_fresh};
+use futures_util::future::try_join_all;
+
+use super::{Run, SETTLES_WITHIN, retry};
+use crate::plan::single_op_workload;
+
+/// As long as a killed leader's session may take to expire at a server's defaults, and a little more.
+const WORKS_WITHIN: Duration = Duration::from_secs(75);
+
+impl Run {
+    pub(super) async fn verify(&self, ledgers: &[Ledger]) {
+        let applies = |check: Standing| self.job.plan.standing.contains(&check);
+        let record = |check: Standing, found: Result<&str, String>| {
+            let (holds, observed) = (found.is_ok(), found.map_or_else(|why| why, str::to_owned));
+            self.recorder.event(Event::Inspected {
+                check,
+                holds,
+                observed,
+            });
+        };
+        if applies(Standing::FullyReplicated) {
+            record(
+                Standing::FullyReplicated,
+                self.settle(SETTLES_WITHIN)
+                    .await
+                    .map(|()| "nothing is offline or under-replicated"),
+            );
+        }
+        if applies(Standing::FreshClientWorks) {
+            record(
+                Standing::FreshClientWorks,
+                self.try_fresh_clients()
+                    .await
+                    .map(|()| "a fresh client works"),
+            );
+        }
+        if applies(Standing::NoLostWrites) {
+            let chores = &self.clients.chores;
+            for ledger in ledgers {
+                if let Some(event) = read_back(
+                    ledger,
+                    Arc::clone(&chores.native),
+                    Arc::clone(&chores.bootstrap),
+                )
+                .await
+                {
+                    self.recorder.event(event);
+                }
+            }
+        }
+    }
+
+    /// Each load's own kind of client does that load's operations. With no load, one just connects.
+    async fn try_fresh_clients(&self) -> Result<(), String> {
+        let loads = &self.job.plan.loads;
+        if loads.is_empty() {
+            let nothing = single_op_workload(0, None, None, Duration::from_secs(5));
+            return retry(WORKS_WITHIN, || try_fresh(&nothing, &self.clients.chores))
+                .await
+                .map_err(|error| error.to_string());
+        }
+        let tries = loads
+            .iter()
+            .zip(&self.clients.loads)
+            .map(async |(load, (access, _))| {
+                let tried = retry(WORKS_WITHIN, || try_fresh(&load.workload, access)).await;
+                tried.map_err(|error| {
+                    format!("a fresh client for {} fails: {error}", load.workload.name)
+                })
+            });
+        try_join_all(tries).await.map(drop)
+    }
+}

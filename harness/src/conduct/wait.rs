@@ -1,0 +1,158 @@
+//! Waits for the cluster to settle, and for the triggers of steps.
+
+use std::time::Duration;
+
+use faultgauge_record::{Outcome, SignalKind, Span};
+use futures_util::future::select_all;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Run;
+use crate::plan::Trigger;
+
+/// Longer than the period of any source that says whether the cluster has settled.
+const QUIET_FOR: Duration = Duration::from_millis(1500);
+const POLL: Duration = Duration::from_millis(50);
+
+impl Run {
+    /// Waits until every running server is ready and nothing is left to repair, or says what is.
+    pub(super) async fn settle(&self, within: Duration) -> Result<(), String> {
+        let deadline = Instant::now() + within;
+        let mut quiet_since = Instant::now();
+        loop {
+            let is_due = quiet_since.elapsed() >= QUIET_FOR;
+            if is_due {
+                // A reading that hangs would leave its last good value standing.
+                self.observers.read_all().await;
+            }
+            match self.unsettled() {
+                None if is_due => return Ok(()),
+                None => {}
+                Some(why) if Instant::now() >= deadline => {
+                    return Err(format!("after {}, {why}", Span(within)));
+                }
+                Some(_) => quiet_since = Instant::now(),
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    fn unsettled(&self) -> Option<String> {
+        if let Some(node) = self
+            .lab
+            .nodes()
+            .iter()
+            .find(|node| node.pid().is_some() && !node.is_ready())
+        {
+            return Some(format!("{} is not ready", node.name));
+        }
+        let system = &self.job.plan.system;
+        system
+            .settled
+            .iter()
+            .find_map(|name| match self.signal(name) {
+                Some(0.0) => None,
+                Some(value) => Some(format!("{}: {value}", system.signal[name].title)),
+                None => Some(format!("{} cannot be read", system.signal[name].title)),
+            })
+    }
+
+    fn signal(&self, name: &str) -> Option<f64> {
+        self.recorder.read(|analysis| analysis.signal_total(name))
+    }
+
+    /// Says what fired the trigger. Only what happens from now on counts.
+    pub(super) async fn wait_for(
+        &self,
+        trigger: &Trigger,
+        within: Duration,
+        random: &mut fastrand::Rng,
+    ) -> Result<String, String> {
+        let late = |_| format!("the trigger did not fire within {}", Span(within));
+        match trigger {
+            Trigger::Settled => self
+                .settle(within)
+                .await
+                .map(|()| "nothing is left to repair".to_owned()),
+            Trigger::Line { pattern, nodes } => {
+                let nodes = match nodes {
+                    Some(selectors) => self.select(selectors, random).await?,
+                    None => self.lab.nodes().to_vec(),
+                };
+                let firsts = nodes.iter().map(|node| {
+                    let mut watch = node.watch_lines(pattern.0.clone());
+                    Box::pin(
+                        async move { format!("{} logged: {}", node.name, watch.first().await) },
+                    )
+                });
+                timeout(within, select_all(firsts))
+                    .await
+                    .map(|(line, ..)| line)
+                    .map_err(late)
+            }
+            Trigger::Signal { name, min, max } => {
+                let is_counter = self
+                    .job
+                    .plan
+                    .signals
+                    .iter()
+                    .any(|signal| signal.name == *name && signal.kind == SignalKind::Counter);
+                let reached = async {
+                    let (base, verb) = if is_counter {
+                        (until(|| self.signal(name)).await, "rose by")
+                    } else {
+                        (0.0, "is")
+                    };
+                    let in_bounds = |value: &f64| {
+                        min.is_none_or(|min| *value >= min) && max.is_none_or(|max| *value <= max)
+                    };
+                    let value = until(|| Some(self.signal(name)? - base).filter(in_bounds)).await;
+                    format!("{name} {verb} {value}")
+                };
+                timeout(within, reached).await.map_err(late)
+            }
+            Trigger::Outcome { load, outcome } => {
+                let count = || -> u64 {
+                    let ops = self
+                        .recorder
+                        .read(|analysis| analysis.snapshot().loads.swap_remove(*load).ops);
+                    ops.iter()
+                        .map(|op| match outcome {
+                            Outcome::Ok => op.ok,
+                            Outcome::Failed => op.failed,
+                            Outcome::Unknown => op.unknown,
+                        })
+                        .sum()
+                };
+                let before = count();
+                let more = timeout(
+                    within,
+                    until(|| Some(count() - before).filter(|more| *more > 0)),
+                )
+                .await
+                .map_err(late)?;
+                Ok(format!("operations that ended that way: {more}"))
+            }
+            Trigger::Moved(role) => {
+                let before = self.servers.leader_of(role);
+                let moved = until(|| {
+                    self.servers
+                        .leader_of(role)
+                        .filter(|leader| Some(leader) != before.as_ref())
+                });
+                timeout(within, moved)
+                    .await
+                    .map(|leader| format!("{leader} leads now"))
+                    .map_err(late)
+            }
+        }
+    }
+}
+
+pub(super) async fn until<T>(mut probe: impl FnMut() -> Option<T>) -> T {
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        sleep(POLL).await;
+    }
+}

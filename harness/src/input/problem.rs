@@ -1,0 +1,108 @@
+//! A mistake in a TOML file, known by the key that holds it.
+
+use std::fmt::{self, Display};
+
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+
+/// A path of keys from the top of a file.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Key(pub(super) Vec<String>);
+
+#[derive(Debug)]
+pub struct Problem {
+    pub(super) key: Key,
+    pub(super) message: String,
+}
+
+impl Key {
+    pub fn new<const N: usize>(parts: [&str; N]) -> Self {
+        Self(parts.map(str::to_owned).into())
+    }
+
+    pub fn join(&self, part: &str) -> Self {
+        Self(self.0.iter().cloned().chain([part.to_owned()]).collect())
+    }
+
+    pub fn problem(&self, message: impl Display) -> Problem {
+        Problem {
+            key: self.clone(),
+            message: message.to_string(),
+        }
+    }
+
+    /// For a name that is not among the `known` ones.
+    pub fn unknown(
+        &self,
+        noun: &str,
+        name: &str,
+        known: impl IntoIterator<Item = impl Display>,
+    ) -> Problem {
+        let known: Vec<String> = known.into_iter().map(|name| format!("`{name}`")).collect();
+        if known.is_empty() {
+            return self.problem(format_args!("unknown {noun} `{name}`: none is defined"));
+        }
+        self.problem(format_args!(
+            "unknown {noun} `{name}`, expected one of {}",
+            known.join(", ")
+        ))
+    }
+
+    /// Reads the value that stands at this key.
+    pub fn read<T: DeserializeOwned>(&self, value: impl Into<toml::Value>) -> Result<T, Problem> {
+        serde_path_to_error::deserialize(value.into()).map_err(|error| {
+            let key = error
+                .path()
+                .iter()
+                .fold(self.clone(), |key, segment| match segment {
+                    Segment::Map { key: part } | Segment::Enum { variant: part } => key.join(part),
+                    Segment::Seq { .. } | Segment::Unknown => key,
+                });
+            key.problem(in_plain_words(error.inner().message()))
+        })
+    }
+}
+
+impl Problem {
+    /// Drops a part of the path that the file does not have.
+    pub fn without(mut self, part: &str, depth: usize) -> Self {
+        if self.key.0.get(depth).is_some_and(|own| own == part) {
+            self.key.0.remove(depth);
+        }
+        self
+    }
+}
+
+/// Replaces the words of Rust and serde with those of TOML.
+fn in_plain_words(message: &str) -> String {
+    const WORDS: [(&str, &str); 11] = [
+        ("unknown field", "unknown key"),
+        ("missing field", "missing key"),
+        ("there are no fields", "no further key applies here"),
+        ("unknown variant", "unknown value"),
+        (
+            "expected a sequence",
+            "expected a list, such as [\"a\", \"b\"]",
+        ),
+        ("expected a map", "expected a table"),
+        ("expected a string", "expected text in quotes"),
+        ("expected u16", "expected a whole number from 0 to 65535"),
+        ("expected u32", "expected a whole number, 0 or more"),
+        ("expected u64", "expected a whole number, 0 or more"),
+        ("expected usize", "expected a whole number, 0 or more"),
+    ];
+    let message = message
+        .split_once("expected struct ")
+        .map_or(message.to_owned(), |(head, _)| {
+            format!("{head}expected a table")
+        });
+    WORDS.iter().fold(message, |message, (theirs, ours)| {
+        message.replace(theirs, ours)
+    })
+}
+
+impl Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join("."))
+    }
+}

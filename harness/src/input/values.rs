@@ -1,0 +1,116 @@
+//! Small values that several kinds of file share.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use super::{Key, Problem};
+
+/// Settings that pass through to a server or a client. Dotted names need no quotes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Table")]
+pub struct Settings(pub BTreeMap<String, String>);
+
+impl TryFrom<Table> for Settings {
+    type Error = String;
+
+    fn try_from(table: Table) -> Result<Self, String> {
+        let mut flat = BTreeMap::new();
+        for (name, value) in table {
+            match value {
+                Value::Table(inner) => {
+                    flat.extend(
+                        Self::try_from(inner)?
+                            .0
+                            .into_iter()
+                            .map(|(rest, v)| (format!("{name}.{rest}"), v)),
+                    );
+                }
+                Value::String(text) => drop(flat.insert(name, text)),
+                other => drop(flat.insert(name, other.to_string())),
+            }
+        }
+        match flat
+            .iter()
+            .find(|(name, value)| [name, value].iter().any(|text| text.contains(['\n', '\r'])))
+        {
+            Some((name, _)) => Err(format!("the setting {name:?} holds a line break")),
+            None => Ok(Self(flat)),
+        }
+    }
+}
+
+/// One word, or a list of them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Words(pub Vec<String>);
+
+impl TryFrom<Value> for Words {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let items = match value {
+            Value::Array(items) => items,
+            one => vec![one],
+        };
+        let words = items
+            .iter()
+            .map(|item| item.as_str().map(|word| word.trim().to_owned()));
+        words
+            .collect::<Option<_>>()
+            .map(Self)
+            .ok_or("expected text in quotes, or a list of such")
+    }
+}
+
+/// A regular expression, checked when its file is read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pattern(pub regex::Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = regex::Error;
+
+    fn try_from(text: String) -> Result<Self, regex::Error> {
+        regex::Regex::new(&text).map(Self)
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.0.as_str().to_owned()
+    }
+}
+
+/// Reads a rate such as `200/s` or `30/m`, in events per second.
+pub fn parse_rate(text: &str) -> Option<f64> {
+    let (count, unit) = text.split_once('/')?;
+    let period = faultgauge_record::parse_duration(&format!("1{}", unit.trim())).ok()?;
+    let rate = parse_number(count)? / period.as_secs_f64();
+    unit.trim().starts_with(char::is_alphabetic).then_some(rate)
+}
+
+/// Reads a finite number that is not negative, with `_` allowed between digits.
+pub fn parse_number(text: &str) -> Option<f64> {
+    text.trim()
+        .replace('_', "")
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+}
+
+/// Names end up in paths, labels and firewall rules, so they are kept plain.
+pub fn check_name(key: &Key, name: &str) -> Result<(), Problem> {
+    let is_plain = name.len() <= 48
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    if is_plain {
+        return Ok(());
+    }
+    Err(key.problem(format_args!(
+        "{name:?} is not a usable name: start with a letter, and use at most 48 letters, digits, `-` and `_`"
+    )))
+}

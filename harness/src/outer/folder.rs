@@ -1,0 +1,103 @@
+//! Run folders: claiming one, reading its record, and writing its reports.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use faultgauge_record::{RECORD_FILE, Reader};
+use faultgauge_reports::Analysis;
+
+use crate::failure::Failure;
+use crate::provision::visible_in_lab;
+
+pub const REPORT_FILE: &str = "report.html";
+pub const SUMMARY_FILE: &str = "summary.json";
+
+/// Nothing that is already there is ever overwritten.
+pub fn check_unused(folder: &Path) -> Result<(), Failure> {
+    let bad = |why: &dyn std::fmt::Display| {
+        Failure::BadInput(format!(
+            "{} {why}: name a new or empty folder",
+            folder.display()
+        ))
+    };
+    match fs::read_dir(folder).map(|mut entries| entries.next().is_none()) {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(bad(&"already holds files")),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(bad(&format_args!("cannot be used ({error})"))),
+    }
+}
+
+/// Creates the folder that the user named, or else a new one under `runs/`.
+pub fn create(out: Option<&Path>, title: &str) -> Result<PathBuf, Failure> {
+    let unusable = |folder: &Path, error| {
+        Failure::BadInput(format!("cannot create {}: {error}", folder.display()))
+    };
+    let parent = out.unwrap_or(Path::new("runs"));
+    visible_in_lab(&std::path::absolute(parent).map_err(|error| unusable(parent, error))?)?;
+    fs::create_dir_all(parent).map_err(|error| unusable(parent, error))?;
+    if out.is_some() {
+        return Ok(parent.to_owned());
+    }
+    let time = humantime::format_rfc3339_seconds(SystemTime::now())
+        .to_string()
+        .replace(['-', ':'], "");
+    let name = format!(
+        "{}-{time}",
+        title.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+    );
+    let mut folder = parent.join(&name);
+    // Two runs may start in the same second.
+    for number in 2.. {
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                folder = parent.join(format!("{name}-{number}"))
+            }
+            created => {
+                return created
+                    .map(|()| folder.clone())
+                    .map_err(|error| unusable(&folder, error));
+            }
+        }
+    }
+    unreachable!("the numbers do not run out")
+}
+
+pub fn analyse(folder: &Path) -> Result<Analysis, Failure> {
+    let path = folder.join(RECORD_FILE);
+    let bad = |why: &dyn std::fmt::Display| {
+        Failure::BadInput(format!("cannot read {}: {why}", path.display()))
+    };
+    let (header, mut reader) = Reader::open(File::open(&path).map_err(|error| bad(&error))?)
+        .map_err(|error| bad(&error))?;
+    let mut analysis = Analysis::new(header);
+    while let Some(entry) = reader.next_entry().map_err(|error| bad(&error))? {
+        analysis.push(&entry);
+    }
+    Ok(analysis)
+}
+
+pub fn write_reports(folder: &Path, analysis: &Analysis) -> Result<(), Failure> {
+    let summary =
+        serde_json::to_string_pretty(&analysis.summary()).expect("a summary has only string keys");
+    write(
+        &folder.join(REPORT_FILE),
+        &faultgauge_reports::html(analysis),
+    )?;
+    write(
+        &folder.join("junit.xml"),
+        &faultgauge_reports::junit(analysis),
+    )?;
+    write(&folder.join(SUMMARY_FILE), &(summary + "\n"))
+}
+
+/// Replaces a file whole, so that a full disk or a kill leaves the old one.
+pub fn write(path: &Path, text: &str) -> Result<(), Failure> {
+    let draft = path.with_extension("part");
+    let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, path));
+    written
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
+        .map_err(Failure::cannot("write", path))
+}

@@ -1,0 +1,149 @@
+//! The outer half of a run, which stays on the host: it prepares the run, follows its record, and
+//! writes its reports.
+
+pub mod folder;
+mod progress;
+mod supervise;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use faultgauge_record::{FORMAT, Header, Machine, NodeSpec};
+use procfs::Current;
+
+pub use supervise::Supervisor;
+
+use crate::failure::Failure;
+use crate::input::Override;
+use crate::job::Job;
+use crate::plan::{Action, Plan, open_scenario};
+use crate::provision::Software;
+
+/// A scenario that has been checked, with its software on disk. It can be run many times.
+pub struct Prepared {
+    pub plan: Plan,
+    pub software: Software,
+    /// The scenario with the command line's changes.
+    resolved: String,
+    /// The command that repeats it, without a seed.
+    command: Vec<String>,
+    labels: BTreeMap<String, String>,
+}
+
+impl Prepared {
+    pub fn new(
+        scenario: &str,
+        overrides: &[Override],
+        labels: BTreeMap<String, String>,
+    ) -> Result<Self, Failure> {
+        let document = open_scenario(scenario, overrides)?;
+        let plan = Plan::new(&document)?;
+        let software = Software::for_plan(&plan)?;
+        let words = overrides.iter().flat_map(|change| change.words.clone());
+        let command = ["faultgauge", "run", scenario]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(words)
+            .collect();
+        Ok(Self {
+            plan,
+            software,
+            resolved: document.table().to_string(),
+            command,
+            labels,
+        })
+    }
+
+    fn job(&self, seed: u64) -> Job {
+        let (mut plan, software) = (self.plan.clone(), self.software.clone());
+        plan.loads
+            .iter_mut()
+            .for_each(|load| load.workload.seed = seed);
+        for step in &mut plan.steps {
+            if let Action::FreshOp { workload, .. } = &mut step.action {
+                workload.seed = seed;
+            }
+        }
+        let nodes: Vec<NodeSpec> = plan.cluster.nodes.clone();
+        let header = Header {
+            format: FORMAT,
+            harness_version: env!("CARGO_PKG_VERSION").to_owned(),
+            scenario: plan.scenario.clone(),
+            about: plan.about.clone(),
+            link: plan.link.clone(),
+            seed,
+            labels: self.labels.clone(),
+            command: [
+                self.command.clone(),
+                vec!["--seed".to_owned(), seed.to_string()],
+            ]
+            .concat(),
+            // The recorder sets it as it starts its clock.
+            started_unix_micros: 0,
+            machine: this_machine(),
+            system: software.servers.build.clone(),
+            clients: software
+                .clients
+                .iter()
+                .map(|client| client.build.clone())
+                .collect(),
+            nodes,
+            loads: plan
+                .loads
+                .iter()
+                .map(|load| load.workload.spec(&load.client_name))
+                .collect(),
+            steps: plan.steps.iter().map(|step| step.spec.clone()).collect(),
+            signals: plan.signals.clone(),
+            log_patterns: plan
+                .system
+                .log
+                .iter()
+                .map(|(name, log)| (name.clone(), log.about.clone()))
+                .collect(),
+            checks: plan.checks.clone(),
+            standing: plan.standing.clone(),
+        };
+        Job {
+            header,
+            plan,
+            software,
+        }
+    }
+}
+
+fn this_machine() -> Machine {
+    let cpu = procfs::CpuInfo::current()
+        .ok()
+        .and_then(|info| info.model_name(0).map(str::to_owned));
+    Machine {
+        cpu: cpu.unwrap_or_else(|| std::env::consts::ARCH.to_owned()),
+        cores: std::thread::available_parallelism().map_or(1, usize::from),
+        kernel: nix::sys::utsname::uname()
+            .map(|name| name.release().to_string_lossy().into_owned())
+            .unwrap_or_default(),
+    }
+}
+
+/// This program again. The link stays good when a rebuild has replaced the file.
+fn myself() -> Command {
+    let mut command = Command::new(Path::new("/proc/self/exe"));
+    std::os::unix::process::CommandExt::arg0(&mut command, "faultgauge");
+    command
+}
+
+/// Builds an empty lab in a child process, and says why if that fails.
+pub fn try_lab() -> Result<(), String> {
+    let output = myself()
+        .arg("try-lab")
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| error.to_string())?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(said.trim().trim_start_matches("error: ").to_owned())
+    }
+}

@@ -1,0 +1,187 @@
+//! A scenario's checks, with their bounds in base units, and the standing checks that apply.
+
+use faultgauge_record::{
+    CheckSpec, Measure, SignalKind, SignalSpec, Standing, Stat, Unit, parse_duration,
+};
+use toml::Value;
+
+use super::{Context, StepPlan};
+use crate::input::{Key, Problem, check_name, parse_number, parse_rate};
+use crate::spec::scenario::Check;
+
+pub(super) const LOAD_MEASURES: [&str; 4] = ["latency", "errors", "throughput", "recovery"];
+
+/// What a bound is measured in.
+#[derive(Clone, Copy)]
+pub(super) enum Scale {
+    Of(Unit),
+    Share,
+}
+
+pub(super) fn plan(
+    context: &Context<'_>,
+    steps: &[StepPlan],
+) -> Result<(Vec<CheckSpec>, Vec<Standing>), Problem> {
+    let mut standing = Standing::ALL.to_vec();
+    if steps.iter().any(StepPlan::never_heals) {
+        standing.retain(|check| *check != Standing::FullyReplicated);
+    }
+    let mut checks = Vec::new();
+    for (name, value) in &context.scenario.check {
+        let key = Key::new(["check", name]);
+        match (
+            Standing::ALL.into_iter().find(|check| check.name() == name),
+            value,
+        ) {
+            (Some(check), Value::Boolean(applies)) => {
+                standing.retain(|other| *other != check);
+                standing.extend(applies.then_some(check));
+            }
+            (Some(_), _) => {
+                return Err(key
+                    .problem("this is a standing check: set it to false, or choose another name"));
+            }
+            (None, Value::Boolean(_)) => {
+                return Err(key.unknown("standing check", name, Standing::ALL.map(Standing::name)));
+            }
+            (None, table) => {
+                checks.push(plan_check(context, &key, name, key.read(table.clone())?)?)
+            }
+        }
+    }
+    // With nothing that says what "replicated" means, the check could not fail.
+    if context.system.settled.is_empty() {
+        standing.retain(|check| *check != Standing::FullyReplicated);
+    }
+    Ok((checks, standing))
+}
+
+fn plan_check(
+    context: &Context<'_>,
+    key: &Key,
+    name: &str,
+    check: Check,
+) -> Result<CheckSpec, Problem> {
+    use Stat::{Last, Max, Mean, Min, P50, P90, P99, P999, Peak, Rate, Share, Total};
+
+    check_name(key, name)?;
+    // The first statistic of each is its default.
+    let (measure, unit, stats): (Measure, Unit, &[Stat]) = match check.measure.as_str() {
+        "latency" => (
+            Measure::Latency,
+            Unit::Seconds,
+            &[P99, P50, P90, P999, Mean, Max],
+        ),
+        "errors" => (Measure::Errors, Unit::Count, &[Share, Total]),
+        "throughput" => (Measure::Throughput, Unit::Count, &[Rate, Total]),
+        "recovery" => (Measure::Recovery, Unit::Seconds, &[Max]),
+        name => {
+            let signal = context.signal(&key.join("measure"), name, &LOAD_MEASURES)?;
+            let stats: &[Stat] = match signal.kind {
+                SignalKind::Counter => &[Total, Rate, Peak],
+                SignalKind::Gauge => &[Max, Min, Mean, Last],
+            };
+            (Measure::Signal(name.to_owned()), signal.unit, stats)
+        }
+    };
+    let stat = check.stat.unwrap_or(stats[0]);
+    if !stats.contains(&stat) {
+        let word = |stat: &Stat| format!("{stat:?}").to_lowercase();
+        return Err(key.join("stat").unknown(
+            &format!("stat of {}", check.measure),
+            &word(&stat),
+            stats.iter().map(word),
+        ));
+    }
+    match (&measure, &check.of) {
+        (Measure::Signal(_), Some(of)) => context.check_servers(&key.join("of"), of)?,
+        (Measure::Signal(_), None) => {}
+        (_, Some(of)) => drop(context.load_index(&key.join("of"), of)?),
+        (_, None) if context.scenario.load.is_empty() => {
+            return Err(key.join("measure").problem("this measure needs a load"));
+        }
+        (_, None) => {}
+    }
+    let scale = match stat {
+        Share => Scale::Share,
+        Rate | Peak => Scale::Of(Unit::PerSecond),
+        _ => Scale::Of(unit),
+    };
+    let (min, max) = bounds(key, scale, check.min.as_ref(), check.max.as_ref())?;
+    Ok(CheckSpec {
+        name: name.to_owned(),
+        measure,
+        of: check.of,
+        over: check.over,
+        stat,
+        min,
+        max,
+    })
+}
+
+pub(super) fn bounds(
+    owner: &Key,
+    scale: Scale,
+    min: Option<&Value>,
+    max: Option<&Value>,
+) -> Result<(Option<f64>, Option<f64>), Problem> {
+    let read = |field: &str, value: Option<&Value>| {
+        value
+            .map(|value| bound(scale, value).map_err(|help| owner.join(field).problem(help)))
+            .transpose()
+    };
+    match (read("min", min)?, read("max", max)?) {
+        (None, None) => Err(owner.problem("give a `min`, a `max` or both")),
+        (Some(min), Some(max)) if min > max => Err(owner.join("min").problem("it is above `max`")),
+        bounds => Ok(bounds),
+    }
+}
+
+fn bound(scale: Scale, value: &Value) -> Result<f64, &'static str> {
+    let text = value
+        .as_str()
+        .map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    let number = parse_number(&text);
+    let with_unit =
+        |unit: &str, factor: f64| Some(parse_number(text.strip_suffix(unit)?)? * factor);
+    match scale {
+        Scale::Of(Unit::Count) => number.ok_or("write a number"),
+        // A bare number could mean seconds or milliseconds.
+        Scale::Of(Unit::Seconds) => number
+            .filter(|number| *number == 0.0)
+            .or_else(|| Some(parse_duration(&text).ok()?.as_secs_f64()))
+            .ok_or("write a duration with its unit, such as \"10s\" or \"250ms\""),
+        Scale::Of(Unit::PerSecond) => number
+            .or_else(|| parse_rate(&text))
+            .ok_or("write a rate, such as \"100/s\""),
+        Scale::Of(Unit::Bytes) => [("KiB", 10), ("MiB", 20), ("GiB", 30)]
+            .into_iter()
+            .find_map(|(unit, bits)| with_unit(unit, f64::from(1 << bits)))
+            .or(number)
+            .ok_or("write a size, such as \"512MiB\""),
+        // A bare 1 could mean 1% or all, and a limit of all could not fail.
+        Scale::Share => number
+            .filter(|share| *share < 1.0)
+            .or_else(|| Some(with_unit("%", 1.0)? / 100.0).filter(|share| *share <= 1.0))
+            .ok_or("write a share, such as \"1%\", or set stat = \"total\" to count operations"),
+    }
+}
+
+impl Context<'_> {
+    /// `others` are the further names that would have been right here.
+    pub(super) fn signal(
+        &self,
+        key: &Key,
+        name: &str,
+        others: &[&str],
+    ) -> Result<&SignalSpec, Problem> {
+        let names = others
+            .iter()
+            .copied()
+            .chain(self.signals.iter().map(|signal| signal.name.as_str()));
+        self.signals
+            .iter()
+            .find(|signal| signal.name == name)
+            .ok_or_else(|| key.unknown("measure", name, names))
+    }
+}

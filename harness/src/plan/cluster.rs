@@ -1,0 +1,222 @@
+//! Which servers run, from which build, and what their templates can refer to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::path::{Path, PathBuf};
+
+use faultgauge_faults::{MAX_NODES, Place, SCRATCH};
+use faultgauge_record::NodeSpec;
+use serde::{Deserialize, Serialize};
+
+use super::system::known;
+use crate::input::{Document, Key, Problem, Settings};
+use crate::spec::system::System;
+use crate::spec::{scenario, template};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Cluster {
+    pub build: BuildChoice,
+    pub nodes: Vec<NodeSpec>,
+    /// The scenario's settings, which win over the system's.
+    pub config: Settings,
+    /// The scenario's JVM flags, which follow the system's.
+    pub jvm: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum BuildChoice {
+    /// `None` for a system that downloads nothing.
+    Version(Option<String>),
+    /// The user's own build.
+    Path(PathBuf),
+}
+
+impl BuildChoice {
+    /// Reads a version, or a path, which has a slash or ends in `.jar`.
+    pub(super) fn parse(document: &Document, key: &Key, text: &str) -> Result<Self, Problem> {
+        if text.contains('/') || text.ends_with(".jar") {
+            Self::path(document, key, text)
+        } else {
+            Self::version(key, text)
+        }
+    }
+
+    fn version(key: &Key, text: &str) -> Result<Self, Problem> {
+        if !is_maven_word(text) {
+            return Err(key.problem(format_args!("{text:?} is not a Maven version")));
+        }
+        Ok(Self::Version(Some(text.to_owned())))
+    }
+
+    fn path(document: &Document, key: &Key, text: &str) -> Result<Self, Problem> {
+        // A shell leaves the tilde of `java:~/client.jar` alone.
+        let path = match (text.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => document.folder_for(key).join(text),
+        };
+        let missing = |error| key.problem(format_args!("cannot open {}: {error}", path.display()));
+        path.canonicalize().map(Self::Path).map_err(missing)
+    }
+}
+
+impl fmt::Display for BuildChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Version(version) => f.write_str(version.as_deref().unwrap_or_default()),
+            Self::Path(path) => path.display().fmt(f),
+        }
+    }
+}
+
+pub(super) fn is_maven_word(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
+}
+
+pub(super) fn plan(
+    document: &Document,
+    cluster: &scenario::Cluster,
+    system: &System,
+) -> Result<Cluster, Problem> {
+    let key = Key::new(["cluster"]);
+    let is_versioned = system
+        .artifact
+        .values()
+        .any(|artifact| artifact.maven.contains("{version}"));
+    let build = match (
+        cluster.dist.as_deref(),
+        cluster.version.as_ref().or(system.version.as_ref()),
+    ) {
+        (Some(_), _)
+            if system
+                .artifact
+                .values()
+                .all(|artifact| artifact.dist.is_none()) =>
+        {
+            return Err(key
+                .join("dist")
+                .problem("this system has no artifact to replace"));
+        }
+        (Some(dist), _) => BuildChoice::path(document, &key.join("dist"), dist)?,
+        (None, Some(_)) if !is_versioned && cluster.version.is_some() => {
+            return Err(key
+                .join("version")
+                .problem("this system has no artifact that depends on a version"));
+        }
+        (None, Some(version)) => BuildChoice::version(&key.join("version"), version)?,
+        (None, None) if is_versioned => {
+            return Err(key.problem("this system has no default: give a `version` or a `dist`"));
+        }
+        (None, None) => BuildChoice::Version(None),
+    };
+
+    for (role, count) in &cluster.nodes {
+        let key = key.join("nodes").join(role);
+        known(&key, "role", role, &system.role)?;
+        if *count == 0 {
+            return Err(key.problem("a role needs at least one server"));
+        }
+    }
+    let counts = system
+        .role
+        .iter()
+        .map(|(name, role)| (name, cluster.nodes.get(name).copied().unwrap_or(role.count)));
+    let nodes = counts.flat_map(|(role, count)| {
+        (1..=count).map(move |id| NodeSpec {
+            name: format!("{role}-{id}"),
+            role: role.clone(),
+        })
+    });
+    let nodes: Vec<NodeSpec> = nodes.take(MAX_NODES + 1).collect();
+    if nodes.len() > MAX_NODES {
+        return Err(key
+            .join("nodes")
+            .problem(format_args!("a lab holds at most {MAX_NODES} servers")));
+    }
+    Ok(Cluster {
+        build,
+        nodes,
+        config: cluster.config.clone(),
+        jvm: cluster.jvm.0.clone(),
+    })
+}
+
+impl Cluster {
+    pub fn count(&self, role: &str) -> usize {
+        self.nodes.iter().filter(|node| node.role == role).count()
+    }
+
+    /// The servers, before the lab has given them addresses.
+    pub fn places(&self, system: &System) -> Vec<Place> {
+        let place = |(index, node): (usize, &NodeSpec)| Place {
+            name: node.name.clone(),
+            role: node.role.clone(),
+            id: self.nodes[..=index]
+                .iter()
+                .filter(|other| other.role == node.role)
+                .count(),
+            endpoint: SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, system.role[&node.role].port),
+            build: None,
+        };
+        self.nodes.iter().enumerate().map(place).collect()
+    }
+}
+
+/// The values of a system's placeholders, for one server.
+#[derive(Clone, Copy)]
+pub struct Placeholders<'a> {
+    pub server: &'a Place,
+    pub cluster: &'a [Place],
+    /// The server's folder in the run folder.
+    pub folder: &'a Path,
+    pub artifacts: &'a BTreeMap<String, PathBuf>,
+    /// The settings as lines. They cannot refer to themselves, so it is `None` while they are filled.
+    pub config: Option<&'a str>,
+}
+
+impl Placeholders<'_> {
+    pub fn fill(&self, text: &str) -> Result<String, template::UnknownPlaceholder> {
+        template::fill(text, |name| self.value_of(name))
+    }
+
+    /// The server's data, and its temporary files. Both outlive a restart, and neither the run.
+    pub fn scratch_folders(&self) -> [String; 2] {
+        ["data", "tmp"].map(|kind| format!("{SCRATCH}/{}/{kind}", self.server.name))
+    }
+
+    fn value_of(&self, name: &str) -> Option<String> {
+        let of_role = |role: &str, value: fn(&Place) -> String| {
+            let values: Vec<String> = self
+                .cluster
+                .iter()
+                .filter(|place| place.role == role)
+                .map(value)
+                .collect();
+            (!values.is_empty()).then(|| values.join(","))
+        };
+        let [data, tmp] = self.scratch_folders();
+        match name.split_once('.').unwrap_or((name, "")) {
+            ("name", "") => Some(self.server.name.clone()),
+            ("id", "") => Some(self.server.id.to_string()),
+            ("ip", "") => Some(self.server.endpoint.ip().to_string()),
+            ("port", "") => Some(self.server.endpoint.port().to_string()),
+            ("folder", "") => Some(self.folder.display().to_string()),
+            ("data", "") => Some(data),
+            ("tmp", "") => Some(tmp),
+            ("shared", "") => Some(format!("{SCRATCH}/shared")),
+            ("config", "") => self.config.map(str::to_owned),
+            ("artifact", name) => self
+                .artifacts
+                .get(name)
+                .map(|path| path.display().to_string()),
+            ("names", role) => of_role(role, |place| place.name.clone()),
+            ("ips", role) => of_role(role, |place| place.endpoint.ip().to_string()),
+            ("endpoints", role) => of_role(role, |place| place.endpoint.to_string()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,368 @@
+//! The data that a scenario creates, and the loads that work on it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use faultgauge_record::{Moment, Span};
+use faultgauge_workloads::{DataSet, Op, OpKind, Workload};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use toml::Value;
+
+use super::{BuildChoice, Cluster, Context};
+use crate::input::{Key, Problem, check_name, parse_rate};
+use crate::spec::scenario::{Load, Scenario};
+use crate::spec::system::System;
+
+const NATIVE: &str = "native";
+
+const MAX_LOADS: usize = 64;
+const MAX_BUCKETS: usize = 10_000;
+const MAX_RATE: f64 = 10_000_000.0;
+const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct LoadPlan {
+    pub workload: Workload,
+    /// The client as it was written, which is its name in reports.
+    pub client_name: String,
+    pub client: ClientChoice,
+    /// When it connects. `None` is during set-up.
+    pub at: Option<Moment>,
+    /// The names of the servers that it first contacts.
+    pub bootstrap: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ClientChoice {
+    Native,
+    Java(BuildChoice),
+    /// The user's own program, which speaks the driver protocol.
+    Exec {
+        words: Vec<String>,
+        folder: PathBuf,
+    },
+}
+
+pub(super) fn plan_data(
+    scenario: &Scenario,
+    system: &System,
+    cluster: &Cluster,
+) -> Result<Vec<DataSet>, Problem> {
+    let holders = cluster
+        .nodes
+        .iter()
+        .filter(|node| system.role[&node.role].holds_data)
+        .count();
+    let mut all = Vec::new();
+    for (name, data) in &scenario.data {
+        let key = Key::new(["data", name]);
+        check_name(&key, name)?;
+        let partitions = data.partitions.as_deref().unwrap_or_default();
+        if data.buckets == 0 || usize::from(data.buckets) * partitions.len().max(1) > MAX_BUCKETS {
+            return Err(key.join("buckets").problem(format_args!(
+                "data has from 1 to {MAX_BUCKETS} buckets in all"
+            )));
+        }
+        if data.replicas == 0 || (holders > 0 && usize::from(data.replicas) > holders) {
+            return Err(key.join("replicas").problem(format_args!(
+                "give from 1 to {holders}, the number of servers that hold data"
+            )));
+        }
+        for (index, partition) in partitions.iter().enumerate() {
+            check_object_name(&key.join("partitions"), partition)?;
+            if partitions[..index].contains(partition) {
+                return Err(key
+                    .join("partitions")
+                    .problem(format_args!("`{partition}` is listed twice")));
+            }
+        }
+        let (buckets, replicas) = (data.buckets, data.replicas);
+        all.push(DataSet {
+            name: name.clone(),
+            buckets,
+            replicas,
+            partitions: data.partitions.clone(),
+            config: data.config.0.clone(),
+        });
+    }
+    Ok(all)
+}
+
+/// Like other names, but a date may stand first.
+pub(super) fn check_object_name(key: &Key, name: &str) -> Result<(), Problem> {
+    check_name(
+        key,
+        &name.replacen(
+            |c: char| c.is_ascii_digit(),
+            "n",
+            usize::from(name.starts_with(|c: char| c.is_ascii_digit())),
+        ),
+    )
+}
+
+pub(super) fn plan(context: &Context<'_>) -> Result<Vec<LoadPlan>, Problem> {
+    if context.scenario.load.len() > MAX_LOADS {
+        return Err(
+            Key::new(["load"]).problem(format_args!("a scenario has at most {MAX_LOADS} loads"))
+        );
+    }
+    // A mistake in the default client is one even if no load uses it.
+    if let Some(client) = &context.scenario.client {
+        parse_client(context, &Key::new(["client"]), client)?;
+    }
+    context
+        .scenario
+        .load
+        .iter()
+        .enumerate()
+        .map(|(index, (name, load))| plan_load(context, index, name, load))
+        .collect()
+}
+
+fn plan_load(
+    context: &Context<'_>,
+    index: usize,
+    name: &str,
+    load: &Load,
+) -> Result<LoadPlan, Problem> {
+    let key = Key::new(["load", name]);
+    check_name(&key, name)?;
+    let data = load
+        .data
+        .as_deref()
+        .map(|data| context.data_set(&key.join("data"), data))
+        .transpose()?;
+    let weights: IndexMap<String, u32> = match &load.op {
+        Value::String(op) => [(op.clone(), 1)].into(),
+        weights => key.join("op").read(weights.clone())?,
+    };
+    if weights.values().all(|weight| *weight == 0) {
+        return Err(key
+            .join("op")
+            .problem("give at least one operation a weight above 0"));
+    }
+    let ops = weights
+        .iter()
+        .map(|(op, weight)| Ok((context.op(&key, op, data)?, *weight)));
+    let ops: Vec<(Op, u32)> = ops.collect::<Result<_, Problem>>()?;
+
+    let rate = parse_rate(&load.rate).filter(|rate| *rate > 0.0 && *rate <= MAX_RATE);
+    let rate = rate.ok_or_else(|| {
+        key.join("rate").problem(format_args!(
+            "write a rate such as \"200/s\", above 0 and up to {MAX_RATE}/s"
+        ))
+    })?;
+    let acks = match load
+        .acks
+        .as_ref()
+        .map(|acks| acks.to_string())
+        .as_deref()
+        .map(|acks| acks.trim_matches('"'))
+    {
+        None | Some("all" | "-1") => -1,
+        Some("1") => 1,
+        Some(_) => {
+            return Err(key
+                .join("acks")
+                .problem("write 1 for the leader alone, or \"all\""));
+        }
+    };
+    if load
+        .value_bytes
+        .is_some_and(|bytes| bytes > MAX_VALUE_BYTES)
+    {
+        return Err(key
+            .join("value_bytes")
+            .problem(format_args!("the limit is {MAX_VALUE_BYTES}")));
+    }
+    for (field, is_zero) in [
+        ("keys", load.keys == Some(0)),
+        ("batch_rows", load.batch_rows == Some(0)),
+    ] {
+        if is_zero {
+            return Err(key.join(field).problem("give at least 1"));
+        }
+    }
+    let timeout = check_timeout(&key, load.timeout)?;
+    if load.batch_delay.is_some_and(|delay| delay.0 >= timeout) {
+        return Err(key
+            .join("batch_delay")
+            .problem("it must be shorter than the load's time-out"));
+    }
+
+    let (client_key, client_name) = match (&load.client, &context.scenario.client) {
+        (Some(own), _) => (key.join("client"), own.as_str()),
+        (None, default) => (Key::new(["client"]), default.as_deref().unwrap_or(NATIVE)),
+    };
+    let client = parse_client(context, &client_key, client_name)?;
+    let defaults = single_op_workload(index, None, data.cloned(), timeout);
+    Ok(LoadPlan {
+        workload: Workload {
+            name: name.to_owned(),
+            ops,
+            rate,
+            acks,
+            keys: load.keys,
+            value_bytes: load.value_bytes.unwrap_or(defaults.value_bytes),
+            batch_delay: load
+                .batch_delay
+                .map_or(defaults.batch_delay, |delay| delay.0),
+            batch_rows: load.batch_rows.unwrap_or(defaults.batch_rows),
+            config: load.config.0.clone(),
+            ..defaults
+        },
+        client_name: client_name.to_owned(),
+        client,
+        at: load.at.clone(),
+        bootstrap: bootstrap(
+            context,
+            &key.join("bootstrap"),
+            load.bootstrap.as_ref().map(|words| words.0.as_slice()),
+        )?,
+    })
+}
+
+/// A workload with every default. Its seed is set for each run.
+pub fn single_op_workload(
+    index: usize,
+    op: Option<Op>,
+    data: Option<DataSet>,
+    timeout: Duration,
+) -> Workload {
+    Workload {
+        index,
+        name: String::new(),
+        seed: 0,
+        ops: op.into_iter().map(|op| (op, 1)).collect(),
+        data,
+        rate: 1.0,
+        timeout,
+        keys: None,
+        value_bytes: 100,
+        acks: -1,
+        batch_delay: Duration::from_millis(10),
+        batch_rows: 1000,
+        config: BTreeMap::new(),
+    }
+}
+
+pub(super) fn check_timeout(owner: &Key, timeout: Option<Span>) -> Result<Duration, Problem> {
+    match timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0) {
+        timeout if timeout.is_zero() || timeout > MAX_TIMEOUT => {
+            Err(owner.join("timeout").problem(format_args!(
+                "give a time-out above 0 and up to {}",
+                Span(MAX_TIMEOUT)
+            )))
+        }
+        timeout => Ok(timeout),
+    }
+}
+
+fn parse_client(context: &Context<'_>, key: &Key, text: &str) -> Result<ClientChoice, Problem> {
+    match text.split_once(':') {
+        None if text == NATIVE => Ok(ClientChoice::Native),
+        Some(("java", _)) if context.system.java_client.is_none() => Err(key.problem(
+            format_args!("the system `{}` has no Java client", context.system.name),
+        )),
+        Some(("java", build)) => {
+            BuildChoice::parse(context.document, key, build).map(ClientChoice::Java)
+        }
+        Some(("exec", command)) => {
+            let words = shlex::split(command).filter(|words| !words.is_empty());
+            let words = words
+                .ok_or_else(|| key.problem("the command is empty, or has an unclosed quote"))?;
+            let folder = std::path::absolute(context.document.folder_for(key).join("."))
+                .map_err(|error| key.problem(error))?;
+            Ok(ClientChoice::Exec { words, folder })
+        }
+        _ => Err(key.unknown(
+            "client",
+            text,
+            [NATIVE, "java:VERSION", "java:PATH", "exec:COMMAND"],
+        )),
+    }
+}
+
+fn bootstrap(
+    context: &Context<'_>,
+    key: &Key,
+    names: Option<&[String]>,
+) -> Result<Vec<String>, Problem> {
+    let serving = || {
+        context
+            .cluster
+            .nodes
+            .iter()
+            .filter(|node| context.system.role[&node.role].serves_clients)
+    };
+    let Some(names) = names else {
+        return Ok(serving().map(|node| node.name.clone()).collect());
+    };
+    let mut servers = Vec::new();
+    for name in names {
+        let before = servers.len();
+        servers.extend(
+            serving()
+                .filter(|node| [&node.name, &node.role].contains(&name))
+                .map(|node| node.name.clone()),
+        );
+        if servers.len() == before {
+            return Err(key.unknown(
+                "server or role for clients",
+                name,
+                serving().map(|node| &node.name),
+            ));
+        }
+    }
+    if servers.is_empty() {
+        Err(key.problem("name at least one server"))
+    } else {
+        Ok(servers)
+    }
+}
+
+impl Context<'_> {
+    pub(super) fn data_set(&self, key: &Key, name: &str) -> Result<&DataSet, Problem> {
+        self.data
+            .iter()
+            .find(|data| data.name == name)
+            .ok_or_else(|| key.unknown("data", name, self.scenario.data.keys()))
+    }
+
+    pub(super) fn load_index(&self, key: &Key, name: &str) -> Result<usize, Problem> {
+        self.scenario
+            .load
+            .get_index_of(name)
+            .ok_or_else(|| key.unknown("load", name, self.scenario.load.keys()))
+    }
+
+    /// Finds the operation of the load or step at `owner`, and checks that its data suits it.
+    pub(super) fn op(
+        &self,
+        owner: &Key,
+        name: &str,
+        data: Option<&DataSet>,
+    ) -> Result<Op, Problem> {
+        let names = self.ops.iter().map(|op| &op.name);
+        let op = self
+            .ops
+            .iter()
+            .find(|op| op.name == name)
+            .ok_or_else(|| owner.join("op").unknown("op", name, names))?;
+        let needs_bucket = matches!(op.kind, OpKind::Write | OpKind::Read | OpKind::BucketQuery);
+        let lack = match data.map(|data| data.partitions.as_deref()) {
+            None if op.needs_data => "`data`",
+            Some(None) if op.needs_partitions => "data with `partitions`",
+            Some(Some([])) if needs_bucket => "data with at least one partition",
+            _ => return Ok(op.clone()),
+        };
+        Err(owner
+            .join("data")
+            .problem(format_args!("`{name}` needs {lack}")))
+    }
+}

@@ -1,0 +1,133 @@
+//! Joins a scenario with its system into a plan, and finds every mistake before anything starts.
+
+mod checks;
+mod cluster;
+mod loads;
+mod order;
+mod selectors;
+mod signals;
+mod steps;
+mod system;
+
+use std::path::Path;
+
+use faultgauge_record::{CheckSpec, Moment, SignalSpec, Standing};
+use faultgauge_workloads::{DataSet, Op};
+use serde::{Deserialize, Serialize};
+
+pub use cluster::{BuildChoice, Cluster, Placeholders};
+pub use loads::{ClientChoice, LoadPlan, single_op_workload};
+pub use steps::{Action, Hold, StepPlan, Trigger};
+pub use system::read_system;
+
+use crate::failure::Failure;
+use crate::input::{Document, Key, Kind, Override, Problem};
+use crate::spec::scenario::Scenario;
+use crate::spec::system::System;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub scenario: String,
+    pub about: String,
+    pub link: Option<String>,
+    pub duration: Moment,
+    pub requires: Vec<String>,
+    pub system: System,
+    pub cluster: Cluster,
+    pub data: Vec<DataSet>,
+    pub loads: Vec<LoadPlan>,
+    pub steps: Vec<StepPlan>,
+    pub signals: Vec<SignalSpec>,
+    pub checks: Vec<CheckSpec>,
+    pub standing: Vec<Standing>,
+}
+
+/// What the parts of a scenario may refer to.
+struct Context<'a> {
+    document: &'a Document,
+    scenario: &'a Scenario,
+    system: &'a System,
+    cluster: &'a Cluster,
+    data: &'a [DataSet],
+    signals: &'a [SignalSpec],
+    ops: Vec<Op>,
+}
+
+/// Opens a scenario by name or path, and applies the command line's changes.
+pub fn open_scenario(name: &str, overrides: &[Override]) -> Result<Document, Failure> {
+    let mut document = Document::open(Kind::Scenario, name, Path::new(""))?;
+    overrides
+        .iter()
+        .try_for_each(|change| document.set(change))?;
+    Ok(document)
+}
+
+impl Plan {
+    pub fn new(document: &Document) -> Result<Self, Failure> {
+        let scenario: Scenario = document.read()?;
+        let key = Key::new(["cluster", "system"]);
+        let (name, folder) = (&scenario.cluster.system, document.folder_for(&key));
+        if Kind::System.builtin(name).is_none() && !folder.join(name).exists() {
+            let builtins = Kind::System.builtins().into_iter().map(|(name, _)| name);
+            return Err(document.explain(key.unknown("system or file", name, builtins)));
+        }
+        let system = read_system(&Document::open(Kind::System, name, folder)?)?;
+        Self::join(document, &scenario, system).map_err(|problem| document.explain(problem))
+    }
+
+    fn join(document: &Document, scenario: &Scenario, system: System) -> Result<Self, Problem> {
+        if let Some(name) = scenario
+            .requires
+            .0
+            .iter()
+            .find(|name| !system.feature.contains_key(*name))
+        {
+            return Err(Key::new(["requires"]).unknown("feature", name, system.feature.keys()));
+        }
+        let cluster = cluster::plan(document, &scenario.cluster, &system)?;
+        let data = loads::plan_data(scenario, &system, &cluster)?;
+        let signals = signals::plan(&system, &cluster.config)?;
+        let ops = system
+            .driver
+            .native()
+            .expect("the system was checked")
+            .ops();
+        let context = Context {
+            document,
+            scenario,
+            system: &system,
+            cluster: &cluster,
+            data: &data,
+            signals: &signals,
+            ops,
+        };
+
+        let mut loads = loads::plan(&context)?;
+        let steps = steps::plan(&context, &mut loads)?;
+        let (checks, standing) = checks::plan(&context, &steps)?;
+        order::check(&scenario.duration, &loads, &steps, &checks)?;
+        Ok(Self {
+            scenario: document.title(),
+            about: scenario.about.clone(),
+            link: scenario.link.clone(),
+            duration: scenario.duration.clone(),
+            requires: scenario.requires.0.clone(),
+            system,
+            cluster,
+            data,
+            loads,
+            steps,
+            signals,
+            checks,
+            standing,
+        })
+    }
+
+    /// Whether servers have to start with the Byteman agent. A skipped step counts, so that a
+    /// control run differs only by the fault.
+    pub fn needs_agent(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| matches!(step.fault(), Some(faultgauge_faults::Fault::SlowApply(_))))
+    }
+}

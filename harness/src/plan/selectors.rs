@@ -1,0 +1,96 @@
+//! Checks that a selector names something that this cluster has.
+
+use super::Context;
+use super::system::known;
+use crate::input::{Key, Problem, Words};
+use crate::spec::selector::{Part, Selector};
+
+impl Context<'_> {
+    pub(super) fn selectors(&self, key: &Key, words: &Words) -> Result<Vec<Selector>, Problem> {
+        if words.0.is_empty() {
+            return Err(key.problem("name at least one server"));
+        }
+        words
+            .0
+            .iter()
+            .map(|word| self.selector(key, word))
+            .collect()
+    }
+
+    pub(super) fn selector(&self, key: &Key, text: &str) -> Result<Selector, Problem> {
+        let selector = Selector::parse(text)
+            .ok_or_else(|| key.problem(format_args!("`{text}` is none of {}", Selector::FORMS)))?;
+        let role = |name: &str| known(key, "role", name, &self.system.role);
+        let refuse = |why: String| Err(key.problem(why));
+        match &selector {
+            Selector::Named(name) => self.check_servers(key, name)?,
+            Selector::Some { role: name, .. } | Selector::Minority(name) => {
+                role(name)?;
+                let (asked, there) = (
+                    self.size_of(&selector).unwrap_or_default(),
+                    self.cluster.count(name),
+                );
+                if !(1..=there).contains(&asked) {
+                    return refuse(format!("`{text}` asks for {asked} of {there} servers"));
+                }
+            }
+            Selector::Leader(name) => {
+                if role(name)?.leader.is_none() {
+                    return refuse(format!(
+                        "the role `{name}` has no leader; for a bucket's, write leader:DATA/BUCKET"
+                    ));
+                }
+            }
+            Selector::Bucket { part, data, bucket } => {
+                let data = self.data_set(key, data)?;
+                let buckets = data.bucket_names();
+                if !buckets.contains(bucket) {
+                    return Err(key.unknown("bucket", bucket, buckets.iter().take(20)));
+                }
+                if *part != Part::Leader && data.replicas < 2 {
+                    return refuse(format!(
+                        "`{}` has one replica, and so no follower",
+                        data.name
+                    ));
+                }
+            }
+            Selector::Step(name) => {
+                if !known(key, "step", name, &self.scenario.step)?.contains_key("fault") {
+                    return refuse(format!(
+                        "the step `{name}` is no fault, and so has no targets"
+                    ));
+                }
+            }
+        }
+        Ok(selector)
+    }
+
+    /// How many servers it picks, where that is known before the run.
+    pub(super) fn size_of(&self, selector: &Selector) -> Option<usize> {
+        match selector {
+            Selector::Named(name) => Some(self.cluster.count(name).max(1)),
+            Selector::Some { count, .. } => Some(*count),
+            Selector::Minority(role) => Some(self.cluster.count(role).saturating_sub(1) / 2),
+            Selector::Bucket {
+                part: Part::Followers,
+                ..
+            }
+            | Selector::Step(_) => None,
+            Selector::Leader(_) | Selector::Bucket { .. } => Some(1),
+        }
+    }
+
+    pub(super) fn check_servers(&self, key: &Key, name: &str) -> Result<(), Problem> {
+        let names = || {
+            self.system
+                .role
+                .keys()
+                .chain(self.cluster.nodes.iter().map(|node| &node.name))
+        };
+        if names().any(|known| known == name) {
+            Ok(())
+        } else {
+            Err(key.unknown("role or server", name, names()))
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Turns a system's signals into the specs that the analysis reads.
+
+use std::collections::BTreeMap;
+
+use faultgauge_record::{
+    Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec,
+    Unit, parse_duration,
+};
+
+use super::system::known;
+use crate::input::{Key, Problem, Settings};
+pub(super) use crate::observe::process::SOURCE as PROCESS_SOURCE;
+use crate::observe::{process, series_names};
+use crate::spec::system::{Explain, Signal, System};
+
+pub(super) fn plan(
+    system: &System,
+    scenario_config: &Settings,
+) -> Result<Vec<SignalSpec>, Problem> {
+    let mut specs = Vec::new();
+    for (name, signal) in &system.signal {
+        let key = Key::new(["signal", name]);
+        let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+        if !is_word
+            || super::checks::LOAD_MEASURES.contains(&name.as_str())
+            || [SERVER_CPU, SERVER_MEMORY].contains(&name.as_str())
+        {
+            return Err(key.problem(
+                "name a signal in lower case with `_`, and not after a built-in measure",
+            ));
+        }
+        let explain = |explain| explanation(&key.join("explain"), explain, system, scenario_config);
+        specs.push(SignalSpec {
+            name: name.clone(),
+            title: signal.title.clone(),
+            kind: signal.kind,
+            unit: signal.unit,
+            source: source(&key, signal, system)?,
+            chart: signal.chart.clone(),
+            explanation: signal.explain.as_ref().map(explain).transpose()?,
+        });
+    }
+    specs.push(of_each_process(
+        SERVER_CPU,
+        "server CPU",
+        SignalKind::Counter,
+        Unit::Seconds,
+        process::CPU,
+    ));
+    specs.push(of_each_process(
+        SERVER_MEMORY,
+        "server memory",
+        SignalKind::Gauge,
+        Unit::Bytes,
+        process::MEMORY,
+    ));
+    Ok(specs)
+}
+
+fn source(key: &Key, signal: &Signal, system: &System) -> Result<SignalSource, Problem> {
+    let pattern = |field: &str, name: &String| {
+        known(&key.join(field), "log pattern", name, &system.log).map(|_| name.clone())
+    };
+    match (&signal.series, &signal.log) {
+        (Some(series), None) => {
+            let mut sources = system.source.iter();
+            let Some((source, _)) =
+                sources.find(|(_, source)| series_names(&source.read).contains(&series.as_str()))
+            else {
+                let listed = system
+                    .source
+                    .values()
+                    .flat_map(|source| series_names(&source.read));
+                return Err(key.join("series").unknown("series", series, listed));
+            };
+            Ok(SignalSource::Series {
+                source: source.clone(),
+                name: series.clone(),
+                labels: signal.labels.clone(),
+                scale: signal.scale.unwrap_or(1.0),
+                combine: signal.combine,
+                absent_is_zero: signal.absent_is_zero,
+            })
+        }
+        (None, Some(_)) if signal.kind != SignalKind::Counter => {
+            Err(key.join("kind").problem("log lines make a counter"))
+        }
+        (None, Some(log)) => {
+            if let Some(witness) = &signal.witness {
+                known(&key.join("witness"), "signal", witness, &system.signal)?;
+            }
+            let withdrawn_by = signal
+                .withdrawn_by
+                .as_ref()
+                .map(|name| pattern("withdrawn_by", name))
+                .transpose()?;
+            let pairing = match (&signal.answering, &signal.not_answering) {
+                (None, None) => None,
+                (Some(name), None) => Some(Pairing {
+                    proposal: pattern("answering", name)?,
+                    withdrawn_by,
+                    answering: true,
+                }),
+                (None, Some(name)) => Some(Pairing {
+                    proposal: pattern("not_answering", name)?,
+                    withdrawn_by,
+                    answering: false,
+                }),
+                (Some(_), Some(_)) => {
+                    return Err(key.problem("give `answering` or `not_answering`, not both"));
+                }
+            };
+            Ok(SignalSource::Log {
+                pattern: pattern("log", log)?,
+                pairing,
+                witness: signal.witness.clone(),
+            })
+        }
+        _ => Err(key.problem("a signal comes from one of `series` and `log`")),
+    }
+}
+
+fn explanation(
+    key: &Key,
+    explain: &Explain,
+    system: &System,
+    scenario_config: &Settings,
+) -> Result<Explanation, Problem> {
+    known(
+        &key.join("cause"),
+        "log pattern",
+        &explain.cause,
+        &system.log,
+    )?;
+    for cost in &explain.costs {
+        known(&key.join("costs"), "signal", cost, &system.signal)?;
+    }
+    let (limit, key) = match scenario_config.0.get(&explain.limit) {
+        Some(limit) => (limit, Key::new(["cluster", "config", &explain.limit])),
+        None => {
+            let unknown = || {
+                key.join("limit")
+                    .unknown("setting", &explain.limit, system.config.0.keys())
+            };
+            (
+                system.config.0.get(&explain.limit).ok_or_else(unknown)?,
+                Key::new(["config", &explain.limit]),
+            )
+        }
+    };
+    Ok(Explanation {
+        cause: explain.cause.clone(),
+        cause_title: explain.cause_title.clone(),
+        limit_seconds: parse_duration(limit)
+            .map_err(|error| key.problem(error))?
+            .as_secs_f64(),
+        limit_title: explain.limit_title.clone(),
+        costs: explain.costs.clone(),
+    })
+}
+
+fn of_each_process(
+    name: &str,
+    title: &str,
+    kind: SignalKind,
+    unit: Unit,
+    series: &str,
+) -> SignalSpec {
+    let source = SignalSource::Series {
+        source: PROCESS_SOURCE.to_owned(),
+        name: series.to_owned(),
+        labels: BTreeMap::new(),
+        scale: 1.0,
+        combine: Combine::Sum,
+        absent_is_zero: false,
+    };
+    SignalSpec {
+        name: name.to_owned(),
+        title: title.to_owned(),
+        kind,
+        unit,
+        source,
+        chart: None,
+        explanation: None,
+    }
+}

@@ -1,0 +1,6 @@
+//! The grammars of scenario files and system files.
+
+pub mod scenario;
+pub mod selector;
+pub mod system;
+pub mod template;
