@@ -3,6 +3,7 @@
 use faultgauge_record::Stat;
 
 use crate::Verdict;
+use crate::words::number;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Estimate {
@@ -56,6 +57,13 @@ impl Estimate {
             high: self.high / seconds,
             ..self
         }
+    }
+
+    /// What a reader should know beside the value.
+    pub fn caveat(&self) -> Option<String> {
+        let range = || format!("it may be as low as {}", number(self.low));
+        let doubt = self.doubt.as_ref().map(|why| format!("{}: {why}", range()));
+        self.shortfall.clone().or(doubt)
     }
 
     /// Holds it against inclusive bounds. An inconclusive verdict comes with its reason.

@@ -1,17 +1,16 @@
 //! The reports of a run: for a browser, for a CI system and for a terminal.
 
+mod html;
 mod junit;
 mod text;
 
-use faultgauge_record::{Build, Unit};
+use faultgauge_record::{Build, Machine, Unit};
 
-use crate::words::{quantity, time};
+use crate::words::{counted, quantity, time};
 use crate::{Recovery, RecoveryState, SignalSummary};
+pub use html::html;
 pub use junit::junit;
 pub use text::text;
-pub fn html(_: &crate::Analysis) -> String {
-    String::new()
-}
 
 fn build_name(build: &Build) -> String {
     match &build.version {
@@ -21,8 +20,19 @@ fn build_name(build: &Build) -> String {
     }
 }
 
+/// Snapshots share a version, so the start of the checksum is what tells them apart.
+pub fn build_with_checksum(build: &Build) -> String {
+    let checksum: String = build.sha256.chars().take(12).collect();
+    format!("{}, SHA-256 {checksum}", build_name(build))
+}
+
+pub fn machine_name(machine: &Machine) -> String {
+    let cores = counted(machine.cores as u64, "core");
+    format!("{}, {cores}, kernel {}", machine.cpu, machine.kernel)
+}
+
 /// The words as a POSIX shell would need them.
-fn command(words: &[String]) -> String {
+pub fn command(words: &[String]) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@%+".contains(c);
     let quoted = words.iter().map(|word| match word.as_str() {
         word if !word.is_empty() && word.chars().all(is_bare) => word.to_owned(),

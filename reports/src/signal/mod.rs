@@ -19,7 +19,7 @@ use crate::bins::Point;
 use crate::estimate::Estimate;
 use crate::timeline::Timeline;
 use crate::{SignalSnapshot, SignalSummary};
-pub use explanation::Causes;
+pub use explanation::{Causes, Effects};
 use lines::Lines;
 use meter::Meter;
 use reading::Reading;

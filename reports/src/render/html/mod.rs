@@ -1,0 +1,94 @@
+//! `report.html`: one file that needs no script and no network.
+
+mod background;
+mod blocks;
+mod charts;
+mod findings;
+mod plot;
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use askama::Template;
+use faultgauge_record::Micros;
+
+use super::{build_with_checksum, machine_name};
+use crate::words::{length, plain};
+use crate::{Analysis, Verdict};
+use blocks::{Block, Section};
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Page<'a> {
+    scenario: &'a str,
+    verdict: Verdict,
+    reason: &'a str,
+    about: &'a str,
+    link: Option<&'a String>,
+    facts: Vec<(String, String)>,
+    sections: Vec<Section>,
+    harness_version: &'a str,
+}
+
+pub fn html(analysis: &Analysis) -> String {
+    let (header, summary) = (&analysis.header, analysis.summary());
+    let mut sections = vec![
+        findings::checks(&summary),
+        findings::lost_writes(&summary),
+        charts::section(analysis),
+        findings::recovery(analysis, &summary),
+    ];
+    sections.extend(findings::explanations(analysis));
+    sections.extend([
+        findings::faults(analysis, &summary),
+        background::loads(analysis, &summary),
+        background::signals(analysis, &summary),
+        background::events(analysis),
+        background::attachments(analysis),
+        background::servers(analysis),
+        background::harness(analysis, &summary),
+        Section::new(
+            "Repeat this run",
+            vec![Block::Code(super::command(&header.command))],
+        ),
+    ]);
+    let is_web = |link: &&String| link.starts_with("https://") || link.starts_with("http://");
+    let page = Page {
+        scenario: &header.scenario,
+        verdict: summary.verdict,
+        reason: &summary.reason,
+        about: &header.about,
+        link: header.link.as_ref().filter(is_web),
+        facts: facts(analysis),
+        sections: sections.into_iter().flatten().collect(),
+        harness_version: &header.harness_version,
+    };
+    // Escaping leaves control characters alone, so they are taken out of the page as a whole.
+    let page = page.to_string();
+    page.lines().map(|line| plain(line) + "\n").collect()
+}
+
+fn facts(analysis: &Analysis) -> Vec<(String, String)> {
+    /// The end of the year 9999, past which a date has no standard form.
+    const LATEST: Duration = Duration::from_secs(253_402_300_799);
+    let header = &analysis.header;
+    let started = UNIX_EPOCH + Duration::from_micros(header.started_unix_micros).min(LATEST);
+    let run = format!(
+        "started {}, {} under load, seed {}",
+        humantime::format_rfc3339_seconds(started),
+        length(analysis.timeline.duration()),
+        header.seed
+    );
+    let mut facts = vec![("System".to_owned(), build_with_checksum(&header.system))];
+    let clients = header.clients.iter();
+    facts.extend(clients.map(|client| ("Client".to_owned(), build_with_checksum(client))));
+    facts.extend(header.labels.clone());
+    facts.push(("Run".to_owned(), run));
+    facts.push(("Machine".to_owned(), machine_name(&header.machine)));
+    facts
+}
+
+/// A time of the record, as the charts show it. Set-up has negative times.
+fn clock(at: Micros, analysis: &Analysis) -> String {
+    let start = analysis.timeline.start().unwrap_or(0);
+    format!("{:.2} s", (at as f64 - start as f64) / 1e6)
+}
