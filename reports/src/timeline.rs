@@ -208,6 +208,11 @@ impl Timeline {
         self.episodes.get(index).map(|episode| episode.injected)
     }
 
+    pub fn step_names(&self, episode: &Episode) -> Vec<String> {
+        let steps = episode.steps.iter();
+        steps.map(|&index| self.steps[index].name.clone()).collect()
+    }
+
     /// When the last of an episode's faults was healed, if all were while the load ran.
     pub fn healed(&self, episode: &Episode) -> Option<Micros> {
         let mut ends = episode.steps.iter().map(|&i| self.under_load(i, Mark::End));

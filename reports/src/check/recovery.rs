@@ -12,7 +12,7 @@ struct Case<'a> {
     assessment: Assessment<'a>,
     /// The time that recovery counts from.
     base: Micros,
-    /// Names the load, and the episode if there may be several.
+    /// Names the load and the base.
     label: String,
 }
 
@@ -34,16 +34,23 @@ fn cases<'a>(check: &CheckSpec, analysis: &'a Analysis) -> Vec<Case<'a>> {
             if ever_ran && assessment.was_idle_throughout() {
                 continue;
             }
-            let mut case = Case {
-                base: assessment.span.from,
-                label: load.name.clone(),
-                assessment,
+            let (base, since) = match &check.over.from {
+                Some(moment) => (assessment.span.from, moment.to_string()),
+                None => {
+                    let episode = &timeline.episodes[index];
+                    let change = timeline.healed(episode).map_or("injection", |_| "healing");
+                    let steps = timeline.step_names(episode).join(" + ");
+                    (
+                        timeline.last_change(episode),
+                        format!("the {change} of {steps}"),
+                    )
+                }
             };
-            if let (None, Some(episode)) = (&check.over.from, timeline.episodes.get(index)) {
-                case.base = timeline.last_change(episode);
-                case.label += &format!(" after {}", timeline.steps[episode.steps[0]].name);
-            }
-            cases.push(case);
+            cases.push(Case {
+                assessment,
+                base,
+                label: format!("{}, from {since}", load.name),
+            });
         }
     }
     cases

@@ -131,8 +131,7 @@ impl Assessment<'_> {
         client_failure: Option<&str>,
         timeline: &Timeline,
     ) -> Recovery {
-        let steps = episode.steps.iter();
-        let steps: Vec<String> = steps.map(|&i| timeline.steps[i].name.clone()).collect();
+        let steps = timeline.step_names(episode);
         let from = self.span.from;
         let known = |base| self.is_known().then(|| seconds(self.at_least(base)));
         let slowest = self.slowest();

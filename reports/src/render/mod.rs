@@ -1,6 +1,6 @@
 //! The reports of a run: for a browser, for a CI system and for a terminal.
 
-mod html;
+pub mod html;
 mod junit;
 mod text;
 
@@ -58,7 +58,7 @@ fn recovery_time(recovery: &Recovery) -> String {
 fn signal_figures(summary: Option<SignalSummary>, unit: Unit) -> String {
     match summary {
         None => "not observed".to_owned(),
-        Some(SignalSummary::Gauge { max }) => format!("{} at most", quantity(max, unit)),
+        Some(SignalSummary::Gauge { max }) => format!("up to {}", quantity(max, unit)),
         Some(SignalSummary::Counter { total: 0.0, .. }) => quantity(0.0, unit),
         Some(SignalSummary::Counter {
             total,

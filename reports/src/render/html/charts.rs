@@ -55,7 +55,7 @@ fn time_axis(analysis: &Analysis) -> Option<TimeAxis> {
     let steps = timeline.episodes.iter().flat_map(|episode| &episode.steps);
     let faults = steps.filter_map(|&index| {
         let step = &timeline.steps[index];
-        let from = *step.marks.get(&Mark::Start)?;
+        let from = end.min(*step.marks.get(&Mark::Start)?);
         let to = step.marks.get(&Mark::End).map_or(end, |&to| to.min(end));
         Some((step.name.clone(), Span { from, to }.since(start)))
     });

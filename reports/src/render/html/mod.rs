@@ -1,10 +1,10 @@
 //! `report.html`: one file that needs no script and no network.
 
 mod background;
-mod blocks;
+pub mod blocks;
 mod charts;
 mod findings;
-mod plot;
+pub mod plot;
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -18,15 +18,25 @@ use blocks::{Block, Section};
 
 #[derive(Template)]
 #[template(path = "report.html")]
-struct Page<'a> {
-    scenario: &'a str,
-    verdict: Verdict,
-    reason: &'a str,
-    about: &'a str,
-    link: Option<&'a String>,
-    facts: Vec<(String, String)>,
-    sections: Vec<Section>,
-    harness_version: &'a str,
+pub struct Page<'a> {
+    pub title: &'a str,
+    pub verdict: Verdict,
+    /// The verdict as a word.
+    pub outcome: &'a str,
+    pub reason: &'a str,
+    pub about: &'a str,
+    pub link: Option<&'a String>,
+    pub facts: Vec<(String, String)>,
+    pub sections: Vec<Section>,
+    pub footer: String,
+}
+
+impl Page<'_> {
+    pub fn finish(&self) -> String {
+        // Escaping leaves control characters alone, so they are taken out of the page as a whole.
+        let page = self.to_string();
+        page.lines().map(|line| plain(line) + "\n").collect()
+    }
 }
 
 pub fn html(analysis: &Analysis) -> String {
@@ -53,18 +63,20 @@ pub fn html(analysis: &Analysis) -> String {
     ]);
     let is_web = |link: &&String| link.starts_with("https://") || link.starts_with("http://");
     let page = Page {
-        scenario: &header.scenario,
+        title: &header.scenario,
         verdict: summary.verdict,
+        outcome: summary.verdict.name(),
         reason: &summary.reason,
         about: &header.about,
         link: header.link.as_ref().filter(is_web),
         facts: facts(analysis),
         sections: sections.into_iter().flatten().collect(),
-        harness_version: &header.harness_version,
+        footer: format!(
+            "Recorded by faultgauge {}. Times count from the end of set-up.",
+            header.harness_version
+        ),
     };
-    // Escaping leaves control characters alone, so they are taken out of the page as a whole.
-    let page = page.to_string();
-    page.lines().map(|line| plain(line) + "\n").collect()
+    page.finish()
 }
 
 fn facts(analysis: &Analysis) -> Vec<(String, String)> {

@@ -19,11 +19,11 @@ pub const ORANGE: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
 pub const PURPLE: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
 pub const SKY: RGBColor = RGBColor(0x56, 0xb4, 0xe9);
 pub const INK: RGBColor = RGBColor(0x1f, 0x29, 0x33);
-const SOFT: RGBColor = RGBColor(0x5b, 0x66, 0x72);
-const RULE: RGBColor = RGBColor(0xe4, 0xe8, 0xec);
+pub const SOFT: RGBColor = RGBColor(0x5b, 0x66, 0x72);
+pub const RULE: RGBColor = RGBColor(0xe4, 0xe8, 0xec);
 
 const SIZE: (u32, u32) = (1000, 190);
-const FONT: (&str, u32) = ("sans-serif", 15);
+pub const FONT: (&str, u32) = ("sans-serif", 15);
 /// A generous width of one character of [`FONT`].
 const CHARACTER_PIXELS: i32 = 7;
 

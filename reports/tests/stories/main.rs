@@ -1,0 +1,12 @@
+//! Made-up records, and what the analysis and the reports must make of them.
+
+mod counters;
+mod gauges;
+mod loads;
+mod logs;
+mod model;
+mod outputs;
+mod recovery;
+mod story;
+mod tour;
+mod verdicts;

@@ -1,0 +1,144 @@
+//! What people and CI systems read.
+
+use std::fs;
+use std::path::Path;
+
+use faultgauge_record::{Combine, Event, Measure, SignalKind, Stat};
+use faultgauge_reports::{Summary, describe, html, junit, text};
+use serde_json::json;
+
+use crate::story::*;
+use crate::tour::tour;
+
+/// Leaves a page in the target folder, to be looked at after a change to the design.
+fn keep(name: &str, page: &str) {
+    fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), page).unwrap();
+}
+
+#[test]
+fn the_page_leads_with_the_verdict_and_depends_on_the_record_alone() {
+    let page = html(&tour().analysis());
+    keep("tour.html", &page);
+    assert_eq!(page, html(&tour().analysis()));
+    let parts = [
+        "<strong>fail</strong>",
+        "although a fresh one worked after",
+        "660, 663",
+        "writes: throughput",
+        "ISR changes",
+        "put, bucket 1",
+        "queue_time{ 12",
+        "href=\"./nodes/a/threads.txt\"",
+        "faultgauge run &#39;my tour.toml&#39; --set seed=7",
+    ];
+    let places = parts.map(|part| page.find(part).expect(part));
+    assert!(places.is_sorted(), "{places:?}");
+    assert!(!page.contains("<script") && !page.contains("could not be drawn"));
+}
+
+#[test]
+fn the_terminal_table_is_as_reviewed() {
+    let analysis = tour().analysis();
+    let table = text(&analysis, false);
+    keep("tour.txt", &table);
+    assert_eq!(table, include_str!("tour.txt"));
+    assert_says(&text(&analysis, true), "\x1b[1;31mFAIL");
+}
+
+#[test]
+fn the_summary_has_the_promised_fields_and_reads_back() {
+    let summary = tour().summary();
+    let value = serde_json::to_value(&summary).unwrap();
+    assert_eq!(value["verdict"], "fail");
+    assert_eq!(
+        value["signals"]["shrinks"],
+        json!({"total": 3.0, "peak_per_second": 3.0})
+    );
+    assert_eq!(value["signals"]["meter"], json!({"max": 0.05}));
+    assert_eq!(value["recoveries"][4]["state"], "never");
+    assert_eq!(value["writes"]["lost"], 2);
+    assert_eq!(serde_json::from_value::<Summary>(value).unwrap(), summary);
+}
+
+#[test]
+fn junit_shows_nothing_as_green_that_did_not_pass() {
+    let mut story = tour();
+    assert_says(&junit(&story.analysis()), r#"failures="3" errors="1""#);
+    story.header.checks.clear();
+    story.header.standing.clear();
+    assert_says(&junit(&story.analysis()), r#"failures="0" errors="0""#);
+    story.at(59.0, Event::Interrupted);
+    assert_says(&junit(&story.analysis()), r#"failures="0" errors="1""#);
+}
+
+#[test]
+fn foreign_text_stays_text_in_every_output() {
+    let odd = format!("<b id=\"x\">&\x1b[31m\0\u{ffff}\n{}", "long".repeat(60));
+    let mut story = Story::lasting(20.0);
+    story.header.scenario = odd.clone();
+    story.header.link = Some("javascript:void(0)".into());
+    story
+        .header
+        .signals
+        .push(series(&odd, SignalKind::Gauge, Combine::Sum));
+    let load = story.declare(&odd);
+    story.fault(&odd, 5.0, 6.0).stream(load, 0, down(5.0, 7.0));
+    story.check(Measure::Errors, Stat::Total, "..", 0.0).name = odd.clone();
+    let failure = Event::NodeFailed {
+        node: odd.clone(),
+        reason: odd.clone(),
+        exited: true,
+        log_tail: vec![odd],
+    };
+    let line = describe(&story.header, &failure).unwrap();
+    story.at(-1.0, failure);
+    for path in ["../secret", "/etc/passwd", "https://example.org"] {
+        story.at(
+            21.0,
+            Event::Attached {
+                path: path.into(),
+                about: String::new(),
+            },
+        );
+    }
+    let analysis = story.analysis();
+    let (page, xml, table) = (html(&analysis), junit(&analysis), text(&analysis, false));
+    assert!(!page.contains("<b id") && !xml.contains("<b id"));
+    assert_eq!(
+        page.matches("href=").count(),
+        page.matches("href=\"#").count()
+    );
+    assert!(
+        table.lines().all(|line| line.chars().count() <= 100),
+        "{table}"
+    );
+    assert!(!line.contains('\n'));
+    for output in [page, xml, table, line] {
+        assert!(!output.contains(['\x1b', '\0', '\u{ffff}']));
+    }
+}
+
+#[test]
+fn an_hour_of_faults_makes_a_small_page() {
+    let mut story = Story::lasting(3600.0);
+    story
+        .header
+        .signals
+        .push(series("n", SignalKind::Counter, Combine::Sum));
+    story.readings("n", "a", |t| Some(t + 9.0));
+    story.load(|t| down(5.0, 9.0)(t % 30.0));
+    for number in 0..120 {
+        let from = f64::from(number) * 30.0 + 5.0;
+        story.fault(&format!("kill-{number}"), from, from + 3.0);
+    }
+    let analysis = story.analysis();
+    let page = html(&analysis);
+    keep("hour.html", &page);
+    assert!(page.len() < 1_000_000, "{}", page.len());
+    let recoveries = analysis.summary().recoveries;
+    let times: Vec<_> = recoveries
+        .iter()
+        .map(|r| r.from_injection_seconds)
+        .collect();
+    assert_eq!(times, [Some(4.01); 120]);
+}
