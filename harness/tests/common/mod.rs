@@ -1,0 +1,131 @@
+//! Runs the real binary in a folder of its own, as a user would.
+
+// Each test file uses a different part of this.
+#![allow(dead_code)]
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+/// The start of a scenario for the fixture server, whose system file is `fixture.toml`.
+pub const FIXTURE: &str = r#"
+[cluster]
+system = "fixture.toml"
+
+[data]
+things = { buckets = 1, replicas = 1 }
+
+[load]
+writes = { op = "put", data = "things", rate = "40/s", timeout = "1s" }
+"#;
+
+pub struct Desk(tempfile::TempDir);
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Desk {
+    /// The name has a space in it, as users' folders do.
+    pub fn new() -> Self {
+        let desk = Self(tempfile::Builder::new().prefix("fault gauge").tempdir().unwrap());
+        let script = desk.write("server.py", include_str!("../fixture/server.py"));
+        let system = include_str!("../fixture/system.toml");
+        desk.write("fixture.toml", system.replace("SERVER_SCRIPT", script.to_str().unwrap()));
+        desk
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        std::fs::write(self.path(name), content).unwrap();
+        self.path(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_faultgauge"));
+        command.args(args).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn faultgauge(&self, args: &[&str]) -> Ran {
+        finish(&mut self.command(args))
+    }
+
+    /// Runs a scenario into the folder `out`, expects this exit code, and returns the summary.
+    #[track_caller]
+    pub fn run(&self, args: &[&str], code: i32) -> Value {
+        let _ = std::fs::remove_dir_all(self.path("out"));
+        self.faultgauge(&[&["run", "--out", "out"], args].concat()).expect(code);
+        self.json("out/summary.json")
+    }
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}\n{}", self.stderr, self.stdout);
+        self
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
+
+/// The entry of a summary's list whose `field` is `name`.
+#[track_caller]
+pub fn entry<'a>(list: &'a Value, field: &str, name: &str) -> &'a Value {
+    let found = list.as_array().unwrap().iter().find(|entry| entry[field] == name);
+    found.unwrap_or_else(|| panic!("no {name} in {list:#}"))
+}
+
+pub fn failed_checks(summary: &Value) -> Vec<&str> {
+    let checks = summary["checks"].as_array().unwrap().iter();
+    checks.filter(|check| check["verdict"] == "fail").map(|check| check["name"].as_str().unwrap()).collect()
+}
+
+pub fn total(summary: &Value, signal: &str) -> f64 {
+    summary["signals"][signal]["total"].as_f64().unwrap_or_else(|| panic!("{signal} was not observed"))
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The processes whose command line mentions this path.
+pub fn processes_of(path: &Path) -> Vec<i32> {
+    let mentions = |process: &procfs::process::Process| {
+        process.cmdline().unwrap_or_default().iter().any(|word| word.contains(path.to_str().unwrap()))
+    };
+    procfs::process::all_processes().unwrap().flatten().filter(mentions).map(|process| process.pid).collect()
+}
