@@ -156,6 +156,11 @@ impl Assessment<'_> {
                 false => self.span.to.max(from),
             },
         };
+        // Anything more recent may be an operation that the fault caught in flight.
+        let failing_before = slowest.and_then(|stream| stream.failing_before);
+        if failing_before.is_some_and(|since| from.saturating_sub(since) > load.timeout) {
+            recovery.finding += "; it was already failing before the fault";
+        }
         if let (Some(reason), false) = (client_failure, self.is_known()) {
             recovery.state = RecoveryState::Unobserved;
             recovery.not_within_seconds = None;

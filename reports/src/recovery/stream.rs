@@ -113,6 +113,8 @@ pub struct Stream {
     streak: Streak,
     /// An operation hung, and then the next fault came: either may be why it failed.
     pub undecided: bool,
+    /// When the bad operations began that it came in with.
+    failing_before: Option<Micros>,
     outage: Outage,
 }
 
@@ -127,6 +129,8 @@ pub struct Ending {
     pub fairly_not_before: Micros,
     /// The planned time of its last bad operation.
     pub last_bad: Option<Micros>,
+    /// Since when it had been failing, if it was at the start.
+    pub failing_before: Option<Micros>,
     pub operations: u64,
     pub bad: u64,
     /// The longest time without a success.
@@ -141,6 +145,7 @@ impl Stream {
         stream.outage.last_success = from;
         if earlier.last_bad.is_some() && pending {
             stream.streak = *earlier;
+            stream.failing_before = earlier.failing_since;
         }
         stream
     }
@@ -184,6 +189,7 @@ impl Stream {
                 _ => not_before,
             },
             last_bad: streak.last_bad.map(|bad| bad.planned),
+            failing_before: self.failing_before,
             operations: self.operations,
             bad: self.bad,
             outage: (self.operations > 0).then(|| self.outage.longest_until(span.to, activity)),

@@ -1,6 +1,6 @@
 //! Turns the readings of a counter on several nodes into rises, across resets and gaps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use faultgauge_record::{Combine, Micros, Phase, SECOND, Stat, seconds};
 
@@ -9,6 +9,9 @@ use super::reading::{Part, Reading, combined};
 use super::tally::{Rise, Tally};
 use crate::estimate::Estimate;
 use crate::timeline::Span;
+
+/// A second, with room for the jitter of readings.
+const ABOUT_A_SECOND: Micros = SECOND + SECOND / 10;
 
 #[derive(Default)]
 struct Node {
@@ -22,7 +25,9 @@ struct Node {
     answering: bool,
     /// A reading has failed since its last value.
     missed: bool,
-    /// The stretch between its last two readings, and its rate in it.
+    /// Its latest rises, which together last about a second.
+    recent: VecDeque<Rise>,
+    /// The stretch that those cover, and its rate in it.
     rate: Option<(Span, f64)>,
     /// For a replicated counter: its progress, on the scale of [`Counter::level`].
     level: f64,
@@ -31,6 +36,22 @@ struct Node {
 }
 
 impl Node {
+    /// A source may be read several times a second, and a peak is the count in a whole one.
+    fn note_rate(&mut self, rise: Rise) -> Span {
+        let is_old = |old: &Rise| rise.span.to.saturating_sub(old.span.from) > ABOUT_A_SECOND;
+        while self.recent.front().is_some_and(is_old) {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(rise);
+        let span = Span {
+            from: self.recent[0].span.from,
+            to: rise.span.to,
+        };
+        let amount: f64 = self.recent.iter().map(|rise| rise.amount).sum();
+        self.rate = Some((span, amount / seconds(span.length().max(SECOND))));
+        span
+    }
+
     fn is_current(&self, at: Micros) -> bool {
         self.answering && at.saturating_sub(self.read_until) <= STALE
     }
@@ -74,6 +95,7 @@ impl Counter {
                 self.read_until = at;
             }
             if phase == Phase::Running {
+                node.recent.clear();
                 node.level = self.level;
                 node.adrift = !current;
             }
@@ -154,10 +176,11 @@ impl Counter {
             rise.gap &= !led;
             self.level = self.level.max(node.level);
         }
-        node.rate = Some((span, amount / seconds(span.length().max(SECOND))));
+        let second = node.note_rate(Rise { span, amount, gap });
         if let Some(window) = window {
             self.tally.add(rise, window);
-            self.tally.add_rate(span, self.rate_around(span), window);
+            self.tally
+                .add_rate(second, self.rate_around(second), window);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Counters that are read once a second: resets, gaps and replicas.
 
-use faultgauge_record::{Combine, Event, Measure, SignalKind, SignalSource, Stat};
+use faultgauge_record::{Combine, Event, Measure, Sample, SignalKind, SignalSource, Stat};
 use faultgauge_reports::SignalSummary;
 use faultgauge_reports::Verdict::{Fail, Inconclusive, Pass};
 
@@ -28,7 +28,7 @@ fn steady(time: f64) -> Option<f64> {
 fn nodes_add_up_from_the_end_of_set_up_to_the_end_of_the_load() {
     let mut story = counted(Combine::Sum);
     story.readings("n", "a", steady).readings("n", "b", steady);
-    let sample = faultgauge_record::Sample {
+    let sample = Sample {
         name: "n".into(),
         labels: Default::default(),
         value: 999.0,
@@ -162,4 +162,29 @@ fn a_replicated_counter_counts_once_while_its_nodes_come_and_go() {
         assert_eq!(total(&story), Some(40.0));
         assert_eq!(story.judge("n", Stat::Total, "..", 40.0), Pass);
     }
+}
+
+#[test]
+fn a_peak_is_of_a_whole_second_however_often_the_source_is_read() {
+    let mut story = counted(Combine::Sum);
+    for quarter in -1..=80 {
+        let sample = Sample {
+            name: "n".into(),
+            labels: Default::default(),
+            value: 9.0 + 3.0 * f64::from(quarter),
+        };
+        story.at(
+            f64::from(quarter) / 4.0 - 0.01,
+            Event::Scraped {
+                node: None,
+                source: "n".into(),
+                samples: vec![sample],
+            },
+        );
+    }
+    let expected = SignalSummary::Counter {
+        total: 240.0,
+        peak_per_second: 12.0,
+    };
+    assert_eq!(story.summary().signals["n"], Some(expected));
 }

@@ -251,3 +251,12 @@ fn a_relapse_that_the_harness_caused_fails_nothing() {
     });
     assert_eq!(within(&mut story, "..", 5.0), Fail);
 }
+
+#[test]
+fn a_fault_is_not_blamed_in_silence_for_failures_that_began_before_it() {
+    assert_says(
+        &first(&kill(down(1.0, 12.0))).finding,
+        "already failing before the fault",
+    );
+    assert!(!first(&kill(down(5.0, 12.0))).finding.contains("already"));
+}

@@ -1,5 +1,7 @@
 //! Chooses the charts of a run, and what goes on each.
 
+use std::collections::BTreeMap;
+
 use faultgauge_record::{
     LoadSpec, Mark, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSpec, Stat, Unit, seconds,
 };
@@ -22,9 +24,10 @@ const ERRORS: [RGBColor; 6] = [VERMILION, ORANGE, PURPLE, BLUE, GREEN, INK];
 pub fn section(analysis: &Analysis) -> Option<Section> {
     let axis = time_axis(analysis)?;
     let mut charts = Vec::new();
+    let common = common_errors(analysis);
     for (spec, load) in analysis.header.loads.iter().zip(&analysis.loads) {
         charts.push(throughput(spec, load, &axis));
-        charts.extend(errors(spec, load, &axis));
+        charts.extend(errors(spec, load, &common, &axis));
         charts.push(latency(spec, load, &axis));
     }
     charts.extend(signals(analysis));
@@ -135,16 +138,27 @@ fn throughput(spec: &LoadSpec, load: &Load, axis: &TimeAxis) -> Chart {
     }
 }
 
-fn errors(spec: &LoadSpec, load: &Load, axis: &TimeAxis) -> Option<Chart> {
-    let mut kinds: Vec<usize> = (0..load.errors.len()).collect();
-    kinds.retain(|&kind| load.errors[kind].count > 0);
-    kinds.sort_by_key(|&kind| std::cmp::Reverse(load.errors[kind].count));
-    let (named, rare) = kinds.split_at(kinds.len().min(ERRORS.len() - 1));
-    let groups = named
-        .chunks(1)
-        .chain(Some(rare).filter(|rare| !rare.is_empty()));
-    let series = groups.zip(ERRORS).map(|(group, colour)| {
-        let name = match group {
+/// The errors that keep one colour on the charts of all loads, in the order of [`ERRORS`].
+fn common_errors(analysis: &Analysis) -> Vec<&str> {
+    let mut totals: BTreeMap<&str, u64> = BTreeMap::new();
+    for error in analysis.loads.iter().flat_map(|load| &load.errors) {
+        *totals.entry(&error.kind.name).or_default() += error.count;
+    }
+    let mut names: Vec<&str> = totals.keys().copied().collect();
+    names.sort_by_key(|name| std::cmp::Reverse(totals[name]));
+    names.truncate(ERRORS.len() - 1);
+    names
+}
+
+fn errors(spec: &LoadSpec, load: &Load, common: &[&str], axis: &TimeAxis) -> Option<Chart> {
+    let mut groups: [Vec<usize>; ERRORS.len()] = Default::default();
+    for (kind, error) in load.errors.iter().enumerate().filter(|(_, e)| e.count > 0) {
+        let place = common.iter().position(|&name| name == error.kind.name);
+        groups[place.unwrap_or(ERRORS.len() - 1)].push(kind);
+    }
+    let used = groups.iter().zip(ERRORS).filter(|(g, _)| !g.is_empty());
+    let series = used.map(|(group, colour)| {
+        let name = match group.as_slice() {
             [kind] => clipped(&load.errors[*kind].kind.name, 48),
             _ => "all others".to_owned(),
         };
@@ -158,7 +172,7 @@ fn errors(spec: &LoadSpec, load: &Load, axis: &TimeAxis) -> Option<Chart> {
             in_bin,
         )
     });
-    (!kinds.is_empty()).then(|| Chart {
+    groups.iter().any(|group| !group.is_empty()).then(|| Chart {
         title: format!("{}: errors", spec.name),
         unit: "errors/s".to_owned(),
         series: series.collect(),
