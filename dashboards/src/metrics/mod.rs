@@ -1,0 +1,86 @@
+//! The one mapping from runs to metrics. `/metrics`, `metrics.om` and OTLP only encode its result.
+//!
+//! What is not known has no series. `docs/metrics.md` lists every metric.
+
+mod names;
+mod own;
+mod servers;
+
+use std::collections::BTreeMap;
+
+use faultgauge_reports::LatencyBuckets;
+
+use crate::run::Run;
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Counter,
+    Gauge,
+    Histogram,
+    /// A server's own series, whose type the record does not hold.
+    Untyped,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Number(f64),
+    Histogram(Box<LatencyBuckets>),
+}
+
+pub struct Family<V = Value> {
+    pub kind: Kind,
+    pub help: String,
+    pub series: BTreeMap<Labels, V>,
+}
+
+/// By name. A counter's name ends in `_total`, and no family is empty.
+pub type Families<V = Value> = BTreeMap<String, Family<V>>;
+
+pub fn families<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Families {
+    let mut families = Families::new();
+    for run in runs {
+        let mut out = Builder {
+            families: &mut families,
+            of_run: Labels::from([
+                ("run".to_owned(), run.id()),
+                ("scenario".to_owned(), run.header.scenario.clone()),
+            ]),
+        };
+        own::add(run, &mut out);
+        servers::add(run, &mut out);
+    }
+    families
+}
+
+/// Adds the series of one run, each with that run's labels.
+struct Builder<'a> {
+    families: &'a mut Families,
+    of_run: Labels,
+}
+
+impl Builder<'_> {
+    fn counter(&mut self, name: &str, help: &str, labels: &[(&str, &str)], value: f64) {
+        self.add(Kind::Counter, name, help, labels, Value::Number(value));
+    }
+
+    fn gauge(&mut self, name: &str, help: &str, labels: &[(&str, &str)], value: impl Into<f64>) {
+        self.add(Kind::Gauge, name, help, labels, Value::Number(value.into()));
+    }
+
+    /// Of two series with one identity the first stays, since Prometheus refuses duplicates.
+    fn add(&mut self, kind: Kind, name: &str, help: &str, labels: &[(&str, &str)], value: Value) {
+        let mut all = self.of_run.clone();
+        // To Prometheus, a label that is empty is not there.
+        let labels = labels.iter().filter(|(_, value)| !value.is_empty());
+        all.extend(labels.map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        let family = self.families.entry(name.to_owned());
+        let family = family.or_insert_with(|| Family {
+            kind,
+            help: help.to_owned(),
+            series: BTreeMap::new(),
+        });
+        family.series.entry(all).or_insert(value);
+    }
+}

@@ -1,0 +1,169 @@
+//! The files that ship: dashboards, alert rules and the list of metrics.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::live::page_of;
+use crate::story::Story;
+use crate::tools::dashboard::assert_documented;
+
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(path).unwrap()
+}
+
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect()
+}
+
+fn assert_succeeds(command: &mut Command) {
+    let output = command.output().unwrap();
+    let said = [output.stdout, output.stderr].concat();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&said)
+    );
+}
+
+/// The words that begin with `faultgauge_` and are whole names.
+fn metrics_in(text: &str) -> BTreeSet<&str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words
+        .filter(|word| word.starts_with("faultgauge_") && !word.ends_with('_'))
+        .collect()
+}
+
+/// The labels that `docs/metrics.md` gives for each metric.
+fn documented() -> BTreeMap<String, BTreeSet<String>> {
+    let manual = read("../docs/metrics.md");
+    let rows = manual
+        .lines()
+        .filter(|line| line.starts_with("| `faultgauge_"));
+    let rows = rows.map(|row| {
+        let cells: Vec<_> = row.split('|').collect();
+        let quoted = |cell: &str| {
+            cell.split('`')
+                .skip(1)
+                .step_by(2)
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
+        };
+        let labels = if cells[1].contains("_signal_") {
+            Vec::new()
+        } else {
+            quoted(cells[3])
+        };
+        (quoted(cells[1]).remove(0), labels.into_iter().collect())
+    });
+    rows.collect()
+}
+
+#[test]
+fn the_manual_lists_exactly_the_metrics_that_exist() {
+    let pages = page_of(&Story::new().until(20)) + &page_of(&Story::new());
+    assert_documented(&pages);
+
+    let mut documented = documented();
+    documented.retain(|name, _| !name.starts_with("faultgauge_signal_"));
+    let source: String = files_in("src/metrics").iter().map(read).collect();
+    for name in metrics_in(&source.replace("use faultgauge_", "")) {
+        assert!(documented.contains_key(name), "{name} is not documented");
+    }
+    for (name, mut labels) in documented {
+        let starts = [format!("{name}{{"), format!("{name}_count{{")];
+        let line = pages
+            .lines()
+            .find(|line| starts.iter().any(|s| line.starts_with(s)));
+        let line = line.unwrap_or_else(|| panic!("{name} is documented, but not served"));
+        let names = line
+            .split("=\"")
+            .filter_map(|part| part.rsplit_once(['{', ',']));
+        let seen = names.map(|(_, label)| label.replace("label_git_ref", "label_KEY"));
+        labels.extend(["run".into(), "scenario".into()]);
+        assert_eq!(seen.collect::<BTreeSet<_>>(), labels, "{name}");
+    }
+}
+
+#[test]
+fn dashboards_and_alerts_use_only_documented_metrics() {
+    let documented = documented();
+    let mut files = files_in("grafana/dashboards");
+    files.push("prometheus/alerts.yml".into());
+    for name in metrics_in(&files.iter().map(read).collect::<String>()) {
+        let name = name.replace("faultgauge_node_", "faultgauge_signal_");
+        assert!(
+            documented.contains_key(name.trim_end_matches("_bucket")),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn every_panel_has_a_unit_a_description_and_the_chosen_data_source() {
+    for file in files_in("grafana/dashboards") {
+        let dashboard: Value = serde_json::from_str(&read(&file)).unwrap();
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        assert_eq!(dashboard["uid"], format!("faultgauge-{name}"));
+        assert_eq!(dashboard["templating"]["list"][0]["name"], "datasource");
+        let mut ids = BTreeSet::new();
+        for panel in dashboard["panels"].as_array().unwrap() {
+            assert!(ids.insert(panel["id"].as_u64().unwrap()), "{panel}");
+            if panel["type"] != "row" {
+                assert!(panel["description"].is_string(), "{panel}");
+                assert!(
+                    panel["fieldConfig"]["defaults"]["unit"].is_string(),
+                    "{panel}"
+                );
+                assert_eq!(panel["datasource"]["uid"], "${datasource}");
+            }
+        }
+    }
+}
+
+#[test]
+fn dashboards_match_the_schemas_of_grafana() {
+    let Some(data) = std::env::var_os("FAULTGAUGE_TEST_DATA") else {
+        eprintln!("skipped: FAULTGAUGE_TEST_DATA is not set");
+        return;
+    };
+    let mut python = Command::new("python3");
+    python
+        .arg("tests/validate_dashboards.py")
+        .arg(Path::new(&data).join("grafana-schemas"));
+    assert_succeeds(python.args(files_in("grafana/dashboards")));
+}
+
+#[test]
+fn each_alert_fires_and_stays_quiet() {
+    let promtool = |arguments: [&str; 3]| assert_succeeds(Command::new("promtool").args(arguments));
+    promtool(["check", "config", "prometheus/prometheus.yml"]);
+    promtool(["check", "rules", "prometheus/alerts.yml"]);
+    promtool(["test", "rules", "prometheus/alerts.test.yml"]);
+
+    let (rules, tests) = (
+        read("prometheus/alerts.yml"),
+        read("prometheus/alerts.test.yml"),
+    );
+    for alert in rules
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("- alert: "))
+    {
+        let quiet = |line: &str| line.contains(alert) && line.contains("exp_alerts: []");
+        assert!(tests.lines().any(quiet), "{alert} is never shown quiet");
+        assert!(
+            tests.contains(&format!("- alertname: {alert}\n")),
+            "{alert} never fires"
+        );
+        assert!(
+            read("../docs/grafana.md").contains(alert),
+            "{alert} is not documented"
+        );
+    }
+}
