@@ -6,11 +6,14 @@
 mod analysis;
 mod bins;
 mod check;
+pub mod compare;
 mod describe;
 mod estimate;
+pub mod history;
 mod journal;
 mod latencies;
 mod load;
+mod metric;
 mod recovery;
 mod render;
 mod signal;
@@ -18,11 +21,13 @@ mod snapshot;
 mod sources;
 mod summary;
 mod timeline;
+pub mod trend;
 mod verdict;
 mod words;
 
 pub use analysis::Analysis;
 pub use describe::describe;
+pub use metric::{Metric, MetricKind, Value};
 pub use render::{html, junit, text};
 pub use snapshot::{
     LATENCY_BOUNDS, LatencyBuckets, LoadSnapshot, OpCounts, SignalSnapshot, Snapshot,

@@ -1,0 +1,271 @@
+//! Whether each metric got worse, got better, or cannot be told.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::ranks::{self, ALPHA, Interval, RankTest};
+use super::{Sides, lost_more};
+use crate::metric::{Metric, MetricKind, Value, measure};
+use crate::words::{counted, number};
+use crate::{Summary, Verdict};
+
+/// Errors are timed too, so latency says little once this much more of a load fails on one side.
+const FAILING_SHARE_GAP: f64 = 0.1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum MetricVerdict {
+    Regression,
+    Inconclusive,
+    Improvement,
+    /// The interval excludes any loss beyond the tolerance.
+    WithinTolerance,
+    NoSignificantChange,
+    /// Significant, and smaller than the floor.
+    Negligible,
+    /// The two sides' latencies are of different things: of errors, and of answers.
+    NotComparable,
+}
+
+impl MetricVerdict {
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Regression => Verdict::Fail,
+            Self::Inconclusive => Verdict::Inconclusive,
+            _ => Verdict::Pass,
+        }
+    }
+}
+
+/// One metric on one side.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Sample {
+    /// One for each sound run, in order of time. `None` where the run did not observe it.
+    pub values: Vec<Option<Value>>,
+    pub median: Option<Value>,
+}
+
+impl Sample {
+    fn new(values: Vec<Option<Value>>) -> Self {
+        let median = Value::median(values.iter().flatten().copied());
+        Self { values, median }
+    }
+
+    pub(super) fn observed(&self) -> Vec<f64> {
+        self.values.iter().flatten().map(|value| value.0).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct MetricComparison {
+    pub name: String,
+    #[serde(flatten)]
+    pub metric: Metric,
+    pub verdict: MetricVerdict,
+    /// What the verdict and the figures leave unsaid.
+    pub note: Option<String>,
+    pub baseline: Sample,
+    pub candidate: Sample,
+    /// As a share of the baseline. `None` with too few runs.
+    pub change: Option<Interval>,
+    /// In the metric's own unit. `None` with too few runs.
+    pub difference: Option<Interval>,
+    /// `None` when there is nothing to test: a side has no value, or all values are equal.
+    pub p: Option<f64>,
+    /// `p`, corrected for the number of metrics tested.
+    pub corrected_p: Option<f64>,
+}
+
+pub fn compare_metrics(
+    runs: &Sides<Vec<&Summary>>,
+    tolerance: Option<f64>,
+) -> Vec<MetricComparison> {
+    let evidence = gather(runs);
+    let tests = evidence.iter().filter_map(|evidence| evidence.test);
+    let family: Vec<f64> = tests.map(|test| test.p).collect();
+    let judged = evidence.into_iter().map(|e| e.judged(&family, tolerance));
+    judged.collect()
+}
+
+fn gather(runs: &Sides<Vec<&Summary>>) -> Vec<Evidence> {
+    let measured: Sides<Vec<BTreeMap<Metric, Value>>> =
+        runs.map(|runs| runs.iter().map(|run| measure(run)).collect());
+    let all = measured.baseline.iter().chain(&measured.candidate);
+    let metrics: BTreeSet<&Metric> = all.flat_map(BTreeMap::keys).collect();
+    let evidence = metrics.into_iter().map(|metric| {
+        let samples = measured
+            .map(|runs| Sample::new(runs.iter().map(|run| run.get(metric).copied()).collect()));
+        let values = samples.map(Sample::observed);
+        let Sides {
+            baseline,
+            candidate,
+        } = &values;
+        let varies = baseline.iter().any(|b| candidate.iter().any(|c| c != b));
+        Evidence {
+            metric: metric.clone(),
+            test: varies.then(|| ranks::rank_test(baseline, candidate)),
+            failing_share: runs.map(|runs| failing_share(runs, metric)),
+            samples,
+            values,
+        }
+    });
+    evidence.collect()
+}
+
+/// Of the operations of the metric's load, in the median run.
+fn failing_share(runs: &[&Summary], metric: &Metric) -> f64 {
+    let loads = runs.iter().flat_map(|run| &run.loads);
+    let shares: Vec<f64> = loads
+        .filter(|load| Some(&load.name) == metric.load.as_ref())
+        .map(|load| {
+            let failing = (load.failed + load.unknown) as f64;
+            failing / (failing + load.ok as f64).max(1.0)
+        })
+        .collect();
+    ranks::median(&shares).unwrap_or(0.0)
+}
+
+struct Evidence {
+    metric: Metric,
+    samples: Sides<Sample>,
+    values: Sides<Vec<f64>>,
+    test: Option<RankTest>,
+    failing_share: Sides<f64>,
+}
+
+impl Evidence {
+    fn judged(self, family: &[f64], tolerance: Option<f64>) -> MetricComparison {
+        let Sides {
+            baseline,
+            candidate,
+        } = &self.values;
+        let p = self.test.map(|test| test.p);
+        let mut result = MetricComparison {
+            name: self.metric.to_string(),
+            metric: self.metric.clone(),
+            verdict: MetricVerdict::Inconclusive,
+            note: None,
+            baseline: self.samples.baseline.clone(),
+            candidate: self.samples.candidate.clone(),
+            change: ranks::relative_change(baseline, candidate),
+            difference: ranks::difference(baseline, candidate),
+            p,
+            corrected_p: p.map(|p| ranks::holm(p, family)),
+        };
+        (result.verdict, result.note) = self.decide(&result, family.len(), tolerance);
+        result
+    }
+
+    fn decide(
+        &self,
+        figures: &MetricComparison,
+        tested: usize,
+        tolerance: Option<f64>,
+    ) -> (MetricVerdict, Option<String>) {
+        use MetricVerdict::*;
+        let counts = self.values.map(Vec::len);
+        let (Some(change), Some(difference)) = (figures.change, figures.difference) else {
+            return (Inconclusive, Some(self.too_few(tested)));
+        };
+        if let Some(note) = self.unlike_latencies() {
+            return (NotComparable, Some(note));
+        }
+        let is_significant = figures.corrected_p.is_some_and(|p| p <= ALPHA);
+        let significant = self.test.filter(|_| is_significant);
+        let large = significant.filter(|test| self.clears_floor(test, difference, tolerance));
+        let higher_is_worse = self.metric.kind.higher_is_worse();
+        if large.is_some_and(|test| test.candidate_is_higher == higher_is_worse) {
+            return (Regression, self.gaps());
+        }
+        if !ranks::can_detect(counts.baseline, counts.candidate, tested) {
+            return (Inconclusive, Some(self.too_few(tested)));
+        }
+        if let Some(doubt) = self.doubt() {
+            return (Inconclusive, Some(doubt));
+        }
+        let worst_loss = if higher_is_worse {
+            change.high
+        } else {
+            -change.low
+        };
+        let verdict = match tolerance {
+            Some(tolerance) if worst_loss > tolerance => {
+                let allowed = number(tolerance * 100.0);
+                let note = format!("a loss of more than {allowed}% is not ruled out");
+                return (Inconclusive, Some(note));
+            }
+            _ if large.is_some() => Improvement,
+            Some(_) => WithinTolerance,
+            None if is_significant => Negligible,
+            None => NoSignificantChange,
+        };
+        (verdict, self.gaps())
+    }
+
+    /// The means count too: when a minority of runs went wrong, the median pair did not move.
+    fn clears_floor(&self, test: &RankTest, difference: Interval, tolerance: Option<f64>) -> bool {
+        let kind = self.metric.kind;
+        let share = tolerance.unwrap_or(kind.relative_floor());
+        let level = self.samples.baseline.median.filter(|m| !m.is_never());
+        let floor = kind
+            .absolute_floor()
+            .max(share * level.map_or(0.0, |m| m.0));
+        let means = self.values.map(|v| v.iter().sum::<f64>() / v.len() as f64);
+        let sign = if test.candidate_is_higher { 1.0 } else { -1.0 };
+        // With a never on each side the means cannot tell, and the change is taken as large.
+        let mean_shift = sign * (means.candidate - means.baseline);
+        sign * difference.estimate > floor || mean_shift > floor || mean_shift.is_nan()
+    }
+
+    fn unlike_latencies(&self) -> Option<String> {
+        let kind = self.metric.kind;
+        let is_latency = matches!(kind, MetricKind::LatencyP50 | MetricKind::LatencyP99);
+        let Sides {
+            baseline,
+            candidate,
+        } = self.failing_share;
+        (is_latency && (candidate - baseline).abs() > FAILING_SHARE_GAP).then(|| {
+            let [baseline, candidate] = [baseline, candidate].map(|share| number(share * 100.0));
+            format!("{baseline}% of operations failed in the baseline and {candidate}% in the candidate; see throughput")
+        })
+    }
+
+    /// A sign of harm that is too rare for the test, and too grave to pass over.
+    fn doubt(&self) -> Option<String> {
+        let nevers = self
+            .values
+            .map(|v| v.iter().filter(|v| v.is_infinite()).count());
+        if nevers.candidate > 0 && nevers.baseline == 0 {
+            let runs = counted(nevers.candidate as u64, "run");
+            return Some(format!(
+                "it never recovered in {runs} of the candidate, and always did in the baseline"
+            ));
+        }
+        let runs = self.samples.map(|sample| sample.values.len());
+        self.gaps()
+            .filter(|_| lost_more(self.values.map(Vec::len), runs))
+    }
+
+    fn gaps(&self) -> Option<String> {
+        let gaps = self
+            .samples
+            .named()
+            .into_iter()
+            .filter_map(|(side, sample)| {
+                let missing = sample.values.iter().filter(|value| value.is_none()).count();
+                let runs = sample.values.len();
+                (missing > 0).then(|| format!("{missing} of {runs} {side} runs"))
+            });
+        let gaps: Vec<String> = gaps.collect();
+        (!gaps.is_empty()).then(|| format!("not observed in {}", gaps.join(" and ")))
+    }
+
+    fn too_few(&self, tested: usize) -> String {
+        let needed = format!("needs {} runs a side", ranks::runs_needed(tested));
+        match self.gaps() {
+            Some(gaps) => format!("{gaps}; {needed}"),
+            None => needed,
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Comparisons, the history and trends, on made-up runs.
+
+mod checks;
+mod csv;
+mod history;
+mod metrics;
+mod outputs;
+mod runs;
+mod simulation;
+mod trend;
