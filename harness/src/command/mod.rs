@@ -1,10 +1,12 @@
 //! The command line. Each command has a file of its own.
 
 mod catalogue;
+mod compare;
 mod doctor;
 mod export;
 mod report;
 mod run;
+mod trend;
 
 use std::path::PathBuf;
 
@@ -18,7 +20,7 @@ Start with:
   faultgauge doctor
   faultgauge run fluss/tour
 
-Exit codes: 0 pass, 1 a check failed, 2 bad input, 3 inconclusive, 4 harness error, 130 interrupted.";
+Exit codes: 0 pass, 1 a check failed or a regression, 2 bad input, 3 inconclusive, 4 harness error, 130 interrupted.";
 
 /// Runs chaos on real servers, and measures flapping, metadata writes and client recovery.
 #[derive(Parser)]
@@ -52,6 +54,10 @@ enum Command {
     Run(run::Args),
     /// Analyse a run's record and write its reports again
     Report(report::Args),
+    /// Say what broke, what got slower and what got fixed between two folders of runs
+    Compare(compare::Args),
+    /// Find the nights on which metrics changed
+    Trend(trend::Args),
     /// Write a run's metrics for Prometheus, with the files that open them in Grafana
     Export(export::Args),
 
@@ -71,6 +77,8 @@ impl Cli {
             Command::Check { files } => Ok(catalogue::check(&files, json)),
             Command::Run(args) => run::execute(&args, json),
             Command::Report(args) => report::execute(&args, json),
+            Command::Compare(args) => compare::execute(&args, json),
+            Command::Trend(args) => trend::execute(&args, json),
             Command::Export(args) => export::execute(&args),
             Command::Conduct { folder } => conduct::run_job(&folder),
             Command::TryLab => conduct::try_lab(),
