@@ -24,7 +24,7 @@ pub enum MetricVerdict {
     NoSignificantChange,
     /// Significant, and smaller than the floor.
     Negligible,
-    /// The two sides' latencies are of different things: of errors, and of answers.
+    /// The baseline's latency is that of errors, where the candidate's is that of answers.
     NotComparable,
 }
 
@@ -168,13 +168,23 @@ impl Evidence {
         let (Some(change), Some(difference)) = (figures.change, figures.difference) else {
             return (Inconclusive, Some(self.too_few(tested)));
         };
+        let higher_is_worse = self.metric.kind.higher_is_worse();
+        let worst_loss = if higher_is_worse {
+            change.high
+        } else {
+            -change.low
+        };
         if let Some(note) = self.unlike_latencies() {
-            return (NotComparable, Some(note));
+            let fails_less = self.failing_share.candidate < self.failing_share.baseline;
+            let excused = fails_less && tolerance.is_none_or(|tolerance| worst_loss <= tolerance);
+            return (
+                if excused { NotComparable } else { Inconclusive },
+                Some(note),
+            );
         }
         let is_significant = figures.corrected_p.is_some_and(|p| p <= ALPHA);
         let significant = self.test.filter(|_| is_significant);
         let large = significant.filter(|test| self.clears_floor(test, difference, tolerance));
-        let higher_is_worse = self.metric.kind.higher_is_worse();
         if large.is_some_and(|test| test.candidate_is_higher == higher_is_worse) {
             return (Regression, self.gaps());
         }
@@ -184,11 +194,6 @@ impl Evidence {
         if let Some(doubt) = self.doubt() {
             return (Inconclusive, Some(doubt));
         }
-        let worst_loss = if higher_is_worse {
-            change.high
-        } else {
-            -change.low
-        };
         let verdict = match tolerance {
             Some(tolerance) if worst_loss > tolerance => {
                 let allowed = number(tolerance * 100.0);

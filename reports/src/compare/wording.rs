@@ -72,6 +72,7 @@ pub fn reason(
         of_checks("Fixed", Fixed),
         of_checks("Possibly fixed", PossiblyFixed),
         of_metrics("Better", MetricVerdict::Improvement),
+        of_metrics("Not comparable", MetricVerdict::NotComparable),
         of_checks("Still failing", StillFailing),
     ];
     let sentences: Vec<String> = sentences.into_iter().flatten().collect();
@@ -221,7 +222,7 @@ impl Comparison {
                 .to_owned(),
         };
         format!(
-            "Figures are medians over runs, and p is corrected for {}. {limit}",
+            "Figures are medians over runs, the change is the median over all pairs of runs, and p is corrected for {}. {limit}",
             counted(tested as u64, "metric")
         )
     }

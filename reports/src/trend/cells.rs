@@ -59,6 +59,11 @@ impl Cell<'_> {
         self.text.eq_ignore_ascii_case("never")
     }
 
+    /// Whether it could stand in a column of numbers.
+    pub fn is_value(&self) -> bool {
+        self.is_missing() || self.is_never() || self.readings() != [None, None]
+    }
+
     /// Its value with a decimal point, and with a decimal comma.
     fn readings(&self) -> [Option<f64>; 2] {
         [number(self.text, '.', ','), number(self.text, ',', '.')]
@@ -76,7 +81,7 @@ impl Cell<'_> {
 pub fn are_words(cells: &[Cell]) -> bool {
     let filled = || cells.iter().filter(|cell| !cell.is_missing());
     filled().any(|cell| cell.text.starts_with(char::is_alphabetic))
-        && filled().all(|cell| !cell.is_never() && cell.readings() == [None, None])
+        && filled().all(|cell| !cell.is_value())
 }
 
 fn number(text: &str, decimal: char, grouping: char) -> Option<f64> {

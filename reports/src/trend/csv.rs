@@ -13,9 +13,9 @@ const LARGEST_MIB: u64 = 16;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// In order of preference.
 const TIME_COLUMNS: [&str; 4] = ["time", "timestamp", "datetime", "date"];
-/// A column whose name ends with one of these words names a build, even if it looks numeric.
-const LABEL_WORDS: [&str; 10] = [
-    "commit", "version", "revision", "sha", "sha256", "hash", "branch", "tag", "release", "id",
+/// A column of one of these names is a label, even if it looks numeric.
+const LABEL_WORDS: [&str; 9] = [
+    "build", "commit", "revision", "sha", "sha256", "hash", "branch", "tag", "release",
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -191,8 +191,12 @@ fn check_shape(header: &Line, body: &[Line]) -> Result<(), Flaw> {
 
 fn is_label(name: &str, cells: &[Cell]) -> bool {
     let name = name.to_lowercase();
-    let last_word = name.rsplit(|c: char| !c.is_alphanumeric()).next();
-    name == "build"
-        || last_word.is_some_and(|word| LABEL_WORDS.contains(&word))
-        || cells::are_words(cells)
+    match name.rsplit(|c: char| !c.is_alphanumeric()).next() {
+        Some("version" | "id") => true,
+        // "git commit" names a build, but "time to commit" is a metric.
+        Some(word) if LABEL_WORDS.contains(&word) => {
+            word == name || !cells.iter().all(Cell::is_value)
+        }
+        _ => cells::are_words(cells),
+    }
 }

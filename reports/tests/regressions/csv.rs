@@ -92,14 +92,21 @@ fn times_may_be_spelled_in_many_ways() {
 
 #[test]
 fn commits_and_words_are_labels_and_stay_text() {
-    let row = |day, value: &str| format!("{day},{value},{day}e1,\"by\n\x1b[2J\"");
-    let table = table(file("time,rate,git commit,note", row, ["1", "2"])).unwrap();
+    let row = |day, value: &str| format!("{day},{value},{day}e1,{day}f,\"by\n\x1b[2J\"");
+    let table = table(file(
+        "time,time to commit,commit,git sha,note",
+        row,
+        ["1", "2"],
+    ))
+    .unwrap();
     let text = trend(&[table], Settings::default()).text();
     assert!(
-        text.contains("git commit: 13e1 -> 14e1\n  note: by \u{fffd}[2J on both"),
+        text.contains(
+            "commit: 13e1 -> 14e1\n  git sha: 13f -> 14f\n  note: by \u{fffd}[2J on both"
+        ),
         "{text}"
     );
-    assert!(text.ends_with("1 change in rate.\n"), "{text}");
+    assert!(text.ends_with("1 change in time to commit.\n"), "{text}");
 }
 
 #[test]

@@ -220,7 +220,15 @@ fn a_fix_is_not_blamed_for_answering_more_slowly_than_the_bug_failed() {
     let comparison = compared(&broken, &fixed);
     assert_eq!(verdict(&comparison, MetricKind::LatencyP50), NotComparable);
     assert_eq!(comparison.verdict, Verdict::Pass);
+    let strict = Options {
+        tolerance: Some(0.05),
+        ..Options::default()
+    };
+    assert_eq!(
+        compare(&broken, &fixed, strict).unwrap().verdict,
+        Verdict::Inconclusive
+    );
     let comparison = compared(&fixed, &broken);
-    assert_eq!(verdict(&comparison, MetricKind::LatencyP50), NotComparable);
+    assert_eq!(verdict(&comparison, MetricKind::LatencyP50), Inconclusive);
     assert_eq!(verdict(&comparison, MetricKind::Throughput), Regression);
 }
