@@ -110,9 +110,17 @@ impl Run {
         };
         let (_, _, ledgers) = tokio::try_join!(late_loads, async { Ok(steps.await) }, time)?;
 
-        if self
-            .recorder
-            .read(|analysis| analysis.summary().recovery_failed())
+        // A probe that hung in the last seconds would pass for a client that never recovered.
+        let probes = self
+            .clients
+            .external
+            .iter()
+            .map(|client| client.probe.responds());
+        let probes_live = !join_all(probes).await.contains(&false);
+        if probes_live
+            && self
+                .recorder
+                .read(|analysis| analysis.summary().recovery_failed())
         {
             self.take_dumps().await;
         }
@@ -131,8 +139,13 @@ impl Run {
             .await;
             created.map_err(|error| format!("cannot create `{}`: {error}", data.name))?;
         }
-        let early_loads = plan.loads.iter().filter(|load| load.at.is_none());
         self.settle(SETTLES_WITHIN).await.map_err(unsettled)?;
+        if !plan.loads.is_empty() {
+            // The first use of each path loads classes for seconds, which is no fault's doing.
+            let warmed = self.try_fresh_clients(CONNECTS_WITHIN).await;
+            warmed.map_err(|why| format!("before any fault, {why}"))?;
+        }
+        let early_loads = plan.loads.iter().filter(|load| load.at.is_none());
         try_join_all(early_loads.map(|load| self.connect(load))).await?;
         self.observers.read_all().await;
         Ok(())

@@ -37,7 +37,7 @@ impl Run {
         if applies(Standing::FreshClientWorks) {
             record(
                 Standing::FreshClientWorks,
-                self.try_fresh_clients()
+                self.try_fresh_clients(WORKS_WITHIN)
                     .await
                     .map(|()| "a fresh client works"),
             );
@@ -59,11 +59,11 @@ impl Run {
     }
 
     /// Each load's own kind of client does that load's operations. With no load, one just connects.
-    async fn try_fresh_clients(&self) -> Result<(), String> {
+    pub(super) async fn try_fresh_clients(&self, within: Duration) -> Result<(), String> {
         let loads = &self.job.plan.loads;
         if loads.is_empty() {
             let nothing = single_op_workload(0, None, None, Duration::from_secs(5));
-            return retry(WORKS_WITHIN, || try_fresh(&nothing, &self.clients.chores))
+            return retry(within, || try_fresh(&nothing, &self.clients.chores))
                 .await
                 .map_err(|error| error.to_string());
         }
@@ -71,7 +71,7 @@ impl Run {
             .iter()
             .zip(&self.clients.loads)
             .map(async |(load, (access, _))| {
-                let tried = retry(WORKS_WITHIN, || try_fresh(&load.workload, access)).await;
+                let tried = retry(within, || try_fresh(&load.workload, access)).await;
                 tried.map_err(|error| {
                     format!("a fresh client for {} fails: {error}", load.workload.name)
                 })

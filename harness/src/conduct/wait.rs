@@ -3,34 +3,42 @@
 use std::time::Duration;
 
 use faultgauge_record::{Outcome, SignalKind, Span};
+use faultgauge_workloads::{OpKind, try_fresh};
 use futures_util::future::select_all;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Run;
-use crate::plan::Trigger;
+use crate::plan::{Trigger, single_op_workload};
 
 /// Longer than the period of any source that says whether the cluster has settled.
 const QUIET_FOR: Duration = Duration::from_millis(1500);
+const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(50);
 
 impl Run {
-    /// Waits until every running server is ready and nothing is left to repair, or says what is.
+    /// Waits until every running server is ready, nothing is left to repair and all data answers.
     pub(super) async fn settle(&self, within: Duration) -> Result<(), String> {
         let deadline = Instant::now() + within;
         let mut quiet_since = Instant::now();
         loop {
-            let is_due = quiet_since.elapsed() >= QUIET_FOR;
-            if is_due {
-                // A reading that hangs would leave its last good value standing.
-                self.observers.read_all().await;
+            let mut trouble = self.unsettled();
+            if trouble.is_none() && quiet_since.elapsed() >= QUIET_FOR {
+                trouble = self.unserved().await;
+                if trouble.is_none() {
+                    // A reading that hangs would leave its last good value standing.
+                    self.observers.read_all().await;
+                    trouble = self.unsettled();
+                }
+                if trouble.is_none() {
+                    return Ok(());
+                }
             }
-            match self.unsettled() {
-                None if is_due => return Ok(()),
-                None => {}
+            match trouble {
                 Some(why) if Instant::now() >= deadline => {
                     return Err(format!("after {}, {why}", Span(within)));
                 }
                 Some(_) => quiet_since = Instant::now(),
+                None => {}
             }
             sleep(POLL).await;
         }
@@ -54,6 +62,32 @@ impl Run {
                 Some(value) => Some(format!("{}: {value}", system.signal[name].title)),
                 None => Some(format!("{} cannot be read", system.signal[name].title)),
             })
+    }
+
+    /// A leader may be elected seconds before it has recovered its data, so each bucket is asked.
+    async fn unserved(&self) -> Option<String> {
+        let (chores, plan) = (&self.clients.chores, &self.job.plan);
+        let read = chores
+            .native
+            .ops()
+            .into_iter()
+            .find(|op| op.kind == OpKind::Read)?;
+        for data in plan
+            .data
+            .iter()
+            .filter(|data| !data.bucket_names().is_empty())
+        {
+            let reads = single_op_workload(
+                plan.loads.len(),
+                Some(read.clone()),
+                Some(data.clone()),
+                ANSWERS_WITHIN,
+            );
+            if let Err(error) = try_fresh(&reads, chores).await {
+                return Some(format!("`{}` does not answer reads: {error}", data.name));
+            }
+        }
+        None
     }
 
     fn signal(&self, name: &str) -> Option<f64> {

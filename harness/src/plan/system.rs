@@ -89,8 +89,11 @@ fn check(system: &System) -> Result<(), Problem> {
         if name == signals::PROCESS_SOURCE {
             return Err(key.problem("this name is taken by the servers' CPU and memory"));
         }
-        if source.every.is_some_and(|every| every.0.as_millis() < 50) {
-            return Err(key.join("every").problem("the shortest period is 50ms"));
+        if source
+            .every
+            .is_some_and(|every| !(50..=2000).contains(&every.0.as_millis()))
+        {
+            return Err(key.join("every").problem("give a period from 50ms to 2s"));
         }
         for role in &source.roles {
             known(&key.join("roles"), "role", role, &system.role)?;

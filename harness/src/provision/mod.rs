@@ -235,10 +235,12 @@ fn java_client(
         .map_err(|_| Failure::BadInput("Java cannot use a path that holds a colon".to_owned()))?;
     let mut words = vec![java.display().to_string()];
     words.extend(spec.flags.iter().cloned());
-    // Stdout carries the protocol, so thread dumps have to go elsewhere.
+    // Stdout carries the protocol, so thread dumps and warnings have to go elsewhere.
     words.extend(
         [
             "-XX:+DisplayVMOutputToStderr",
+            "-Xlog:disable",
+            "-Xlog:all=warning:stderr",
             "-cp",
             &class_path.to_string_lossy(),
             main_class,

@@ -1,0 +1,20 @@
+export PATH := $(HOME)/.cargo/bin:$(PATH)
+
+.PHONY: demo test lint
+
+# Builds, and runs chaos on a real Fluss cluster.
+demo:
+	@scripts/set-up.sh demo
+	cargo build --release --locked
+	cargo run --release --locked --quiet -- run fluss/tour
+
+# Includes runs on real Fluss and OpenSearch.
+test:
+	@scripts/set-up.sh test
+	cargo test --workspace --locked --no-fail-fast
+
+lint:
+	@scripts/set-up.sh lint
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	shellcheck .ci/run scripts/*.sh

@@ -1,0 +1,173 @@
+//! Each fault, judged by what the fixture servers and their client see, and not by its own evidence.
+
+mod common;
+
+use common::{Desk, FIXTURE, assert_has, entry, total};
+use serde_json::Value;
+
+/// Runs three servers that do not talk to each other, with one step named `it`.
+fn run(step: &str, code: i32) -> (Desk, Value) {
+    run_on(|system| system, step, code)
+}
+
+/// The same, with servers that keep a connection to each other.
+fn run_meshed(step: &str) -> Value {
+    let meshed = |system: String| {
+        let system = system.replace("[config]", "[config]\npeers = \"{endpoints.server}\"");
+        format!("settled = [\"apart\"]\n{system}")
+    };
+    run_on(meshed, step, 0).1
+}
+
+fn run_on(change: fn(String) -> String, step: &str, code: i32) -> (Desk, Value) {
+    let desk = Desk::new();
+    let steps = format!("[step]\nit = {{ at = \"500ms\", {step} }}");
+    desk.write(
+        "test.toml",
+        format!("duration = \"it.end + 1s\"\n{FIXTURE}\n{steps}"),
+    );
+    desk.write(
+        "fixture.toml",
+        change(desk.read("fixture.toml").replace("count = 1", "count = 3")),
+    );
+    let summary = desk.run(&["test.toml"], code);
+    assert_eq!(
+        entry(&summary["faults"], "step", "it")["confirmed"],
+        code == 0
+    );
+    (desk, summary)
+}
+
+fn log(desk: &Desk, server: u8) -> String {
+    desk.read(&format!("out/nodes/server-{server}/server.log"))
+}
+
+/// For each server, the host and port of each of its starts, without the lab's prefix.
+fn endpoints(desk: &Desk) -> [String; 3] {
+    [1, 2, 3].map(|server| {
+        let log = log(desk, server);
+        log.lines()
+            .filter_map(|line| line.strip_prefix("listening on 127.77.0."))
+            .collect::<Vec<_>>()
+            .join(" ")
+    })
+}
+
+fn writes(summary: &Value, outcome: &str) -> u64 {
+    summary["loads"][0][outcome].as_u64().unwrap()
+}
+
+#[test]
+fn kill_ends_a_server_with_either_signal_and_restarts_it() {
+    for signal in ["SIGKILL", "SIGTERM"] {
+        let (desk, summary) = run(
+            &format!(r#"fault = "kill", nodes = "server", signal = "{signal}", for = "500ms""#),
+            0,
+        );
+        assert_has(
+            &summary["faults"][0]["evidence"].to_string(),
+            &format!("was ended by {signal}"),
+        );
+        assert_eq!(
+            endpoints(&desk),
+            ["1:8000 1:8000", "2:8000 2:8000", "3:8000 3:8000"]
+        );
+        assert!(writes(&summary, "failed") >= 10);
+    }
+}
+
+#[test]
+fn pause_makes_writes_time_out_and_restarts_nothing() {
+    let (desk, summary) = run(r#"fault = "pause", nodes = "server", for = "2s""#, 0);
+    assert!(writes(&summary, "unknown") >= 20);
+    assert_eq!(endpoints(&desk), ["1:8000", "2:8000", "3:8000"]);
+}
+
+#[test]
+fn servers_come_back_where_each_fault_puts_them() {
+    for (fault, expected) in [
+        (
+            r#""swap-ip", nodes = "server""#,
+            ["1:8000 2:8000", "2:8000 3:8000", "3:8000 1:8000"],
+        ),
+        (
+            r#""move-ip", nodes = ["server-1", "server-3"]"#,
+            ["1:8000 4:8000", "2:8000", "3:8000 5:8000"],
+        ),
+        (
+            r#""move-port", nodes = "server-2""#,
+            ["1:8000", "2:8000 2:8001", "3:8000"],
+        ),
+    ] {
+        assert_eq!(endpoints(&run(&format!("fault = {fault}"), 0).0), expected);
+    }
+}
+
+#[test]
+fn a_rolling_restart_keeps_renews_or_reuses_addresses() {
+    for (addresses, expected) in [
+        ("keep", ["1:8000 1:8000", "2:8000 2:8000", "3:8000"]),
+        ("renew", ["1:8000 4:8000", "2:8000 5:8000", "3:8000"]),
+        ("reuse", ["1:8000 4:8000", "2:8000 1:8000", "3:8000"]),
+    ] {
+        let step = format!(
+            r#"fault = "rolling-restart", nodes = ["server-1", "server-2"], addresses = "{addresses}""#
+        );
+        assert_eq!(endpoints(&run(&step, 0).0), expected);
+    }
+}
+
+#[test]
+fn cut_breaks_only_the_named_connections() {
+    let summary = run_meshed(r#"fault = "cut", nodes = "server-1", peers = "server-2""#);
+    assert_eq!(
+        (total(&summary, "refusals"), total(&summary, "silences")),
+        (2.0, 0.0)
+    );
+    assert_eq!(writes(&summary, "failed") + writes(&summary, "unknown"), 0);
+}
+
+#[test]
+fn a_partition_drops_or_resets_between_servers_and_then_heals() {
+    let dropped = run_meshed(r#"fault = "partition", nodes = "server-1", for = "2s""#);
+    assert_eq!(
+        (total(&dropped, "silences"), total(&dropped, "refusals")),
+        (4.0, 0.0)
+    );
+    assert_eq!(writes(&dropped, "failed") + writes(&dropped, "unknown"), 0);
+    let reset = run_meshed(
+        r#"fault = "partition", nodes = "server-1", peers = "server-2", mode = "reset", for = "1s""#,
+    );
+    assert_eq!(
+        (total(&reset, "silences"), total(&reset, "refusals")),
+        (0.0, 2.0)
+    );
+    // The standing check saw every server back in touch.
+    for summary in [dropped, reset] {
+        assert_eq!(
+            entry(&summary["checks"], "name", "fully-replicated")["verdict"],
+            "pass"
+        );
+    }
+}
+
+#[test]
+fn a_one_way_partition_stops_one_direction() {
+    for (direction, receiver) in [("in", "server-1"), ("out", "the clients")] {
+        let step = format!(
+            r#"fault = "partition", nodes = "server-1", peers = "clients", direction = "{direction}", for = "2s""#
+        );
+        let summary = run_meshed(&step);
+        let evidence = summary["faults"][0]["evidence"].to_string();
+        assert_eq!(evidence.matches("on the way to").count(), 1);
+        assert_has(&evidence, &format!("on the way to {receiver}"));
+        assert!(writes(&summary, "unknown") > 0);
+        assert_eq!(total(&summary, "silences"), 0.0);
+    }
+}
+
+#[test]
+fn a_network_fault_that_meets_no_traffic_is_inconclusive() {
+    run("fault = 'cut', nodes = 'server-1'", 3);
+    run("fault = 'partition', nodes = 'server-1', for = '300ms'", 3);
+}

@@ -1,0 +1,261 @@
+//! The run loop and the lab, tried on the fixture server: each detector fires on a planted defect,
+//! and stays quiet without it.
+
+mod common;
+
+use std::process::Stdio;
+
+use common::{
+    Desk, FIXTURE, assert_has, entry, failed_checks, finish, processes_of, total, wait_until,
+};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+fn desk_with(duration: &str, rest: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write(
+        "test.toml",
+        format!("duration = \"{duration}\"\n{FIXTURE}\n{rest}"),
+    );
+    desk
+}
+
+#[test]
+fn a_healthy_run_passes_and_its_report_can_be_made_again() {
+    let desk = desk_with("1s", "");
+    let summary = desk.run(
+        &["test.toml", "--label", "commit=<b>c</b>", "--seed", "7"],
+        0,
+    );
+    assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 30);
+    assert_eq!(
+        (&summary["writes"]["lost"], &summary["seed"]),
+        (&0.into(), &7.into())
+    );
+    assert!(total(&summary, "metadata_writes") >= 20.0);
+
+    let files = ["out/report.html", "out/summary.json", "out/junit.xml"];
+    let live = files.map(|file| desk.read(file));
+    files
+        .iter()
+        .for_each(|file| std::fs::remove_file(desk.path(file)).unwrap());
+    desk.faultgauge(&["report", "out"]).expect(0);
+    assert!(live == files.map(|file| desk.read(file)));
+    assert!(!live[0].contains("<b>c</b>"));
+    assert!(!live[0].contains("not a metric"));
+    assert_eq!(processes_of(&desk.path("")), [0; 0]);
+}
+
+#[test]
+fn a_forgotten_write_fails_the_run_unless_that_check_is_off() {
+    let desk = desk_with("1s", "");
+    let forgetful = ["test.toml", "--set", "cluster.config.defect=forget"];
+    assert_eq!(failed_checks(&desk.run(&forgetful, 1)), ["no-lost-writes"]);
+    desk.run(
+        &[&forgetful[..], &["--set", "check.no-lost-writes=false"]].concat(),
+        0,
+    );
+}
+
+#[test]
+fn a_server_that_exits_with_status_0_or_logs_a_fatal_error_is_reported_with_its_log() {
+    for (defect, reason, last_words) in [
+        ("exit", "exited with status 0", "| my last words"),
+        ("fatal", "logged a fatal error", "| FATAL: the disk"),
+    ] {
+        let desk = desk_with(
+            "2s",
+            "[check]\nfresh-client-works = false\nno-lost-writes = false",
+        );
+        let ran = desk
+            .faultgauge(&[
+                "run",
+                "test.toml",
+                "--out",
+                "out",
+                "--set",
+                &format!("cluster.config.defect={defect}"),
+            ])
+            .expect(1);
+        assert_has(&ran.stderr, &format!("server-1 {reason}"));
+        assert_has(&ran.stderr, last_words);
+        assert_eq!(
+            failed_checks(&desk.json("out/summary.json")),
+            ["no-server-fails"]
+        );
+    }
+}
+
+#[test]
+fn a_server_that_cannot_start_is_an_error() {
+    let desk = desk_with("1s", "");
+    let ran = desk
+        .faultgauge(&[
+            "run",
+            "test.toml",
+            "--out",
+            "out",
+            "--set",
+            "cluster.config.defect=stillborn",
+        ])
+        .expect(4);
+    assert_has(&ran.stderr, "| cannot start: no such <b>luck</b>");
+    assert_eq!(desk.json("out/summary.json")["verdict"], "error");
+    assert!(!desk.read("out/report.html").contains("<b>luck"));
+}
+
+#[test]
+fn a_metrics_line_that_cannot_be_read_is_shown() {
+    let desk = desk_with("500ms", "");
+    desk.run(&["test.toml", "--set", "cluster.config.defect=garble"], 0);
+    assert_has(&desk.read("out/report.html"), "not a metric");
+}
+
+#[test]
+fn triggers_fire_on_a_line_a_signal_and_an_outcome() {
+    let steps = r#"[step]
+        busy = { at = "0s", wait = { measure = "metadata_writes", min = 5 } }
+        once = { at = "busy.end", op = "get", data = "things" }
+        again = { at = "once.end", op = "get", via = "writes" }
+        kill = { at = "again.end", fault = "kill", nodes = "server", until = "hurt.end" }
+        hurt = { at = "kill.on", wait = { outcome = "failed", of = "writes" } }
+        up = { at = "kill.on", wait = { log = "listening on (\\S+)", nodes = "step:kill" } }"#;
+    let desk = desk_with("up.end + 200ms", steps);
+    let ran = desk.faultgauge(&["run", "test.toml"]).expect(0);
+    for evidence in [
+        "busy: metadata_writes rose by",
+        "hurt: operations that ended",
+        "up: server-1 logged: listening on 127.77.0.1:8000",
+    ] {
+        assert_has(&ran.stderr, evidence);
+    }
+}
+
+#[test]
+fn a_trigger_that_never_fires_is_inconclusive() {
+    let desk = desk_with(
+        "never.end",
+        "[step]\nnever = { at = \"500ms\", wait = { log = \"listening\" }, timeout = \"300ms\" }",
+    );
+    assert_has(
+        desk.run(&["test.toml"], 3)["reason"].as_str().unwrap(),
+        "did not fire",
+    );
+}
+
+#[test]
+fn repeats_and_runs_at_once_do_not_collide() {
+    let desk = desk_with("500ms", "");
+    let runs: Vec<_> = (0..2)
+        .map(|_| {
+            desk.command(&["run", "test.toml", "--repeat", "2", "--json"])
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap()
+        })
+        .collect();
+    for run in runs {
+        let summaries: serde_json::Value =
+            serde_json::from_slice(&run.wait_with_output().unwrap().stdout).unwrap();
+        assert_eq!(
+            [&summaries[0]["verdict"], &summaries[1]["verdict"]],
+            ["pass"; 2]
+        );
+        assert_eq!(
+            summaries[1]["seed"],
+            summaries[0]["seed"].as_u64().unwrap() + 1
+        );
+    }
+    assert_eq!(std::fs::read_dir(desk.path("runs")).unwrap().count(), 2);
+}
+
+/// Signals a run while one of its servers is frozen, and returns its exit code.
+fn stopped_by(desk: &Desk, signal: Signal) -> Option<i32> {
+    let progress = std::fs::File::create(desk.path("progress")).unwrap();
+    let mut run = desk
+        .command(&["run", "test.toml", "--out", "out"])
+        .stdout(Stdio::null())
+        .stderr(progress)
+        .spawn()
+        .unwrap();
+    wait_until("the server is frozen", || {
+        desk.read("progress").contains("freeze: injected")
+    });
+    assert_ne!(processes_of(&desk.path("server.py")), [0; 0]);
+    kill(Pid::from_raw(run.id() as i32), signal).unwrap();
+    let code = run.wait().unwrap().code();
+    wait_until("the lab has gone", || {
+        processes_of(&desk.path("")).is_empty()
+    });
+    code
+}
+
+const FREEZE: &str = "[step]\nfreeze = { at = \"500ms\", fault = \"pause\", nodes = \"server\" }";
+
+#[test]
+fn ctrl_c_stops_the_cluster_and_still_writes_the_report() {
+    let desk = desk_with("5m", FREEZE);
+    assert_eq!(stopped_by(&desk, Signal::SIGINT), Some(130));
+    let summary = desk.json("out/summary.json");
+    assert_eq!(summary["verdict"], "inconclusive");
+    assert!(
+        entry(&summary["loads"], "name", "writes")["ok"]
+            .as_u64()
+            .unwrap()
+            > 0
+    );
+    assert_has(&desk.read("out/report.html"), "interrupted");
+}
+
+#[test]
+fn nothing_survives_sigkill_and_the_record_is_no_pass() {
+    let desk = desk_with("5m", FREEZE);
+    let host = || {
+        ["/proc/net/fib_trie", "/proc/self/mounts"]
+            .map(|file| std::fs::read_to_string(file).unwrap())
+    };
+    let before = host();
+    assert_eq!(stopped_by(&desk, Signal::SIGKILL), None);
+    assert_eq!(host(), before);
+    desk.faultgauge(&["report", "out"]).expect(3);
+}
+
+#[test]
+fn the_environment_reaches_no_server_and_no_file() {
+    let desk = desk_with("300ms", "");
+    desk.write(
+        "fixture.toml",
+        desk.read("fixture.toml").replace(
+            r#"["/usr/bin/python3","#,
+            r#"["sh", "-c", 'env; exec "$@"', "-", "/usr/bin/python3","#,
+        ),
+    );
+    finish(
+        desk.command(&["run", "test.toml", "--out", "out"])
+            .env("SOME_TOKEN", "hunter2"),
+    )
+    .expect(0);
+    assert_has(&desk.read("out/nodes/server-1/server.log"), "LANG=C.UTF-8");
+    for file in [
+        "out/nodes/server-1/server.log",
+        "out/plan.json",
+        "out/report.html",
+    ] {
+        assert!(!desk.read(file).contains("hunter2"), "{file}");
+    }
+}
+
+#[test]
+fn doctor_passes_here_and_names_what_an_empty_path_lacks() {
+    let desk = Desk::new();
+    desk.faultgauge(&["doctor"]).expect(0);
+    let ran = finish(
+        desk.command(&["doctor"])
+            .env("PATH", desk.path(""))
+            .env_remove("JAVA_HOME"),
+    )
+    .expect(4);
+    assert_has(&ran.stdout, "MISSING mvn");
+    assert_has(&ran.stdout, "apt-get install maven");
+}

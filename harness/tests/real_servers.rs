@@ -1,0 +1,245 @@
+//! Runs on real Fluss and OpenSearch: the tour, and one red and one green for each known bug that
+//! released artifacts can show.
+
+mod common;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use common::{Desk, assert_has, entry, failed_checks, total};
+use serde_json::Value;
+
+/// Clusters take turns, so that none starves another.
+fn desk() -> (Desk, MutexGuard<'static, ()>) {
+    static MACHINE: Mutex<()> = Mutex::new(());
+    (
+        Desk::new(),
+        MACHINE.lock().unwrap_or_else(PoisonError::into_inner),
+    )
+}
+
+#[track_caller]
+fn red(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
+    let summary = desk.run(args, 1);
+    assert_eq!(failed_checks(&summary), checks, "{summary:#}");
+    assert!(
+        summary["faults"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|fault| fault["confirmed"] == true)
+    );
+    summary
+}
+
+#[test]
+fn the_tour_passes() {
+    let (desk, _turn) = desk();
+    let summary = desk.run(&["fluss/tour"], 0);
+    let faults = summary["faults"].as_array().unwrap();
+    assert_eq!(
+        faults
+            .iter()
+            .map(|fault| &fault["confirmed"])
+            .collect::<Vec<_>>(),
+        [true; 3]
+    );
+    for signal in [
+        "isr_shrinks",
+        "isr_expands",
+        "isr_removals",
+        "metadata_writes",
+        "metadata_updates",
+        "adjust_isr_requests",
+    ] {
+        assert!(total(&summary, signal) > 0.0, "{signal}");
+    }
+    assert!(
+        summary["signals"]["isr_shrinks_per_second"]["max"]
+            .as_f64()
+            .unwrap()
+            > 0.0
+    );
+    for recovery in summary["recoveries"].as_array().unwrap() {
+        assert!(
+            recovery["state"] == "recovered" || recovery["state"] == "unaffected",
+            "{recovery}"
+        );
+        if recovery["load"] == "writes" && recovery["step"] == "kill" {
+            assert!(
+                (5.0..=10.0).contains(&recovery["from_injection_seconds"].as_f64().unwrap()),
+                "{recovery}"
+            );
+        }
+    }
+    assert!(summary["writes"]["acknowledged"].as_u64().unwrap() > 10_000);
+    assert_eq!(summary["writes"]["lost"], 0);
+}
+
+#[test]
+fn a_real_loss_is_found_and_its_keys_are_listed() {
+    let (desk, _turn) = desk();
+    let ran = desk
+        .faultgauge(&["run", "fluss/lost-writes", "--out", "out"])
+        .expect(1);
+    assert_eq!(
+        failed_checks(&desk.json("out/summary.json")),
+        ["no-lost-writes"]
+    );
+    assert_has(&ran.stdout.to_lowercase(), "lost keys");
+}
+
+#[test]
+fn every_operation_works_and_every_point_delays() {
+    let (desk, _turn) = desk();
+    let scenario = r#"
+        duration = "8s"
+        cluster.system = "fluss"
+        data.plain = { buckets = 2, replicas = 2 }
+        data.parted = { buckets = 2, replicas = 2, partitions = ["a", "b"] }
+        load.plain = { op = { put = 1, lookup = 1, list-offsets = 1, table-info = 1, list-tables = 1 }, data = "plain", rate = "25/s", timeout = "10s" }
+        load.parted = { op = { put = 1, lookup = 1, list-offsets = 1, list-partitions = 1 }, data = "parted", rate = "20/s", timeout = "10s" }
+        load.java = { op = { put = 1, lookup = 1, list-offsets = 1 }, data = "parted", rate = "20/s", timeout = "10s", client = "java:1.0.0" }
+        load.admin = { op = { create-database = 1, drop-database = 1, create-table = 1, drop-table = 1, create-partition = 1, drop-partition = 1 }, data = "parted", rate = "3/s", timeout = "10s" }
+        step.a = { at = "1s", fault = "slow-apply", point = "follower-apply", nodes = "tablet", delay = "10ms" }
+        step.b = { at = "1s", fault = "slow-apply", point = "follower-fetch", nodes = "tablet", delay = "10ms" }
+        step.c = { at = "1s", fault = "slow-apply", point = "leader-apply", nodes = "tablet", delay = "10ms" }
+        step.d = { at = "1s", fault = "slow-apply", point = "kv-flush", nodes = "tablet", delay = "10ms" }
+        step.e = { at = "1s", fault = "slow-apply", point = "coordinator-event", nodes = "leader:coordinator", delay = "10ms" }
+        check.no-errors = { measure = "errors", max = 0 }"#;
+    desk.write("all.toml", scenario);
+    let summary = desk.run(&["all.toml"], 0);
+    // The native driver read the Java client's rows back, so the two agree on the encoding.
+    assert_eq!(summary["writes"]["lost"], 0);
+    assert_eq!(summary["faults"].as_array().unwrap().len(), 5);
+}
+
+#[test]
+fn a_slow_apply_on_a_method_that_does_not_exist_is_inconclusive() {
+    let (desk, _turn) = desk();
+    let point = r#"step.hold.point={ class = "org.apache.fluss.server.replica.Replica", method = "noSuchMethod" }"#;
+    let summary = desk.run(
+        &[
+            "fluss/spurious-isr-shrink",
+            "--set",
+            point,
+            "--set",
+            "step.create.skip=true",
+        ],
+        3,
+    );
+    assert_eq!(summary["faults"][0]["confirmed"], false);
+    assert_has(
+        summary["reason"].as_str().unwrap(),
+        "is no method of any loaded class",
+    );
+}
+
+#[test]
+fn spurious_isr_shrink() {
+    let (desk, _turn) = desk();
+    let summary = red(&desk, &["fluss/spurious-isr-shrink"], &["no-eviction"]);
+    assert_eq!(total(&summary, "isr_shrinks"), 6.0);
+    assert_has(&desk.read("out/report.html"), "leader notification");
+    desk.run(
+        &[
+            "fluss/spurious-isr-shrink",
+            "--set",
+            "step.create.skip=true",
+        ],
+        0,
+    );
+}
+
+#[test]
+fn stale_admin_reads() {
+    let (desk, _turn) = desk();
+    let summary = red(&desk, &["fluss/stale-admin-reads"], &["reads-recover"]);
+    assert_has(
+        summary["reason"].as_str().unwrap(),
+        "never recovered, although a fresh one worked",
+    );
+    assert_has(&desk.read("out/clients/java-1/threads.txt"), "FlussProbe");
+    assert_has(&desk.read("out/nodes/tablet-1/threads.txt"), "fluss-netty");
+    assert_has(&desk.read("out/nodes/tablet-1/sockets.txt"), "LISTEN");
+    desk.run(&["fluss/stale-admin-reads", "--client", "java:1.0.0"], 0);
+    assert!(!desk.path("out/clients/java-1/threads.txt").exists());
+}
+
+#[test]
+fn reused_endpoint() {
+    let (desk, _turn) = desk();
+    red(
+        &desk,
+        &["fluss/reused-endpoint"],
+        &["offsets-recover", "writes-recover", "lookups-recover"],
+    );
+    desk.run(&["fluss/reused-endpoint", "--client", "native"], 0);
+}
+
+#[test]
+fn coordinator_failover() {
+    let (desk, _turn) = desk();
+    red(
+        &desk,
+        &["fluss/coordinator-failover", "--client", "java:1.0.0"],
+        &["after-move", "after-swap"],
+    );
+    desk.run(&["fluss/coordinator-failover", "--client", "native"], 0);
+}
+
+#[test]
+fn standby_takeover_is_refused_on_a_release_without_standbys() {
+    let (desk, _turn) = desk();
+    let ran = desk
+        .faultgauge(&["run", "fluss/standby-takeover"])
+        .expect(2);
+    assert_has(&ran.stderr, "needs standby coordinators");
+}
+
+#[test]
+fn a_lost_reply_is_unknown_and_no_second_write() {
+    let (desk, _turn) = desk();
+    let summary = desk.run(&["fluss/lost-reply"], 0);
+    assert!(summary["loads"][0]["unknown"].as_u64().unwrap() > 0);
+    assert_eq!(
+        entry(&summary["checks"], "name", "no-write-applied-twice")["verdict"],
+        "pass"
+    );
+}
+
+#[test]
+fn join_leave_loop() {
+    let (desk, _turn) = desk();
+    red(&desk, &["opensearch/join-leave-loop"], &["no-loop"]);
+    let fixed = desk.run(&["opensearch/join-leave-loop", "--version", "2.18.0"], 0);
+    // The pattern still matches on this release, so its pass is no silence.
+    assert!(total(&fixed, "leaves") >= 1.0 && total(&fixed, "metadata_writes") >= 2.0);
+}
+
+/// The page's Python driver carries the load while the data nodes roll from one release to the next.
+#[test]
+fn the_documented_driver_serves_a_rolling_upgrade() {
+    let (desk, _turn) = desk();
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/drivers.md"))
+        .unwrap();
+    desk.write(
+        "driver.py",
+        page.split("```python")
+            .nth(1)
+            .unwrap()
+            .split("```")
+            .next()
+            .unwrap(),
+    );
+    let scenario = r#"
+        duration = "roll.end + 1s"
+        cluster.system = "opensearch"
+        data.docs = { buckets = 2, replicas = 2 }
+        load.writes = { op = "put", data = "docs", rate = "10/s" }
+        step.roll = { at = "2s", fault = "rolling-restart", nodes = "data", onto = "2.18.0" }"#;
+    desk.write("upgrade.toml", scenario);
+    let summary = desk.run(&["upgrade.toml", "--client", "exec:python3 driver.py"], 0);
+    assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 10);
+    let log = desk.read("out/nodes/data-2/server.log");
+    assert!(log.find("version[2.17.1]").unwrap() < log.find("version[2.18.0]").unwrap());
+}

@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Installs what is missing for `demo`, `test` or `lint`, and says so first.
+set -euo pipefail
+
+PATH="$PATH:/usr/sbin:/sbin:$HOME/.cargo/bin"
+goal="${1:?usage: set-up.sh demo|test|lint}"
+missing=()
+
+# need DEBIAN_PACKAGE FEDORA_PACKAGE COMMAND...: the package is missing unless the command works.
+need() {
+  local debian="$1" fedora="$2"
+  shift 2
+  "$@" >/dev/null 2>&1 && return
+  if command -v dnf >/dev/null; then missing+=("$fedora"); else missing+=("$debian"); fi
+}
+
+as_root() {
+  if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+  echo "Installing missing packages: $*"
+  if command -v apt-get >/dev/null; then
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  elif command -v dnf >/dev/null; then
+    as_root dnf install -y "$@"
+  else
+    echo "There is neither apt-get nor dnf here. Install these by hand, then try again: $*" >&2
+    exit 1
+  fi
+}
+
+has_rust() {
+  local oldest have
+  oldest="$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$(dirname "$0")/../Cargo.toml")"
+  have="$(rustc --version 2>/dev/null | cut -d' ' -f2)" || return 1
+  printf '%s\n' "$oldest" "$have" | sort --version-sort --check=quiet
+}
+
+install_rust() {
+  if ! command -v rustup >/dev/null; then
+    echo "Installing Rust with rustup, under $HOME/.cargo"
+    curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path
+  else
+    echo "Updating Rust with rustup"
+    rustup update stable
+  fi
+  has_rust || { echo "The default Rust is still too old. Run: rustup default stable" >&2; exit 1; }
+}
+
+if [[ "$(uname)" != Linux ]]; then
+  echo "faultgauge runs on Linux only. Use a Linux virtual machine." >&2
+  exit 1
+fi
+
+need build-essential gcc cc --version
+need iproute2 iproute ip -V
+need nftables nftables nft --version
+need default-jdk-headless java-latest-openjdk-devel javac -version
+need maven maven command -v mvn
+has_rust || need curl curl curl --version
+if [[ $goal != demo ]]; then
+  need python3 python3 /usr/bin/python3 --version
+  need python3-jsonschema python3-jsonschema /usr/bin/python3 -c 'import jsonschema'
+  need openssl openssl openssl version
+  need prometheus golang-github-prometheus command -v prometheus
+  need promtool golang-github-prometheus sh -c 'command -v promtool || ! apt-cache show promtool'
+fi
+if [[ $goal == lint ]]; then
+  need shellcheck ShellCheck shellcheck --version
+fi
+
+[[ ${#missing[@]} -eq 0 ]] || install_packages "${missing[@]}"
+has_rust || install_rust
+if [[ $goal == lint ]] && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
+  echo "Installing clippy and rustfmt"
+  rustup component add clippy rustfmt
+fi
