@@ -19,6 +19,7 @@ mod render;
 mod signal;
 mod snapshot;
 mod sources;
+pub mod suite;
 mod summary;
 mod timeline;
 pub mod trend;

@@ -8,7 +8,7 @@ mod html;
 mod metrics;
 mod plot;
 pub(crate) mod ranks;
-mod text;
+pub(crate) mod text;
 mod wording;
 
 use std::collections::BTreeMap;

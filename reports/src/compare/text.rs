@@ -89,7 +89,7 @@ fn piped(table: Table) -> String {
 }
 
 /// One line in which nothing is markup.
-fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     let mut out = String::new();
     for c in plain(text).chars() {
         if r"\`*_[]<>|~&#$@".contains(c) {

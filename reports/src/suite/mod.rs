@@ -1,0 +1,21 @@
+//! The results of a suite: what was run, what that means, and the reports that say so.
+
+mod html;
+mod judge;
+mod junit;
+mod outcome;
+mod past;
+mod report;
+mod results;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use judge::{Row, Status};
+pub use outcome::Mark;
+pub use past::Past;
+pub use report::Report;
+pub use results::{Attempt, Baseline, Cell, Expected, MergeError, Purpose, Results};
+
+/// The page of a cell's comparison, in the cell's folder.
+pub const COMPARISON_FILE: &str = "comparison.html";
