@@ -10,6 +10,7 @@ mod outer;
 mod plan;
 mod provision;
 mod spec;
+mod suite;
 mod terminal;
 
 use std::process::ExitCode;

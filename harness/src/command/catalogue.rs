@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::failure::{Exit, Failure};
 use crate::input::{Document, Kind};
 use crate::plan::{Plan, read_system};
+use crate::suite::{Choices, Suite};
 use crate::terminal;
 
 pub fn list(json: bool) -> Result<Exit, Failure> {
@@ -93,6 +94,8 @@ fn check_file(name: &str) -> Result<Kind, Failure> {
     let document = Document::open(builtin.unwrap_or(Kind::Scenario), name, Path::new(""))?;
     if document.table().contains_key("role") {
         read_system(&document).map(|_| Kind::System)
+    } else if document.table().contains_key("case") {
+        Suite::open(name, &Choices::default()).map(|_| Kind::Suite)
     } else {
         Plan::new(&document).map(|_| Kind::Scenario)
     }

@@ -4,6 +4,7 @@ mod catalogue;
 mod compare;
 mod doctor;
 mod export;
+mod nightly;
 mod report;
 mod run;
 mod trend;
@@ -37,7 +38,7 @@ pub struct Cli {
 enum Command {
     /// Say whether this machine can run a lab, and if not, how to fix it
     Doctor,
-    /// List the built-in scenarios, systems and faults
+    /// List the built-in scenarios, suites, systems and faults
     List,
     /// Print a built-in file, to copy and edit
     Show {
@@ -52,7 +53,9 @@ enum Command {
     },
     /// Start a cluster, play a scenario on it, and write the report
     Run(run::Args),
-    /// Analyse a run's record and write its reports again
+    /// Run a suite of scenarios, and say what broke, got slower or got fixed
+    Nightly(nightly::Args),
+    /// Write a run's reports again, or one index for several runs or shards
     Report(report::Args),
     /// Say what broke, what got slower and what got fixed between two folders of runs
     Compare(compare::Args),
@@ -76,6 +79,7 @@ impl Cli {
             Command::Show { name } => catalogue::show(&name),
             Command::Check { files } => Ok(catalogue::check(&files, json)),
             Command::Run(args) => run::execute(&args, json),
+            Command::Nightly(args) => nightly::execute(&args, json),
             Command::Report(args) => report::execute(&args, json),
             Command::Compare(args) => compare::execute(&args, json),
             Command::Trend(args) => trend::execute(&args, json),

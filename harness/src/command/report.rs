@@ -1,18 +1,42 @@
 //! `faultgauge report`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use faultgauge_record::RECORD_FILE;
+use faultgauge_reports::suite::Report;
 
 use crate::failure::{Exit, Failure};
 use crate::outer::folder;
-use crate::terminal;
+use crate::{suite, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run folder
-    run: PathBuf,
+    /// Run folders, the shards of a suite, or a folder that holds either
+    #[arg(required = true, value_name = "RUN")]
+    runs: Vec<PathBuf>,
+    /// A new or empty folder for the index [default: the only RUN, or one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
 }
 
-pub fn execute(Args { run }: &Args, json: bool) -> Result<Exit, Failure> {
+pub fn execute(Args { runs, out }: &Args, json: bool) -> Result<Exit, Failure> {
+    let in_place = match (runs.as_slice(), out) {
+        ([run], None) if run.join(RECORD_FILE).exists() => return report_run(run, json),
+        ([only], None) => Some(only),
+        _ => None,
+    };
+    out.as_deref().map(folder::check_unused).transpose()?;
+    let (results, index) = suite::gather(runs, || match in_place {
+        Some(folder) => Ok(folder.clone()),
+        None => folder::create(out.as_deref(), "report"),
+    })?;
+    let report = Report::whole(&results);
+    suite::folder::write_reports(&index, &report)?;
+    suite::folder::print(&index, &report, json);
+    Ok(report.verdict.into())
+}
+
+fn report_run(run: &Path, json: bool) -> Result<Exit, Failure> {
     let analysis = folder::analyse(run)?;
     folder::write_reports(run, &analysis)?;
     let summary = analysis.summary();

@@ -3,20 +3,23 @@
 use include_dir::{Dir, File, include_dir};
 
 static SCENARIOS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+static SUITES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suites");
 static SYSTEMS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/systems");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Scenario,
+    Suite,
     System,
 }
 
 impl Kind {
-    pub const ALL: [Self; 2] = [Self::Scenario, Self::System];
+    pub const ALL: [Self; 3] = [Self::Scenario, Self::Suite, Self::System];
 
     pub fn noun(self) -> &'static str {
         match self {
             Self::Scenario => "scenario",
+            Self::Suite => "suite",
             Self::System => "system",
         }
     }
@@ -25,6 +28,7 @@ impl Kind {
     pub fn builtins(self) -> Vec<(&'static str, &'static str)> {
         let root = match self {
             Self::Scenario => &SCENARIOS,
+            Self::Suite => &SUITES,
             Self::System => &SYSTEMS,
         };
         let entry = |file: &'static File<'_>| {

@@ -12,8 +12,8 @@ const NAMED: [&str; 4] = ["data", "load", "step", "check"];
 
 #[derive(Debug, Clone)]
 pub struct Override {
-    pub(super) key: Key,
-    value: String,
+    pub key: Key,
+    pub value: String,
     /// Whether the value is text, however it looks.
     is_text: bool,
     /// As it was typed.

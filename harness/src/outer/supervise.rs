@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 use faultgauge_dashboards::Monitor;
 use faultgauge_record::{RECORD_FILE, ReadError, Reader};
 use faultgauge_reports::{Analysis, Summary};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::progress::Progress;
@@ -35,6 +37,8 @@ pub struct Finished {
     pub summary: Summary,
     /// The table for the terminal.
     pub text: String,
+    /// Whether its time limit ended it.
+    pub timed_out: bool,
 }
 
 impl Supervisor {
@@ -71,7 +75,18 @@ impl Supervisor {
 
     /// Runs once into an empty folder, and writes the reports there however the run ends.
     pub fn run(&self, prepared: &Prepared, seed: u64, folder: &Path) -> Result<Finished, Failure> {
-        let mut inner = Inner::start(prepared, seed, folder)?;
+        self.run_within(prepared, seed, folder, Duration::MAX)
+    }
+
+    /// As [`Self::run`], and interrupts the run when it reaches the limit.
+    pub fn run_within(
+        &self,
+        prepared: &Prepared,
+        seed: u64,
+        folder: &Path,
+        limit: Duration,
+    ) -> Result<Finished, Failure> {
+        let mut inner = Inner::start(prepared, seed, folder, limit)?;
         let (header, mut reader) = inner.open_record(folder)?;
         let analysis = Arc::new(Mutex::new(Analysis::new(header)));
         self.monitor.watch(Arc::clone(&analysis));
@@ -91,7 +106,7 @@ impl Supervisor {
                 break status;
             }
             inner.send_usage();
-            if self.is_interrupted() {
+            if self.is_interrupted() || inner.is_overdue() {
                 inner.interrupt();
             }
             std::thread::sleep(POLL);
@@ -101,7 +116,8 @@ impl Supervisor {
 
         let analysis = analysis.lock().expect("no holder panics");
         folder::write_reports(folder, &analysis)?;
-        if !status.success() && !self.is_interrupted() {
+        let timed_out = inner.interrupted_at.is_some() && inner.is_overdue();
+        if !status.success() && !self.is_interrupted() && !timed_out {
             let report = folder.join(folder::REPORT_FILE);
             return Err(Failure::harness(format_args!(
                 "the lab's process broke off ({status}). What it recorded is in {}",
@@ -111,6 +127,7 @@ impl Supervisor {
         Ok(Finished {
             summary: analysis.summary(),
             text: faultgauge_reports::text(&analysis, terminal::wants_colour()),
+            timed_out,
         })
     }
 }
@@ -119,11 +136,17 @@ impl Supervisor {
 struct Inner {
     child: Child,
     cpu_seconds_before: f64,
+    deadline: Option<Instant>,
     interrupted_at: Option<Instant>,
 }
 
 impl Inner {
-    fn start(prepared: &Prepared, seed: u64, folder: &Path) -> Result<Self, Failure> {
+    fn start(
+        prepared: &Prepared,
+        seed: u64,
+        folder: &Path,
+        limit: Duration,
+    ) -> Result<Self, Failure> {
         let folder = &std::fs::create_dir_all(folder)
             .and_then(|()| folder.canonicalize())
             .map_err(Failure::cannot("create", folder))?;
@@ -152,6 +175,7 @@ impl Inner {
         Ok(Self {
             child,
             cpu_seconds_before: Usage::own().cpu_seconds,
+            deadline: Instant::now().checked_add(limit),
             interrupted_at: None,
         })
     }
@@ -169,6 +193,10 @@ impl Inner {
                 status,
             ) {
                 (Ok(opened), _) => return Ok(opened),
+                (Err(_), None) if self.is_overdue() => {
+                    self.interrupt();
+                    std::thread::sleep(POLL);
+                }
                 (Err(_), None) => std::thread::sleep(Duration::from_millis(10)),
                 (Err(_), Some(status)) => {
                     return Err(Failure::harness(format_args!(
@@ -187,14 +215,17 @@ impl Inner {
         }));
     }
 
+    fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|at| Instant::now() >= at)
+    }
+
     fn interrupt(&mut self) {
         self.send(&Message::Interrupt);
-        if self
-            .interrupted_at
-            .get_or_insert_with(Instant::now)
-            .elapsed()
-            > OBEYS_WITHIN
-        {
+        let asked_at = self.interrupted_at.get_or_insert_with(Instant::now);
+        if asked_at.elapsed() > 2 * OBEYS_WITHIN {
+            // The group holds the lab's PID 1, which takes every server with it.
+            let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGKILL);
+        } else if asked_at.elapsed() > OBEYS_WITHIN {
             self.child.stdin = None;
         }
     }

@@ -1,0 +1,134 @@
+//! Joins shards, or loose runs, into the results of one suite.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use faultgauge_record::{FORMAT, RECORD_FILE};
+use faultgauge_reports::Verdict;
+use faultgauge_reports::suite::{Attempt, Cell, Purpose, Results};
+
+use super::folder::{STATE_FILE, read_state};
+use super::server_error::first_server_error;
+use crate::failure::Failure;
+use crate::outer::folder;
+
+/// Each folder is a shard, a run, or holds such. The cells' folders are given from `index`, which
+/// is asked for only once all has been read.
+pub fn gather(
+    folders: &[PathBuf],
+    index: impl FnOnce() -> Result<PathBuf, Failure>,
+) -> Result<(Results, PathBuf), Failure> {
+    let mut parts = Vec::new();
+    for folder in folders {
+        parts.extend(parts_of(folder)?);
+    }
+    let mut results = match parts.iter().filter(|part| is_shard(part)).count() {
+        0 => loose_runs(&parts)?,
+        shards if shards == parts.len() => merged(&parts)?,
+        _ => {
+            return Err(Failure::BadInput(
+                "give either shards of a suite or runs, not both".into(),
+            ));
+        }
+    };
+    let index = index()?;
+    let from = index
+        .canonicalize()
+        .map_err(Failure::cannot("find", &index))?;
+    for cell in &mut results.cells {
+        cell.folder = relative(&from, Path::new(&cell.folder))
+            .display()
+            .to_string();
+    }
+    Ok((results, index))
+}
+
+fn is_shard(folder: &Path) -> bool {
+    folder.join(STATE_FILE).is_file()
+}
+
+fn parts_of(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let bad = |error| Failure::BadInput(format!("cannot read {}: {error}", folder.display()));
+    let is_part = |folder: &PathBuf| is_shard(folder) || folder.join(RECORD_FILE).is_file();
+    let whole = folder.canonicalize().map_err(bad)?;
+    if is_part(&whole) {
+        return Ok(vec![whole]);
+    }
+    let children = fs::read_dir(whole).map_err(bad)?.flatten();
+    let mut parts = Vec::from_iter(children.map(|child| child.path()).filter(is_part));
+    parts.sort();
+    if parts.is_empty() {
+        return Err(Failure::BadInput(format!(
+            "{} holds no run ({RECORD_FILE}) and no shard of a suite ({STATE_FILE})",
+            folder.display()
+        )));
+    }
+    Ok(parts)
+}
+
+fn merged(shards: &[PathBuf]) -> Result<Results, Failure> {
+    let mut all: Option<Results> = None;
+    for folder in shards {
+        let Some(mut shard) = read_state(folder)? else {
+            continue;
+        };
+        for cell in &mut shard.cells {
+            cell.folder = folder.join(&cell.folder).display().to_string();
+        }
+        match &mut all {
+            None => all = Some(shard),
+            Some(all) => all.merge(shard).map_err(|why| {
+                let (this, first) = (folder.display(), shards[0].display());
+                Failure::BadInput(format!("{this} does not belong with {first}: {why}"))
+            })?,
+        }
+    }
+    all.ok_or_else(|| Failure::harness("the shards vanished while they were read"))
+}
+
+/// Each run is analysed again, and becomes a cell.
+fn loose_runs(runs: &[PathBuf]) -> Result<Results, Failure> {
+    let mut results = Results {
+        format: FORMAT,
+        suite: "runs".to_owned(),
+        started_unix_micros: u64::MAX,
+        shard_count: 1,
+        shards: [1].into(),
+        ..Results::default()
+    };
+    for run in runs {
+        let analysis = folder::analyse(run)?;
+        folder::write_reports(run, &analysis)?;
+        let summary = analysis.summary();
+        results.started_unix_micros = results.started_unix_micros.min(summary.started_unix_micros);
+        let name = run.file_name().unwrap_or_default().to_string_lossy();
+        let words = summary.command.iter().take_while(|word| *word != "--seed");
+        let has_passed = summary.verdict == Verdict::Pass;
+        results.cells.push(Cell {
+            name: format!("{} {name}", summary.scenario),
+            shard: 1,
+            folder: run.display().to_string(),
+            runs: 1,
+            command: words.cloned().collect(),
+            finished: true,
+            attempts: vec![Attempt {
+                purpose: Purpose::Run,
+                folder: String::new(),
+                seed: summary.seed,
+                seconds: summary.duration_seconds,
+                broke: None,
+                first_server_error: (!has_passed).then(|| first_server_error(run)).flatten(),
+                summary: Some(summary),
+            }],
+            ..Cell::default()
+        });
+    }
+    Ok(results)
+}
+
+/// Both paths are absolute.
+fn relative(from: &Path, to: &Path) -> PathBuf {
+    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let up = from.iter().skip(shared).map(|_| "..".as_ref());
+    up.chain(to.iter().skip(shared)).collect()
+}

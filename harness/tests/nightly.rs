@@ -1,0 +1,318 @@
+//! Suites on the fixture server: judging, resuming, sharding and comparing.
+
+mod common;
+
+use std::process::Stdio;
+
+use common::{Desk, FIXTURE, assert_has, entry, processes_of, wait_until};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+const HEALTHY: &str = "[case.fine]\nscenario = \"kv.toml\"\n";
+const KNOWN_BUG: &str = r#"
+[case.kv]
+scenario = "kv.toml"
+matrix = { cluster.config.defect = ["forget", "none"] }
+
+[[case.kv.expect]]
+when = { cluster.config.defect = "forg*" }
+checks = ["no-lost-writes"]
+link = "https://example.org/1"
+"#;
+
+fn desk(suite: &str) -> Desk {
+    let desk = Desk::new();
+    desk.write("kv.toml", format!("duration = \"700ms\"\n{FIXTURE}"));
+    desk.write("endless.toml", format!("duration = \"1h\"\n{FIXTURE}"));
+    desk.write("suite.toml", suite);
+    desk
+}
+
+#[track_caller]
+fn results(desk: &Desk, line: &str, code: i32) -> Value {
+    let words = Vec::from_iter(line.split(' ').chain(["--json"]));
+    serde_json::from_str(&desk.faultgauge(&words).expect(code).stdout).unwrap()
+}
+
+fn each(list: &Value, field: &str) -> Value {
+    let items = list.as_array().unwrap().iter();
+    items.map(|item| item[field].clone()).collect()
+}
+
+#[test]
+fn a_known_bug_is_green_while_it_fails_and_news_when_it_passes() {
+    let desk = desk(KNOWN_BUG);
+    let night = results(&desk, "nightly suite.toml --out a", 0);
+    assert_eq!(
+        each(&night["cells"], "status"),
+        json!(["known-bug", "passed"])
+    );
+    assert_has(&desk.read("a/index.html"), "Nothing newly broke");
+
+    desk.write("suite.toml", KNOWN_BUG.replace("forg*", "none"));
+    let night = results(
+        &desk,
+        "nightly suite.toml --set cluster.config.defect=none --out b",
+        1,
+    );
+    assert_eq!(each(&night["cells"], "name"), json!(["kv"]));
+    assert_eq!(night["cells"][0]["status"], "fixed");
+    assert_has(&desk.read("b/summary.md"), "### Got fixed");
+}
+
+#[test]
+fn a_red_row_says_what_broke_since_when_and_how_to_repeat_it() {
+    let desk = desk(HEALTHY);
+    let night = |out: &str, defect: &str, code| {
+        let options = format!("--history h --label commit=c-{out} --out {out}");
+        let line = format!("nightly suite.toml {options} --set cluster.config.defect={defect}");
+        results(&desk, &line, code)["cells"][0].clone()
+    };
+    assert_eq!(night("mon", "none", 0)["status"], "passed");
+
+    let red = night("tue", "fatal", 1);
+    assert_eq!([&red["status"], &red["mark"]], ["broke", "reproducible"]);
+    assert_eq!(
+        each(&red["attempts"], "purpose"),
+        json!(["run", "retry", "retry"])
+    );
+    for file in ["index.html", "summary.md", "junit.xml"] {
+        let text = desk.read(&format!("tue/{file}"));
+        for clue in [
+            "no-server-fails",
+            "commit=c-mon",
+            "the disk is on fire",
+            "--seed",
+        ] {
+            assert_has(&text, clue);
+        }
+    }
+    let command = shlex::split(red["command"].as_str().unwrap()).unwrap();
+    desk.faultgauge(&Vec::from_iter(command[1..].iter().map(String::as_str)))
+        .expect(1);
+
+    assert_eq!(night("wed", "fatal", 1)["status"], "still-failing");
+    assert_eq!(night("thu", "none", 0)["status"], "fixed");
+}
+
+#[test]
+fn runs_that_hang_or_cannot_start_are_shown_and_the_suite_goes_on() {
+    let hung = "[case.hung]\nscenario = \"endless.toml\"\nlimit = \"1s\"\n";
+    let dead =
+        "[case.dead]\nscenario = \"kv.toml\"\nmatrix.cluster.config.defect = \"stillborn\"\n";
+    let desk = desk(&[hung, dead, HEALTHY].concat());
+    let night = results(&desk, "nightly suite.toml --out out", 4);
+    assert_eq!(
+        each(&night["cells"], "verdict"),
+        json!(["error", "error", "pass"])
+    );
+    assert_has(&night["cells"][0]["reason"].to_string(), "limit of 1s");
+    assert_has(&desk.read("out/junit.xml"), "errors=\"2\"");
+}
+
+#[test]
+fn a_lab_that_freezes_or_is_killed_does_not_end_the_suite() {
+    let desk = desk("[case.fine]\nscenario = \"kv.toml\"\nrepeat = 2\nlimit = \"8s\"\n");
+    desk.write("kv.toml", format!("duration = \"2s\"\n{FIXTURE}"));
+    let mut night = desk.command(&["nightly", "suite.toml", "--out", "out"]);
+    let mut night = night
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    for (run, signal) in [("run-1", Signal::SIGSTOP), ("run-2", Signal::SIGKILL)] {
+        let folder = desk.path(&format!("out/01-fine/{run}"));
+        wait_until("a server starts", || folder.join("nodes").exists());
+        for process in processes_of(&folder) {
+            let _ = kill(Pid::from_raw(process), signal);
+        }
+    }
+    assert_eq!(night.wait().unwrap().code(), Some(4));
+    let attempts = &desk.json("out/results.json")["cells"][0]["attempts"];
+    assert_has(&attempts[0]["broke"].to_string(), "limit");
+    assert_has(&attempts[1]["broke"].to_string(), "crashed");
+    assert_eq!(attempts[3]["purpose"], "retry");
+    assert!(processes_of(&desk.path("server.py")).is_empty());
+}
+
+#[test]
+fn a_stopped_suite_resumes_and_keeps_its_runs() {
+    let desk = desk(&[HEALTHY, "[case.slow]\nscenario = \"slow.toml\"\n"].concat());
+    desk.write("slow.toml", format!("duration = \"4s\"\n{FIXTURE}"));
+    let line = ["nightly", "suite.toml", "--out", "out"];
+    let mut night = desk.command(&line);
+    let mut night = night
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("the second case starts", || {
+        desk.path("out/02-slow").exists()
+    });
+    kill(Pid::from_raw(night.id() as i32), Signal::SIGINT).unwrap();
+    assert_eq!(night.wait().unwrap().code(), Some(130));
+    let stopped = desk.json("out/results.json");
+    assert_eq!(
+        each(&stopped["cells"], "status"),
+        json!(["passed", "unfinished"])
+    );
+    assert_eq!(stopped["verdict"], "inconclusive");
+
+    let other = desk
+        .faultgauge(&[&line[..], &["--set", "duration=1s"]].concat())
+        .expect(2);
+    assert_has(&other.stderr, "cannot be resumed");
+    let resumed = results(&desk, &line.join(" "), 0);
+    assert_eq!(resumed["cells"][0], stopped["cells"][0]);
+    assert_eq!(resumed["cells"][1]["status"], "passed");
+}
+
+#[test]
+fn shards_merge_into_one_index_that_fails_when_one_is_missing() {
+    let desk = desk(&[KNOWN_BUG, HEALTHY].concat());
+    for shard in 1..=3 {
+        let line = format!("nightly suite.toml --shard {shard}/3 --out shards/{shard}");
+        assert_eq!(
+            results(&desk, &line, 0)["cells"].as_array().unwrap().len(),
+            1
+        );
+    }
+    let all = results(&desk, "report shards --out all", 0);
+    assert_eq!(
+        each(&all["cells"], "status"),
+        json!(["known-bug", "passed", "passed"])
+    );
+    assert_has(
+        &desk.read("all/index.html"),
+        "./../shards/3/03-fine/run-1/report.html",
+    );
+
+    let some = results(&desk, "report shards/1 shards/3 --out some", 4);
+    assert_eq!(some["missing_shards"], json!([2]));
+    assert_has(&desk.read("some/junit.xml"), "Shard 2 of 3 is missing");
+
+    results(
+        &desk,
+        "nightly suite.toml --shard 2/3 --label commit=other --out stray",
+        0,
+    );
+    let mixed = desk
+        .faultgauge(&["report", "shards/1", "stray", "shards/3"])
+        .expect(2);
+    assert_has(&mixed.stderr, "does not belong");
+
+    let loose = "report shards/1/01-kv-cluster.config.defect-forget shards/3/03-fine --out loose";
+    assert_eq!(
+        each(&results(&desk, loose, 1)["cells"], "verdict"),
+        json!(["fail", "pass"])
+    );
+}
+
+#[test]
+fn a_baseline_is_interleaved_and_tells_a_fix_from_a_break() {
+    let desk = desk("");
+    let compare = |baseline: &str, candidate: &str, more: &str| {
+        let sides = format!(
+            "--set cluster.config.defect={candidate} --baseline cluster.config.defect={baseline}"
+        );
+        let line = format!("nightly kv.toml {sides} --out {candidate} --json{more}");
+        let ran = desk.faultgauge(&Vec::from_iter(line.split(' ')));
+        (
+            ran.code,
+            serde_json::from_str::<Value>(&ran.stdout).unwrap()["cells"][0].clone(),
+        )
+    };
+    let change = |cell: &Value| {
+        entry(&cell["comparison"]["checks"], "name", "no-lost-writes")["change"].clone()
+    };
+
+    let (code, broken) = compare("none", "forget", " --repeat 2");
+    assert_eq!((code, change(&broken)), (1, json!("newly-failing")));
+    let order = json!(["baseline", "candidate", "candidate", "baseline"]);
+    assert_eq!(each(&broken["attempts"], "purpose"), order);
+
+    let (code, fixed) = compare("forget", "none", "");
+    assert_eq!(change(&fixed), "fixed");
+    assert_eq!(fixed["attempts"].as_array().unwrap().len(), 14);
+    // The latencies are real, so a busy machine may add a verdict of its own.
+    assert_eq!(code == 0, fixed["comparison"]["verdict"] == "pass");
+    assert_eq!(code == 0, fixed["status"] == "fixed");
+    assert_has(&desk.read("none/01-kv/comparison.html"), "no-lost-writes");
+}
+
+#[test]
+fn a_build_that_lacks_a_feature_is_skipped_in_plain_sight() {
+    let desk = desk(
+        &[
+            HEALTHY,
+            "[case.needy]\nscenario = \"needy.toml\"\nmatrix.dist = \"build\"",
+        ]
+        .concat(),
+    );
+    let feature = "[artifact.server]\nmaven = \"org.example:kv:{version}\"\ndist = 'kv\\.jar$'\n\
+        [feature.wings]\nabout = \"wings\"\nartifact = \"server\"\ncontains = \"Wings.class\"";
+    desk.write(
+        "winged.toml",
+        format!("{}\n{feature}", desk.read("fixture.toml")),
+    );
+    let scenario = desk.read("kv.toml").replace("fixture.toml", "winged.toml");
+    desk.write("needy.toml", format!("requires = \"wings\"\n{scenario}"));
+    std::fs::create_dir(desk.path("build")).unwrap();
+    let empty_zip = [b"PK\x05\x06".as_slice(), &[0; 18]].concat();
+    desk.write("build/kv.jar", empty_zip);
+    let night = results(&desk, "nightly suite.toml --out out", 0);
+    assert_eq!(
+        each(&night["cells"], "status"),
+        json!(["passed", "skipped"])
+    );
+    assert_has(&desk.read("out/junit.xml"), "<skipped");
+    assert_has(&desk.read("out/index.html"), "needs wings");
+}
+
+#[test]
+fn a_mistake_in_any_cell_is_found_before_the_first_one_starts() {
+    let expect = "scenario = \"kv.toml\"\n[[case.bad.expect]]\nlink = \"https://example.org\"";
+    for (case, complaint) in [
+        (
+            "scenario = \"gone.toml\"".to_owned(),
+            "suite.toml:4: case.bad.scenario",
+        ),
+        (
+            "scenario = \"kv.toml\"\nrepeat = 0".to_owned(),
+            "suite.toml:5: case.bad.repeat",
+        ),
+        (
+            "scenario = \"kv.toml\"\nmatrix.version = [2.10]".to_owned(),
+            "in quotes",
+        ),
+        (
+            "scenario = \"kv.toml\"\nmatrix.load.typo.rate = \"1/s\"".to_owned(),
+            "unknown load `typo`",
+        ),
+        (
+            format!("{expect}\nchecks = [\"typo\"]"),
+            "unknown check `typo`",
+        ),
+        (
+            format!("{expect}\nchecks = \"no-lost-writes\"\nwhen.typo = 1"),
+            "unknown setting `typo`",
+        ),
+    ] {
+        let desk = desk(&format!("{HEALTHY}[case.bad]\n{case}"));
+        let ran = desk
+            .faultgauge(&["nightly", "suite.toml", "--out", "out"])
+            .expect(2);
+        assert_has(&ran.stderr, "suite.toml:");
+        assert_has(&ran.stderr, complaint);
+        assert!(!desk.path("out").exists());
+    }
+}
+
+#[test]
+fn the_built_in_suites_are_valid() {
+    let ran = Desk::new()
+        .faultgauge(&["check", "known-bugs", "fluss/nightly"])
+        .expect(0);
+    assert_has(&ran.stdout, "fluss/nightly: a valid suite");
+}
