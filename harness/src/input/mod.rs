@@ -17,7 +17,7 @@ use toml::de::DeTable;
 pub use builtin::Kind;
 pub use overrides::Override;
 pub use problem::{Key, Problem};
-pub use values::{Pattern, Settings, Words, check_name, parse_number, parse_rate};
+pub use values::{Pattern, Settings, Words, check_name, is_plain, parse_number, parse_rate};
 
 use crate::failure::Failure;
 

@@ -100,14 +100,16 @@ pub fn parse_number(text: &str) -> Option<f64> {
         .filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
-/// Names end up in paths, labels and firewall rules, so they are kept plain.
-pub fn check_name(key: &Key, name: &str) -> Result<(), Problem> {
-    let is_plain = name.len() <= 48
-        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+pub fn is_plain(name: &str) -> bool {
+    name.len() <= 48
         && name
             .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    if is_plain {
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+}
+
+/// Names end up in paths, labels and firewall rules, so they are kept plain.
+pub fn check_name(key: &Key, name: &str) -> Result<(), Problem> {
+    if is_plain(name) && name.starts_with(|c: char| c.is_ascii_alphabetic()) {
         return Ok(());
     }
     Err(key.problem(format_args!(

@@ -1,4 +1,4 @@
-//! The data that a scenario creates, and the loads that work on it.
+//! A scenario's loads, and the clients that carry them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,15 +10,13 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
-use super::{BuildChoice, Cluster, Context};
+use super::{BuildChoice, Context};
 use crate::input::{Key, Problem, check_name, parse_rate};
-use crate::spec::scenario::{Load, Scenario};
-use crate::spec::system::System;
+use crate::spec::scenario::Load;
 
 const NATIVE: &str = "native";
 
 const MAX_LOADS: usize = 64;
-const MAX_BUCKETS: usize = 10_000;
 const MAX_RATE: f64 = 10_000_000.0;
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
@@ -46,63 +44,6 @@ pub enum ClientChoice {
         words: Vec<String>,
         folder: PathBuf,
     },
-}
-
-pub(super) fn plan_data(
-    scenario: &Scenario,
-    system: &System,
-    cluster: &Cluster,
-) -> Result<Vec<DataSet>, Problem> {
-    let holders = cluster
-        .nodes
-        .iter()
-        .filter(|node| system.role[&node.role].holds_data)
-        .count();
-    let mut all = Vec::new();
-    for (name, data) in &scenario.data {
-        let key = Key::new(["data", name]);
-        check_name(&key, name)?;
-        let partitions = data.partitions.as_deref().unwrap_or_default();
-        if data.buckets == 0 || usize::from(data.buckets) * partitions.len().max(1) > MAX_BUCKETS {
-            return Err(key.join("buckets").problem(format_args!(
-                "data has from 1 to {MAX_BUCKETS} buckets in all"
-            )));
-        }
-        if data.replicas == 0 || (holders > 0 && usize::from(data.replicas) > holders) {
-            return Err(key.join("replicas").problem(format_args!(
-                "give from 1 to {holders}, the number of servers that hold data"
-            )));
-        }
-        for (index, partition) in partitions.iter().enumerate() {
-            check_object_name(&key.join("partitions"), partition)?;
-            if partitions[..index].contains(partition) {
-                return Err(key
-                    .join("partitions")
-                    .problem(format_args!("`{partition}` is listed twice")));
-            }
-        }
-        let (buckets, replicas) = (data.buckets, data.replicas);
-        all.push(DataSet {
-            name: name.clone(),
-            buckets,
-            replicas,
-            partitions: data.partitions.clone(),
-            config: data.config.0.clone(),
-        });
-    }
-    Ok(all)
-}
-
-/// Like other names, but a date may stand first.
-pub(super) fn check_object_name(key: &Key, name: &str) -> Result<(), Problem> {
-    check_name(
-        key,
-        &name.replacen(
-            |c: char| c.is_ascii_digit(),
-            "n",
-            usize::from(name.starts_with(|c: char| c.is_ascii_digit())),
-        ),
-    )
 }
 
 pub(super) fn plan(context: &Context<'_>) -> Result<Vec<LoadPlan>, Problem> {

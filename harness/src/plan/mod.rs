@@ -2,12 +2,15 @@
 
 mod checks;
 mod cluster;
+mod data;
+mod fault_step;
 mod loads;
 mod order;
 mod selectors;
 mod signals;
 mod steps;
 mod system;
+mod trigger;
 
 use std::path::Path;
 
@@ -17,8 +20,9 @@ use serde::{Deserialize, Serialize};
 
 pub use cluster::{BuildChoice, Cluster, Placeholders};
 pub use loads::{ClientChoice, LoadPlan, single_op_workload};
-pub use steps::{Action, Hold, StepPlan, Trigger};
+pub use steps::{Action, Hold, StepPlan};
 pub use system::read_system;
+pub use trigger::Trigger;
 
 use crate::failure::Failure;
 use crate::input::{Document, Key, Kind, Override, Problem};
@@ -85,7 +89,7 @@ impl Plan {
             return Err(Key::new(["requires"]).unknown("feature", name, system.feature.keys()));
         }
         let cluster = cluster::plan(document, &scenario.cluster, &system)?;
-        let data = loads::plan_data(scenario, &system, &cluster)?;
+        let data = data::plan(scenario, &system, &cluster)?;
         let signals = signals::plan(&system, &cluster.config)?;
         let ops = system
             .driver

@@ -2,21 +2,17 @@
 
 use std::time::Duration;
 
-use faultgauge_faults::{Fault, Method};
-use faultgauge_record::{Moment, Outcome, Span, StepAction, StepSpec};
+use faultgauge_faults::Fault;
+use faultgauge_record::{Moment, Span, StepAction, StepSpec};
 use faultgauge_workloads::{Op, OpKind, Workload};
 use serde::{Deserialize, Serialize};
-use toml::{Table, Value};
+use toml::Table;
 
-use super::checks::{Scale, bounds};
-use super::loads::{check_object_name, check_timeout};
-use super::system::known;
-use super::{BuildChoice, Context, LoadPlan, single_op_workload};
-use crate::input::{Key, Pattern, Problem, Words, check_name};
-use crate::spec::scenario::{
-    FaultStep, IdleStep, OpStep, Timing, WaitForLine, WaitForMove, WaitForOutcome, WaitForSignal,
-    WaitStep,
-};
+use super::data::check_object_name;
+use super::loads::check_timeout;
+use super::{BuildChoice, Context, LoadPlan, Trigger, fault_step, single_op_workload, trigger};
+use crate::input::{Key, Problem, check_name};
+use crate::spec::scenario::{IdleStep, OpStep, Timing, WaitStep};
 use crate::spec::selector::Selector;
 
 const MAX_STEPS: usize = 1000;
@@ -67,27 +63,6 @@ pub enum Action {
     },
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Trigger {
-    Settled,
-    /// `nodes` is `None` for every server.
-    Line {
-        pattern: Pattern,
-        nodes: Option<Vec<Selector>>,
-    },
-    Signal {
-        name: String,
-        min: Option<f64>,
-        max: Option<f64>,
-    },
-    Outcome {
-        load: usize,
-        outcome: Outcome,
-    },
-    Moved(String),
-}
-
 impl StepPlan {
     pub fn fault(&self) -> Option<&Fault> {
         match &self.action {
@@ -132,7 +107,7 @@ fn plan_step(
         .filter(|verb| table.contains_key(*verb))
         .collect();
     let (kind, about, action) = match verbs[..] {
-        ["fault"] => plan_fault(context, &key, table)?,
+        ["fault"] => fault_step::plan(context, &key, table)?,
         ["op"] => plan_op(context, &key, key.read(table)?, loads)?,
         ["idle"] => {
             let IdleStep { idle } = key.read(table)?;
@@ -149,7 +124,7 @@ fn plan_step(
         }
         ["wait"] => {
             let WaitStep { wait, timeout } = key.read(table)?;
-            let (about, trigger) = plan_trigger(context, &key.join("wait"), wait)?;
+            let (about, trigger) = trigger::plan(context, &key.join("wait"), wait)?;
             (
                 StepAction::Wait,
                 format!("wait for {about}"),
@@ -196,109 +171,10 @@ fn plan_step(
 }
 
 /// Moves these keys into a table of their own.
-fn take(table: &mut Table, keys: &[&str]) -> Table {
+pub(super) fn take(table: &mut Table, keys: &[&str]) -> Table {
     keys.iter()
         .filter_map(|key| table.remove_entry(*key))
         .collect()
-}
-
-fn plan_fault(
-    context: &Context<'_>,
-    key: &Key,
-    mut own: Table,
-) -> Result<(StepAction, String, Action), Problem> {
-    let FaultStep {
-        fault: kind,
-        nodes,
-        peers,
-    } = key.read(take(&mut own, &FaultStep::KEYS))?;
-    if !Fault::KINDS.iter().any(|(name, _)| *name == kind) {
-        return Err(key
-            .join("fault")
-            .unknown("fault", &kind, Fault::KINDS.map(|(name, _)| name)));
-    }
-    if own.contains_key("methods") {
-        return Err(key.join("methods").problem("unknown key `methods`"));
-    }
-    if let Some(point) = own.get("point").filter(|_| kind == "slow-apply") {
-        let (name, methods) = resolve_point(context, &key.join("point"), point)?;
-        own.insert("point".to_owned(), name.into());
-        own.insert(
-            "methods".to_owned(),
-            Value::try_from(methods).expect("methods are plain text"),
-        );
-    }
-    let onto = own
-        .get("onto")
-        .and_then(Value::as_str)
-        .map(|onto| BuildChoice::parse(context.document, &key.join("onto"), onto));
-    let fault: Fault = key
-        .read(Table::from_iter([(kind.clone(), own.into())]))
-        .map_err(|problem| problem.without(&kind, 2))?;
-    if peers.is_some() && !fault.has_peers() {
-        return Err(key
-            .join("peers")
-            .problem(format_args!("`{kind}` has no peers")));
-    }
-
-    let mut about = fault.about();
-    let against_clients = peers
-        .as_ref()
-        .is_some_and(|peers| peers.0.iter().any(|peer| peer == "clients"));
-    let peers = peers.map(|Words(mut peers)| {
-        about += &format!(", against {}", peers.join(", "));
-        peers.retain(|peer| peer != "clients");
-        peers
-            .iter()
-            .map(|peer| context.selector(&key.join("peers"), peer))
-            .collect()
-    });
-    let nodes = context.selectors(&key.join("nodes"), &nodes)?;
-    if let (Fault::SwapIp(_), [only]) = (&fault, &nodes[..])
-        && context.size_of(only).is_some_and(|size| size < 2)
-    {
-        return Err(key
-            .join("nodes")
-            .problem("a swap needs at least two servers"));
-    }
-    let action = Action::Fault {
-        fault,
-        nodes,
-        peers: peers.transpose()?,
-        against_clients,
-        onto: onto.transpose()?,
-    };
-    Ok((StepAction::Fault(kind), about, action))
-}
-
-/// A point is one of the system's by name, or a method that the scenario spells out.
-fn resolve_point(
-    context: &Context<'_>,
-    key: &Key,
-    point: &Value,
-) -> Result<(String, Vec<Method>), Problem> {
-    if context
-        .system
-        .jvm
-        .as_ref()
-        .is_none_or(|jvm| jvm.agent.is_none())
-    {
-        return Err(key.problem(format_args!(
-            "the system `{}` has no Byteman agent",
-            context.system.name
-        )));
-    }
-    match point {
-        Value::String(name) => Ok((
-            name.clone(),
-            known(key, "point", name, &context.system.point)?.clone(),
-        )),
-        table => {
-            let method: Method = key.read(table.clone())?;
-            let class = method.class.rsplit('.').next().unwrap_or_default();
-            Ok((format!("{class}.{}", method.method), vec![method]))
-        }
-    }
 }
 
 fn plan_op(
@@ -364,69 +240,4 @@ fn plan_op(
         },
     };
     Ok((StepAction::Op, about, action))
-}
-
-fn plan_trigger(
-    context: &Context<'_>,
-    key: &Key,
-    wait: Value,
-) -> Result<(String, Trigger), Problem> {
-    let has = |field: &str| wait.get(field).is_some();
-    if wait.as_str() == Some("settled") {
-        Ok(("the cluster to settle".to_owned(), Trigger::Settled))
-    } else if has("log") {
-        let WaitForLine { log, nodes } = key.read(wait)?;
-        let nodes = nodes
-            .map(|nodes| context.selectors(&key.join("nodes"), &nodes))
-            .transpose()?;
-        Ok((
-            format!("a log line like `{}`", log.0),
-            Trigger::Line {
-                pattern: log,
-                nodes,
-            },
-        ))
-    } else if has("measure") {
-        let WaitForSignal { measure, min, max } = key.read(wait)?;
-        let signal = context.signal(&key.join("measure"), &measure, &[])?;
-        let (min, max) = bounds(key, Scale::Of(signal.unit), min.as_ref(), max.as_ref())?;
-        let limits = [
-            min.map(|min| format!("at least {min}")),
-            max.map(|max| format!("at most {max}")),
-        ];
-        let limits: Vec<String> = limits.into_iter().flatten().collect();
-        Ok((
-            format!("{} to be {}", signal.title, limits.join(" and ")),
-            Trigger::Signal {
-                name: measure,
-                min,
-                max,
-            },
-        ))
-    } else if has("outcome") {
-        let WaitForOutcome { outcome, of } = key.read(wait)?;
-        let load = context.load_index(&key.join("of"), &of)?;
-        Ok((
-            format!(
-                "an operation of {of} to end as {}",
-                format!("{outcome:?}").to_lowercase()
-            ),
-            Trigger::Outcome { load, outcome },
-        ))
-    } else if has("moved") {
-        let WaitForMove { moved } = key.read(wait)?;
-        if known(&key.join("moved"), "role", &moved, &context.system.role)?
-            .leader
-            .is_none()
-        {
-            return Err(key
-                .join("moved")
-                .problem("the system does not say who leads this role"));
-        }
-        Ok((format!("another {moved} to lead"), Trigger::Moved(moved)))
-    } else {
-        Err(key.problem(
-            "write \"settled\", or a table with one of `log`, `measure`, `outcome` and `moved`",
-        ))
-    }
 }

@@ -1,0 +1,64 @@
+//! The data that a scenario creates during set-up.
+
+use faultgauge_workloads::DataSet;
+
+use super::Cluster;
+use crate::input::{Key, Problem, check_name, is_plain};
+use crate::spec::scenario::Scenario;
+use crate::spec::system::System;
+
+const MAX_BUCKETS: usize = 10_000;
+
+pub(super) fn plan(
+    scenario: &Scenario,
+    system: &System,
+    cluster: &Cluster,
+) -> Result<Vec<DataSet>, Problem> {
+    let holders = cluster
+        .nodes
+        .iter()
+        .filter(|node| system.role[&node.role].holds_data)
+        .count();
+    let mut all = Vec::new();
+    for (name, data) in &scenario.data {
+        let key = Key::new(["data", name]);
+        check_name(&key, name)?;
+        let partitions = data.partitions.as_deref().unwrap_or_default();
+        if data.buckets == 0 || usize::from(data.buckets) * partitions.len().max(1) > MAX_BUCKETS {
+            return Err(key.join("buckets").problem(format_args!(
+                "data has from 1 to {MAX_BUCKETS} buckets in all"
+            )));
+        }
+        if data.replicas == 0 || (holders > 0 && usize::from(data.replicas) > holders) {
+            return Err(key.join("replicas").problem(format_args!(
+                "give from 1 to {holders}, the number of servers that hold data"
+            )));
+        }
+        for (index, partition) in partitions.iter().enumerate() {
+            check_object_name(&key.join("partitions"), partition)?;
+            if partitions[..index].contains(partition) {
+                return Err(key
+                    .join("partitions")
+                    .problem(format_args!("`{partition}` is listed twice")));
+            }
+        }
+        let (buckets, replicas) = (data.buckets, data.replicas);
+        all.push(DataSet {
+            name: name.clone(),
+            buckets,
+            replicas,
+            partitions: data.partitions.clone(),
+            config: data.config.0.clone(),
+        });
+    }
+    Ok(all)
+}
+
+/// Like other names, but it may start with a digit, as a date does.
+pub(super) fn check_object_name(key: &Key, name: &str) -> Result<(), Problem> {
+    if is_plain(name) && name.starts_with(|c: char| c.is_ascii_digit()) {
+        Ok(())
+    } else {
+        check_name(key, name)
+    }
+}

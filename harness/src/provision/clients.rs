@@ -1,0 +1,123 @@
+//! The commands that start external clients.
+
+use std::path::{Path, PathBuf};
+
+use faultgauge_record::Build;
+use serde::{Deserialize, Serialize};
+
+use super::{Cache, Found, Servers, cache, dist, java, maven, visible_in_lab};
+use crate::failure::Failure;
+use crate::plan::BuildChoice;
+use crate::spec::system::System;
+
+/// An external client. One process serves every load that names it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClientProgram {
+    pub build: Build,
+    pub words: Vec<String>,
+    /// Where it starts. `None` is its own folder in the run folder.
+    pub folder: Option<PathBuf>,
+    pub is_jvm: bool,
+}
+
+pub(super) fn java(
+    cache: &Cache,
+    system: &System,
+    servers: &Servers,
+    (java, major): &(PathBuf, u32),
+    name: String,
+    choice: &BuildChoice,
+) -> Result<ClientProgram, Failure> {
+    let spec = system.java_client.as_ref().expect("the plan was checked");
+    let (jar, version) = match (choice, &spec.artifact.dist) {
+        (BuildChoice::Version(version), _) => (
+            maven::fetch(
+                cache,
+                &spec.artifact,
+                version.as_deref().unwrap_or_default(),
+            )?,
+            version.clone(),
+        ),
+        (BuildChoice::Path(folder), Some(pattern)) if folder.is_dir() => {
+            (dist::find(folder, &pattern.0)?, None)
+        }
+        (BuildChoice::Path(path), _) => (
+            Found {
+                sha256: cache::sha256_of_file(path)?,
+                path: path.clone(),
+            },
+            None,
+        ),
+    };
+    visible_in_lab(&jar.path)?;
+    let (classes, main_class) = java::build_probe(cache, spec.probe, &jar, *major)?;
+    let class_path = [&classes, &jar.path]
+        .into_iter()
+        .chain(spec.with.iter().map(|name| &servers.artifacts[name]));
+    let class_path = std::env::join_paths(class_path)
+        .map_err(|_| Failure::BadInput("Java cannot use a path that holds a colon".to_owned()))?;
+    let mut words = vec![java.display().to_string()];
+    words.extend(spec.flags.iter().cloned());
+    // Stdout carries the protocol, so thread dumps and warnings have to go elsewhere.
+    words.extend(
+        [
+            "-XX:+DisplayVMOutputToStderr",
+            "-Xlog:disable",
+            "-Xlog:all=warning:stderr",
+            "-cp",
+            &class_path.to_string_lossy(),
+            main_class,
+        ]
+        .map(str::to_owned),
+    );
+    Ok(ClientProgram {
+        build: Build {
+            name,
+            version,
+            sha256: jar.sha256,
+        },
+        words,
+        folder: None,
+        is_jvm: true,
+    })
+}
+
+/// It is known by the last file that its command names: the script, or else the program.
+pub(super) fn exec(
+    name: String,
+    words: &[String],
+    folder: &Path,
+) -> Result<ClientProgram, Failure> {
+    let program = if words[0].contains('/') {
+        Some(folder.join(&words[0]))
+    } else {
+        faultgauge_faults::find_tool(&words[0])
+    };
+    let program = program.filter(|path| path.is_file());
+    let program = program.ok_or_else(|| {
+        Failure::BadInput(format!(
+            "the client `{name}` cannot start: there is no program `{}`",
+            words[0]
+        ))
+    })?;
+    let script = words[1..]
+        .iter()
+        .rev()
+        .map(|word| folder.join(word))
+        .find(|path| path.is_file());
+    let build = Build {
+        name,
+        version: None,
+        sha256: cache::sha256_of_file(script.as_ref().unwrap_or(&program))?,
+    };
+    let words = [program.display().to_string()]
+        .into_iter()
+        .chain(words[1..].iter().cloned())
+        .collect();
+    Ok(ClientProgram {
+        build,
+        words,
+        folder: Some(folder.to_owned()),
+        is_jvm: false,
+    })
+}
