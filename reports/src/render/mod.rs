@@ -63,10 +63,19 @@ fn signal_figures(summary: Option<SignalSummary>, unit: Unit) -> String {
         Some(SignalSummary::Counter {
             total,
             peak_per_second,
-        }) => format!(
-            "{} in all, {} in the busiest second",
-            quantity(total, unit),
-            quantity(peak_per_second, unit)
-        ),
+        }) => {
+            // A rise is spread between two readings, which leaves fractions of an event.
+            let is_count = unit == faultgauge_record::Unit::Count;
+            let peak = if is_count {
+                peak_per_second.round().max(1.0)
+            } else {
+                peak_per_second
+            };
+            format!(
+                "{} in all, {} in the busiest second",
+                quantity(total, unit),
+                quantity(peak, unit)
+            )
+        }
     }
 }
