@@ -239,3 +239,16 @@ fn a_build_without_the_server_jar_is_bad_input() {
         .expect(2);
     assert_has(&ran.stderr, "has no file like");
 }
+
+#[test]
+fn the_tutorial_is_valid_after_each_of_its_steps() {
+    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tutorial.md");
+    let page = std::fs::read_to_string(page).unwrap();
+    let (desk, mut scenario) = (Desk::new(), String::new());
+    for block in page.split("```toml").skip(1) {
+        scenario += block.split("```").next().unwrap();
+        desk.write("stale.toml", &scenario);
+        desk.faultgauge(&["check", "stale.toml"]).expect(0);
+    }
+    assert_has(&scenario, "[check]");
+}

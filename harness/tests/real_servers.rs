@@ -64,9 +64,10 @@ fn the_tour_passes() {
             recovery["state"] == "recovered" || recovery["state"] == "unaffected",
             "{recovery}"
         );
+        // The scenario bounds it from above. A 6 s session, renewed every 2 s, cannot expire sooner.
         if recovery["load"] == "writes" && recovery["step"] == "kill" {
             assert!(
-                (5.0..=10.0).contains(&recovery["from_injection_seconds"].as_f64().unwrap()),
+                recovery["from_injection_seconds"].as_f64().unwrap() > 4.0,
                 "{recovery}"
             );
         }
@@ -145,6 +146,26 @@ fn spurious_isr_shrink() {
             "fluss/spurious-isr-shrink",
             "--set",
             "step.create.skip=true",
+        ],
+        0,
+    );
+}
+
+#[test]
+fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
+    let (desk, _turn) = desk();
+    let election = "fluss/spurious-isr-shrink-election";
+    red(&desk, &[election], &["no-eviction"]);
+    desk.run(&[election, "--set", "step.stop.skip=true"], 0);
+    let restart = "fluss/spurious-isr-shrink-restart";
+    red(&desk, &[restart], &["no-eviction"]);
+    desk.run(
+        &[
+            restart,
+            "--set",
+            "step.restart.skip=true",
+            "--set",
+            "step.starting.skip=true",
         ],
         0,
     );

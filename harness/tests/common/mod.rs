@@ -32,10 +32,18 @@ pub struct Ran {
 impl Desk {
     /// The name has a space in it, as users' folders do.
     pub fn new() -> Self {
-        let desk = Self(tempfile::Builder::new().prefix("fault gauge").tempdir().unwrap());
+        let desk = Self(
+            tempfile::Builder::new()
+                .prefix("fault gauge")
+                .tempdir()
+                .unwrap(),
+        );
         let script = desk.write("server.py", include_str!("../fixture/server.py"));
         let system = include_str!("../fixture/system.toml");
-        desk.write("fixture.toml", system.replace("SERVER_SCRIPT", script.to_str().unwrap()));
+        desk.write(
+            "fixture.toml",
+            system.replace("SERVER_SCRIPT", script.to_str().unwrap()),
+        );
         desk
     }
 
@@ -58,7 +66,10 @@ impl Desk {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_faultgauge"));
-        command.args(args).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+            .args(args)
+            .current_dir(self.0.path())
+            .stdin(Stdio::null());
         command
     }
 
@@ -70,7 +81,8 @@ impl Desk {
     #[track_caller]
     pub fn run(&self, args: &[&str], code: i32) -> Value {
         let _ = std::fs::remove_dir_all(self.path("out"));
-        self.faultgauge(&[&["run", "--out", "out"], args].concat()).expect(code);
+        self.faultgauge(&[&["run", "--out", "out"], args].concat())
+            .expect(code);
         self.json("out/summary.json")
     }
 }
@@ -100,17 +112,26 @@ pub fn assert_has(text: &str, part: &str) {
 /// The entry of a summary's list whose `field` is `name`.
 #[track_caller]
 pub fn entry<'a>(list: &'a Value, field: &str, name: &str) -> &'a Value {
-    let found = list.as_array().unwrap().iter().find(|entry| entry[field] == name);
+    let found = list
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|entry| entry[field] == name);
     found.unwrap_or_else(|| panic!("no {name} in {list:#}"))
 }
 
 pub fn failed_checks(summary: &Value) -> Vec<&str> {
     let checks = summary["checks"].as_array().unwrap().iter();
-    checks.filter(|check| check["verdict"] == "fail").map(|check| check["name"].as_str().unwrap()).collect()
+    checks
+        .filter(|check| check["verdict"] == "fail")
+        .map(|check| check["name"].as_str().unwrap())
+        .collect()
 }
 
 pub fn total(summary: &Value, signal: &str) -> f64 {
-    summary["signals"][signal]["total"].as_f64().unwrap_or_else(|| panic!("{signal} was not observed"))
+    summary["signals"][signal]["total"]
+        .as_f64()
+        .unwrap_or_else(|| panic!("{signal} was not observed"))
 }
 
 #[track_caller]
@@ -125,7 +146,16 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 /// The processes whose command line mentions this path.
 pub fn processes_of(path: &Path) -> Vec<i32> {
     let mentions = |process: &procfs::process::Process| {
-        process.cmdline().unwrap_or_default().iter().any(|word| word.contains(path.to_str().unwrap()))
+        process
+            .cmdline()
+            .unwrap_or_default()
+            .iter()
+            .any(|word| word.contains(path.to_str().unwrap()))
     };
-    procfs::process::all_processes().unwrap().flatten().filter(mentions).map(|process| process.pid).collect()
+    procfs::process::all_processes()
+        .unwrap()
+        .flatten()
+        .filter(mentions)
+        .map(|process| process.pid)
+        .collect()
 }
