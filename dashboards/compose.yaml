@@ -28,7 +28,7 @@ services:
     command:
       - --config.file=/etc/prometheus/prometheus.yml
       - --storage.tsdb.path=/prometheus
-      # The default of 15 days would delete an older run.
+      # The default of 15 days would delete older results.
       - --storage.tsdb.retention.time=10y
       - --web.listen-address=127.0.0.1:9090
     volumes:

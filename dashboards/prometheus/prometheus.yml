@@ -5,6 +5,8 @@ global:
 
 rule_files:
   - alerts.yml
+  # `faultgauge export HISTORY` adds history.rules.yml.
+  - "*.rules.yml"
 
 scrape_configs:
   # faultgauge run SCENARIO --listen 9464

@@ -1,5 +1,6 @@
-//! Writes a folder from which Prometheus and Grafana show a finished run.
+//! Writes a folder from which Prometheus and Grafana show a finished run or a history.
 
+mod nights;
 mod recording;
 mod replay;
 
@@ -9,10 +10,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use faultgauge_record::{RECORD_FILE, ReadError};
+use faultgauge_reports::history::{History, HistoryError};
+
+use recording::Recording;
 
 const METRICS_FILE: &str = "metrics.om";
 /// Keeps the last reading inside the link's range, which Grafana rounds to its step.
 const LINK_MARGIN_MILLIS: u64 = 3000;
+const DAY_MILLIS: u64 = 86_400_000;
 
 macro_rules! embedded {
     ($($path:literal),* $(,)?) => {
@@ -22,15 +27,25 @@ macro_rules! embedded {
 
 const PROVISIONING: &[(&str, &str)] = embedded![
     "compose.yaml",
+    "grafana/dashboards/history.json",
     "grafana/dashboards/run.json",
     "grafana/provisioning/dashboards/faultgauge.yml",
     "grafana/provisioning/datasources/faultgauge.yml",
     "prometheus/alerts.yml",
     "prometheus/prometheus.yml",
 ];
+/// Not for a run, whose Prometheus would miss every night.
+const HISTORY_RULES: (&str, &str) = (
+    "prometheus/history.rules.yml",
+    include_str!("../../prometheus/history/alerts.yml"),
+);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
+    #[error("{} is neither a run folder (it has no {RECORD_FILE}) nor a history (it has no DATE/CASE.json): name a folder that `faultgauge run` or `faultgauge nightly --history` wrote", .0.display())]
+    Neither(PathBuf),
+    #[error(transparent)]
+    History(#[from] HistoryError),
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: ReadError },
     #[error("cannot write {}: {cause}", path.display())]
@@ -41,28 +56,74 @@ pub enum ExportError {
 #[derive(Debug)]
 pub struct Exported {
     folder: PathBuf,
-    /// The dashboard in a local Grafana, with the run and its time range.
+    dashboard: &'static str,
+    /// The dashboard in a local Grafana, with the time range of what was exported.
     pub link: String,
 }
 
-pub fn export(run_folder: &Path, to: &Path) -> Result<Exported, ExportError> {
-    let path = run_folder.join(RECORD_FILE);
-    let replayed = replay::replay(&path);
-    let (run, recording) = replayed.map_err(|cause| ExportError::Read { path, cause })?;
+/// What differs between the export of a run and that of a history.
+struct Content {
+    recordings: Vec<Recording>,
+    dashboard: &'static str,
+    link_query: String,
+    more_files: &'static [(&'static str, &'static str)],
+}
 
-    write(to.join(METRICS_FILE), |file| recording.write(file))?;
-    for (path, text) in PROVISIONING {
+/// `from` is a run folder if it has a record, and otherwise a history.
+pub fn export(from: &Path, to: &Path) -> Result<Exported, ExportError> {
+    let record = from.join(RECORD_FILE);
+    let content = match record.exists() {
+        true => of_run(record)?,
+        false => of_history(from)?,
+    };
+    write(to.join(METRICS_FILE), |file| {
+        Recording::write_all(&content.recordings, file)
+    })?;
+    for (path, text) in PROVISIONING.iter().chain(content.more_files) {
         write(to.join(path), |file| file.write_all(text.as_bytes()))?;
     }
-    let link = format!(
-        "http://127.0.0.1:3000/d/faultgauge-run?var-run={}&from={}&to={}",
-        run.id(),
-        run.unix_millis(0),
-        run.unix_millis(run.snapshot.time) + LINK_MARGIN_MILLIS,
-    );
+    let (dashboard, query) = (content.dashboard, content.link_query);
     Ok(Exported {
         folder: to.to_owned(),
-        link,
+        dashboard,
+        link: format!("http://127.0.0.1:3000/d/faultgauge-{dashboard}?{query}"),
+    })
+}
+
+fn of_run(path: PathBuf) -> Result<Content, ExportError> {
+    let replayed = replay::replay(&path);
+    let (run, recording) = replayed.map_err(|cause| ExportError::Read { path, cause })?;
+    Ok(Content {
+        recordings: vec![recording],
+        dashboard: "run",
+        link_query: format!(
+            "var-run={}&from={}&to={}",
+            run.id(),
+            run.unix_millis(0),
+            run.unix_millis(run.snapshot.time) + LINK_MARGIN_MILLIS,
+        ),
+        more_files: &[],
+    })
+}
+
+fn of_history(folder: &Path) -> Result<Content, ExportError> {
+    let neither = || ExportError::Neither(folder.to_owned());
+    if folder.is_file() {
+        return Err(neither());
+    }
+    let history = History::read(folder)?;
+    let ends = history.entries.first().zip(history.entries.last());
+    let (first, last) = ends.ok_or_else(neither)?;
+    Ok(Content {
+        recordings: nights::recordings(&history),
+        dashboard: "history",
+        // The last night gets as much room as the others.
+        link_query: format!(
+            "from={}&to={}",
+            nights::unix_millis(first),
+            nights::unix_millis(last) + DAY_MILLIS,
+        ),
+        more_files: &[HISTORY_RULES],
     })
 }
 
@@ -92,9 +153,9 @@ impl fmt::Display for Exported {
              Then open:\n  \
                {}\n\
              \n\
-             Or load it into a Prometheus of your own, and import grafana/dashboards/run.json:\n  \
+             Or load it into a Prometheus of your own, and import grafana/dashboards/{}.json:\n  \
                promtool tsdb create-blocks-from openmetrics {METRICS_FILE} DATA_DIR",
-            self.link
+            self.link, self.dashboard
         )
     }
 }

@@ -1,5 +1,6 @@
 //! The values of every series over time, and their encoding as OpenMetrics for backfill.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
@@ -45,8 +46,10 @@ impl Recording {
         }
     }
 
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        for (name, family) in &self.families {
+    /// The recordings must have no series in common.
+    pub fn write_all(recordings: &[Self], out: &mut impl Write) -> io::Result<()> {
+        let families = recordings.iter().flat_map(|each| &each.families);
+        for (name, family) in BTreeMap::from_iter(families) {
             let (family_name, kind) = match family.kind {
                 Kind::Counter => (name.strip_suffix("_total").unwrap_or(name), "counter"),
                 Kind::Gauge => (name.as_str(), "gauge"),
@@ -55,8 +58,11 @@ impl Recording {
             };
             writeln!(out, "# TYPE {family_name} {kind}")?;
             writeln!(out, "# HELP {family_name} {}", escaped(&family.help))?;
-            for (labels, changes) in &family.series {
-                self.write_series(out, name, family.kind, &label_list(labels), changes)?;
+            for recording in recordings {
+                let own = recording.families.get(name);
+                for (labels, changes) in own.iter().flat_map(|own| &own.series) {
+                    recording.write_series(out, name, family.kind, &label_list(labels), changes)?;
+                }
             }
         }
         writeln!(out, "# EOF")

@@ -1,7 +1,8 @@
-//! The one mapping from runs to metrics. `/metrics`, `metrics.om` and OTLP only encode its result.
+//! The one mapping from results to metrics. `/metrics`, `metrics.om` and OTLP only encode its result.
 //!
 //! What is not known has no series. `docs/metrics.md` lists every metric.
 
+mod history;
 mod names;
 mod own;
 mod servers;
@@ -9,6 +10,7 @@ mod servers;
 use std::collections::BTreeMap;
 
 use faultgauge_reports::LatencyBuckets;
+use faultgauge_reports::history::Entry;
 
 use crate::run::Run;
 
@@ -43,7 +45,7 @@ pub fn families<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Families {
     for run in runs {
         let mut out = Builder {
             families: &mut families,
-            of_run: Labels::from([
+            shared: Labels::from([
                 ("run".to_owned(), run.id()),
                 ("scenario".to_owned(), run.header.scenario.clone()),
             ]),
@@ -54,10 +56,23 @@ pub fn families<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Families {
     families
 }
 
-/// Adds the series of one run, each with that run's labels.
+pub fn of_entry(entry: &Entry) -> Families {
+    let mut families = Families::new();
+    let mut out = Builder {
+        families: &mut families,
+        shared: Labels::from([
+            ("suite".to_owned(), entry.suite.clone()),
+            ("case".to_owned(), entry.case.clone()),
+        ]),
+    };
+    history::add(entry, &mut out);
+    families
+}
+
+/// Adds the series of one run or one entry of a history, each with the labels that name it.
 struct Builder<'a> {
     families: &'a mut Families,
-    of_run: Labels,
+    shared: Labels,
 }
 
 impl Builder<'_> {
@@ -71,7 +86,7 @@ impl Builder<'_> {
 
     /// Of two series with one identity the first stays, since Prometheus refuses duplicates.
     fn add(&mut self, kind: Kind, name: &str, help: &str, labels: &[(&str, &str)], value: Value) {
-        let mut all = self.of_run.clone();
+        let mut all = self.shared.clone();
         // To Prometheus, a label that is empty is not there.
         let labels = labels.iter().filter(|(_, value)| !value.is_empty());
         all.extend(labels.map(|&(name, value)| (name.to_owned(), value.to_owned())));

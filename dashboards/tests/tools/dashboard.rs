@@ -13,23 +13,24 @@ const RATE_INTERVAL: &str = "4s";
 pub struct Dashboard<'a> {
     prometheus: &'a Prometheus,
     json: Value,
-    pub run: String,
+    run: Option<String>,
     from: f64,
     to: f64,
 }
 
 impl<'a> Dashboard<'a> {
     pub fn open(prometheus: &'a Prometheus, export: &Path, link: &str) -> Self {
-        let json = std::fs::read(export.join("grafana/dashboards/run.json")).unwrap();
-        let json: Value = serde_json::from_slice(&json).unwrap();
         let (page, query) = link.split_once('?').unwrap();
+        let (_, name) = page.rsplit_once("/d/faultgauge-").unwrap();
+        let json = std::fs::read(export.join(format!("grafana/dashboards/{name}.json"))).unwrap();
+        let json: Value = serde_json::from_slice(&json).unwrap();
         assert!(page.ends_with(&format!("/d/{}", text(&json["uid"]))));
         let query: BTreeMap<_, _> = query.split('&').flat_map(|p| p.split_once('=')).collect();
         let seconds = |name| query[name].parse::<f64>().unwrap() / 1000.0;
         Self {
             prometheus,
             json,
-            run: query["var-run"].to_owned(),
+            run: query.get("var-run").map(|&run| run.to_owned()),
             from: seconds("from"),
             to: seconds("to"),
         }
@@ -102,7 +103,9 @@ impl<'a> Dashboard<'a> {
                 "{name}"
             );
         }
-        assert!(self.variable("run").contains(&self.run));
+        if let Some(run) = &self.run {
+            assert!(self.variable("run").contains(run));
+        }
     }
 
     fn query(&self, target: &Value) -> Vec<Series> {
@@ -110,14 +113,17 @@ impl<'a> Dashboard<'a> {
         if target["instant"] == true {
             self.prometheus.instant(&query, self.to)
         } else {
+            let step = target["interval"].as_str().unwrap_or("1s");
             self.prometheus
-                .range(&query, self.from.floor(), self.to.floor())
+                .range(&query, self.from.floor(), self.to.floor(), step)
         }
     }
 
     fn expand(&self, query: &Value) -> String {
         text(query)
-            .replace("$run", &self.run)
+            .replace("$run", self.run.as_deref().unwrap_or(""))
+            .replace("$suite", ".*")
+            .replace("$case", ".*")
             .replace("$scenario", ".*")
             .replace("$__range", &format!("{}s", (self.to - self.from).round()))
             .replace("$__rate_interval", RATE_INTERVAL)

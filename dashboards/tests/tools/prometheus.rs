@@ -77,14 +77,13 @@ impl Prometheus {
         series(self.api("query", &[("query", query), ("time", &at.to_string())]))
     }
 
-    /// With a step of one second.
-    pub fn range(&self, query: &str, from: f64, to: f64) -> Vec<Series> {
+    pub fn range(&self, query: &str, from: f64, to: f64, step: &str) -> Vec<Series> {
         let (start, end) = (from.to_string(), to.to_string());
         let parameters = [
             ("query", query),
             ("start", &start),
             ("end", &end),
-            ("step", "1"),
+            ("step", step),
         ];
         series(self.api("query_range", &parameters))
     }

@@ -106,12 +106,12 @@ fn backfill_has_every_series_of_the_live_page_with_the_same_value() {
 }
 
 #[test]
-fn a_folder_without_a_record_is_named_and_nothing_is_written() {
+fn a_folder_that_is_neither_run_nor_history_is_named_and_nothing_is_written() {
     let folder = tempfile::tempdir().unwrap();
     let to = folder.path().join("out");
     let error = faultgauge_dashboards::export(folder.path(), &to).unwrap_err();
     assert!(
-        error.to_string().contains("record.bin") && !to.exists(),
+        error.to_string().contains("record.bin) nor a history") && !to.exists(),
         "{error}"
     );
 }

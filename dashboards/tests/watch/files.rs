@@ -11,6 +11,8 @@ use crate::live::page_of;
 use crate::story::Story;
 use crate::tools::dashboard::assert_documented;
 
+const RULE_FOLDERS: [&str; 2] = ["prometheus", "prometheus/history"];
+
 fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap()
 }
@@ -67,7 +69,8 @@ fn documented() -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn the_manual_lists_exactly_the_metrics_that_exist() {
-    let pages = page_of(&Story::new().until(20)) + &page_of(&Story::new());
+    let history = read(crate::history::exported().0.path().join("metrics.om"));
+    let pages = page_of(&Story::new().until(20)) + &page_of(&Story::new()) + &history;
     assert_documented(&pages);
 
     let mut documented = documented();
@@ -86,7 +89,10 @@ fn the_manual_lists_exactly_the_metrics_that_exist() {
             .split("=\"")
             .filter_map(|part| part.rsplit_once(['{', ',']));
         let seen = names.map(|(_, label)| label.replace("label_git_ref", "label_KEY"));
-        labels.extend(["run".into(), "scenario".into()]);
+        labels.extend(match name.starts_with("faultgauge_history_") {
+            true => ["suite".into(), "case".into()],
+            false => ["run".into(), "scenario".into()],
+        });
         assert_eq!(seen.collect::<BTreeSet<_>>(), labels, "{name}");
     }
 }
@@ -95,7 +101,7 @@ fn the_manual_lists_exactly_the_metrics_that_exist() {
 fn dashboards_and_alerts_use_only_documented_metrics() {
     let documented = documented();
     let mut files = files_in("grafana/dashboards");
-    files.push("prometheus/alerts.yml".into());
+    files.extend(RULE_FOLDERS.map(|folder| Path::new(folder).join("alerts.yml")));
     for name in metrics_in(&files.iter().map(read).collect::<String>()) {
         let name = name.replace("faultgauge_node_", "faultgauge_signal_");
         assert!(
@@ -133,7 +139,8 @@ fn dashboards_match_the_schemas_of_grafana() {
         eprintln!("skipped: FAULTGAUGE_TEST_DATA is not set");
         return;
     };
-    let mut python = Command::new("python3");
+    // Debian's python3-jsonschema is not seen by another python3 on the PATH.
+    let mut python = Command::new("/usr/bin/python3");
     python
         .arg("tests/validate_dashboards.py")
         .arg(Path::new(&data).join("grafana-schemas"));
@@ -142,15 +149,23 @@ fn dashboards_match_the_schemas_of_grafana() {
 
 #[test]
 fn each_alert_fires_and_stays_quiet() {
-    let promtool = |arguments: [&str; 3]| assert_succeeds(Command::new("promtool").args(arguments));
     promtool(["check", "config", "prometheus/prometheus.yml"]);
-    promtool(["check", "rules", "prometheus/alerts.yml"]);
-    promtool(["test", "rules", "prometheus/alerts.test.yml"]);
+    RULE_FOLDERS.into_iter().for_each(assert_rules_are_tested);
+}
 
+fn promtool(arguments: [&str; 3]) {
+    assert_succeeds(Command::new("promtool").args(arguments));
+}
+
+fn assert_rules_are_tested(folder: &str) {
     let (rules, tests) = (
-        read("prometheus/alerts.yml"),
-        read("prometheus/alerts.test.yml"),
+        format!("{folder}/alerts.yml"),
+        format!("{folder}/alerts.test.yml"),
     );
+    promtool(["check", "rules", &rules]);
+    promtool(["test", "rules", &tests]);
+
+    let (rules, tests) = (read(rules), read(tests));
     for alert in rules
         .lines()
         .filter_map(|line| line.trim().strip_prefix("- alert: "))

@@ -1,7 +1,8 @@
-//! A made-up run, watched in each way that a real one can be.
+//! A made-up run and history, watched in each way that real ones can be.
 
 mod backfill;
 mod files;
+mod history;
 mod live;
 mod otlp;
 mod story;

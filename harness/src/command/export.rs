@@ -8,16 +8,16 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run folder
-    run: PathBuf,
+    /// A run folder, or a history folder of `nightly --history`
+    from: PathBuf,
     /// A new or empty folder
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
 }
 
-pub fn execute(Args { run, to }: &Args) -> Result<Exit, Failure> {
+pub fn execute(Args { from, to }: &Args) -> Result<Exit, Failure> {
     folder::check_unused(to)?;
-    let exported = faultgauge_dashboards::export(run, to)
+    let exported = faultgauge_dashboards::export(from, to)
         .map_err(|error| Failure::BadInput(error.to_string()))?;
     terminal::result(exported);
     Ok(Exit::Pass)

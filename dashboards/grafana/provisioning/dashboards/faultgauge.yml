@@ -4,5 +4,5 @@ providers:
     folder: faultgauge
     type: file
     options:
-      # Set this variable, for Grafana, to the folder that holds run.json.
+      # Set this variable, for Grafana, to the folder that holds run.json and history.json.
       path: $FAULTGAUGE_DASHBOARDS

@@ -1,0 +1,25 @@
+//! Reads a history's metrics: one reading for each entry, at its time.
+
+use std::collections::BTreeMap;
+
+use faultgauge_reports::history::{Entry, History};
+
+use super::recording::Recording;
+use crate::metrics;
+
+/// One for each case, since an entry says nothing about the series of other cases.
+pub fn recordings(history: &History) -> Vec<Recording> {
+    let mut entries = Vec::from_iter(&history.entries);
+    // Of a case's entries with one time the last is shown, and a pass must not hide a failure.
+    entries.sort_by_key(|entry| (entry.time, entry.verdict));
+    let mut cases: BTreeMap<_, Recording> = BTreeMap::new();
+    for entry in entries {
+        let case = cases.entry((&entry.suite, &entry.case)).or_default();
+        case.add(unix_millis(entry), metrics::of_entry(entry));
+    }
+    cases.into_values().collect()
+}
+
+pub fn unix_millis(entry: &Entry) -> u64 {
+    entry.time.timestamp_millis().try_into().unwrap_or(0)
+}

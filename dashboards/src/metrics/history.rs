@@ -1,0 +1,57 @@
+//! The series of one entry of a history.
+
+use faultgauge_reports::history::{Entry, Median};
+use faultgauge_reports::{MetricKind, Verdict};
+
+use super::{Builder, names};
+
+pub fn add(entry: &Entry, out: &mut Builder) {
+    let began = entry.time.timestamp() as f64;
+    let help = "When the suite began, as Unix time.";
+    out.gauge("faultgauge_history_timestamp_seconds", help, &[], began);
+    for verdict in Verdict::ALL {
+        out.gauge(
+            "faultgauge_history_verdict",
+            "1 for the suite's verdict on the case.",
+            &[("verdict", verdict.name())],
+            verdict == entry.verdict,
+        );
+    }
+    build(entry, began, out);
+    entry.metrics.iter().for_each(|each| median(each, out));
+}
+
+fn build(entry: &Entry, began: f64, out: &mut Builder) {
+    let Some(system) = &entry.system else { return };
+    let given = entry.labels.iter();
+    let given = given.map(|(key, value)| (names::valid(&format!("label_{key}")), value));
+    let given: Vec<_> = given.collect();
+    let mut labels = vec![
+        ("system", system.name.as_str()),
+        ("version", system.version.as_deref().unwrap_or("")),
+        ("sha256", &system.sha256),
+    ];
+    labels.extend(given.iter().map(|(k, v)| (k.as_str(), v.as_str())));
+    out.gauge(
+        "faultgauge_history_build_timestamp_seconds",
+        "When the suite began on this build, as Unix time.",
+        &labels,
+        began,
+    );
+}
+
+fn median(Median { metric, value, .. }: &Median, out: &mut Builder) {
+    let labels = [
+        ("load", metric.load.as_deref().unwrap_or("")),
+        ("step", metric.step.as_deref().unwrap_or("")),
+    ];
+    if metric.kind == MetricKind::Recovery {
+        let help = "1 when the median run never recovered.";
+        let never = value.is_never();
+        out.gauge("faultgauge_history_recovery_never", help, &labels, never);
+    }
+    if !value.is_never() {
+        let name = format!("faultgauge_history_{}", metric.kind.name());
+        out.gauge(&name, "The median of the sound runs.", &labels, value.0);
+    }
+}
