@@ -23,6 +23,10 @@ install_packages() {
   if command -v apt-get >/dev/null; then
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+    # The package starts a service that listens on every interface. The tests start their own.
+    if [[ " $* " == *" prometheus "* && -d /run/systemd/system ]]; then
+      as_root systemctl disable --now prometheus
+    fi
   elif command -v dnf >/dev/null; then
     as_root dnf install -y "$@"
   else
@@ -65,6 +69,7 @@ if [[ $goal != demo ]]; then
   need python3-jsonschema python3-jsonschema /usr/bin/python3 -c 'import jsonschema'
   need openssl openssl openssl version
   need prometheus golang-github-prometheus command -v prometheus
+  # Newer Debian releases have it in a package of its own.
   need promtool golang-github-prometheus sh -c 'command -v promtool || ! apt-cache show promtool'
 fi
 if [[ $goal == lint ]]; then

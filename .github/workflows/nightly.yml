@@ -74,7 +74,7 @@ jobs:
           faultgauge nightly "$SUITE" --shard "$SHARD/$SHARDS" --out "shards/$SHARD" \
             --history history --label "commit=$GITHUB_SHA" || [ $? -ne 2 ]
       - name: Pack the results
-        # An artifact cannot hold a file with a colon in its name, as a client's folder may have.
+        # An artifact refuses some characters in file names, and a tar file does not.
         if: always()
         run: tar -czf "shard-$SHARD.tar.gz" shards history
       - uses: actions/upload-artifact@v4

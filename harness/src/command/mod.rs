@@ -61,7 +61,7 @@ enum Command {
     Compare(compare::Args),
     /// Find the nights on which metrics changed
     Trend(trend::Args),
-    /// Write a run's metrics for Prometheus, with the files that open them in Grafana
+    /// Write the metrics of a run or a history for Prometheus, with the files that open them in Grafana
     Export(export::Args),
 
     #[command(hide = true)]
