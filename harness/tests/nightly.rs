@@ -267,6 +267,7 @@ fn a_build_that_lacks_a_feature_is_skipped_in_plain_sight() {
         json!(["passed", "skipped"])
     );
     assert_has(&desk.read("out/junit.xml"), "<skipped");
+    assert_has(&desk.read("out/summary.md"), "| skip | skipped |");
     assert_has(&desk.read("out/index.html"), "needs wings");
 }
 

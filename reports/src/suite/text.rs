@@ -1,8 +1,18 @@
 //! A suite's report for a terminal, and as Markdown for a job summary or a pull request.
 
-use super::Report;
+use super::{Report, Row, Status};
 use crate::compare::text::escaped;
 use crate::words::plain;
+
+impl Row {
+    /// A skipped cell does not fail its suite, but it has not passed either.
+    fn verdict_word(&self) -> &'static str {
+        match self.status {
+            Status::Skipped => "skip",
+            _ => self.verdict.name(),
+        }
+    }
+}
 
 impl Report {
     pub fn text(&self) -> String {
@@ -12,7 +22,7 @@ impl Report {
             let (name, width) = (&row.name, width.unwrap_or(0));
             lines.push(format!(
                 "{:12}  {name:width$}  {}",
-                row.verdict,
+                row.verdict_word(),
                 row.result()
             ));
         }
@@ -65,7 +75,7 @@ impl Report {
             lines.push(format!(
                 "| {} | {} | {} | {} | {} |",
                 escaped(&row.name),
-                row.verdict,
+                row.verdict_word(),
                 row.result(),
                 row.attempts_in_brief(),
                 escaped(format!("{} {link}", row.reason).trim_end()),
