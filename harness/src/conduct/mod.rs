@@ -6,6 +6,7 @@ mod inner;
 mod recorder;
 mod select;
 mod servers;
+mod set_up;
 mod step;
 mod verify;
 mod wait;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_faults::Lab;
-use faultgauge_record::{Event, Phase, Sink, Span};
+use faultgauge_record::{Event, Phase, Sink};
 use faultgauge_workloads::Load;
 use futures_util::future::{join_all, try_join_all};
 use tokio::sync::{Notify, watch};
@@ -25,13 +26,11 @@ pub use inner::{run_job, try_lab};
 
 use crate::job::Job;
 use crate::observe::Observers;
-use crate::plan::LoadPlan;
 use clients::Clients;
 use recorder::Recorder;
 use servers::Servers;
 
 const SETTLES_WITHIN: Duration = Duration::from_secs(90);
-const CONNECTS_WITHIN: Duration = Duration::from_secs(30);
 
 struct Run {
     job: Arc<Job>,
@@ -125,64 +124,6 @@ impl Run {
             self.take_dumps().await;
         }
         self.verify(&ledgers).await;
-        Ok(())
-    }
-
-    /// Creates the data and connects the loads, and leaves the cluster settled and freshly read.
-    async fn set_up(&self) -> Result<(), String> {
-        let (plan, chores) = (&self.job.plan, &self.clients.chores);
-        let unsettled = |why: String| format!("the cluster did not settle during set-up: {why}");
-        for data in &plan.data {
-            let created = retry(CONNECTS_WITHIN, || {
-                chores.native.create((chores.bootstrap)(), data)
-            })
-            .await;
-            created.map_err(|error| format!("cannot create `{}`: {error}", data.name))?;
-        }
-        self.settle(SETTLES_WITHIN).await.map_err(unsettled)?;
-        if !plan.loads.is_empty() {
-            // The first use of each path loads classes for seconds, which is no fault's doing.
-            let warmed = self.try_fresh_clients(CONNECTS_WITHIN).await;
-            warmed.map_err(|why| format!("before any fault, {why}"))?;
-        }
-        let early_loads = plan.loads.iter().filter(|load| load.at.is_none());
-        try_join_all(early_loads.map(|load| self.connect(load))).await?;
-        self.observers.read_all().await;
-        Ok(())
-    }
-
-    async fn any_server_failed(&self) -> &str {
-        wait::until(|| {
-            self.lab
-                .nodes()
-                .iter()
-                .find(|node| node.has_failed())
-                .map(|node| node.name.as_str())
-        })
-        .await
-    }
-
-    async fn connect(&self, load: &LoadPlan) -> Result<&Load, String> {
-        let connected = retry(CONNECTS_WITHIN, || self.clients.connect(load)).await;
-        connected.map_err(|error| {
-            format!(
-                "the load {} did not connect within {}: {error}",
-                load.workload.name,
-                Span(CONNECTS_WITHIN)
-            )
-        })
-    }
-
-    async fn start_late(&self, load: &LoadPlan) -> Result<(), String> {
-        let Some(at) = &load.at else { return Ok(()) };
-        let connect = async {
-            self.recorder.reach(at).await;
-            self.connect(load).await
-        };
-        self.unless_over(connect)
-            .await
-            .transpose()?
-            .inspect(|load| load.start());
         Ok(())
     }
 

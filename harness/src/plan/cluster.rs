@@ -1,18 +1,17 @@
-//! Which servers run, from which build, and what their templates can refer to.
+//! Which servers run, and from which build.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use faultgauge_faults::{MAX_NODES, Place, SCRATCH};
+use faultgauge_faults::{MAX_NODES, Place};
 use faultgauge_record::NodeSpec;
 use serde::{Deserialize, Serialize};
 
 use super::system::known;
 use crate::input::{Document, Key, Problem, Settings};
+use crate::spec::scenario;
 use crate::spec::system::System;
-use crate::spec::{scenario, template};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cluster {
@@ -163,60 +162,5 @@ impl Cluster {
             build: None,
         };
         self.nodes.iter().enumerate().map(place).collect()
-    }
-}
-
-/// The values of a system's placeholders, for one server.
-#[derive(Clone, Copy)]
-pub struct Placeholders<'a> {
-    pub server: &'a Place,
-    pub cluster: &'a [Place],
-    /// The server's folder in the run folder.
-    pub folder: &'a Path,
-    pub artifacts: &'a BTreeMap<String, PathBuf>,
-    /// The settings as lines. They cannot refer to themselves, so it is `None` while they are filled.
-    pub config: Option<&'a str>,
-}
-
-impl Placeholders<'_> {
-    pub fn fill(&self, text: &str) -> Result<String, template::UnknownPlaceholder> {
-        template::fill(text, |name| self.value_of(name))
-    }
-
-    /// The server's data, and its temporary files. Both outlive a restart, and neither the run.
-    pub fn scratch_folders(&self) -> [String; 2] {
-        ["data", "tmp"].map(|kind| format!("{SCRATCH}/{}/{kind}", self.server.name))
-    }
-
-    fn value_of(&self, name: &str) -> Option<String> {
-        let of_role = |role: &str, value: fn(&Place) -> String| {
-            let values: Vec<String> = self
-                .cluster
-                .iter()
-                .filter(|place| place.role == role)
-                .map(value)
-                .collect();
-            (!values.is_empty()).then(|| values.join(","))
-        };
-        let [data, tmp] = self.scratch_folders();
-        match name.split_once('.').unwrap_or((name, "")) {
-            ("name", "") => Some(self.server.name.clone()),
-            ("id", "") => Some(self.server.id.to_string()),
-            ("ip", "") => Some(self.server.endpoint.ip().to_string()),
-            ("port", "") => Some(self.server.endpoint.port().to_string()),
-            ("folder", "") => Some(self.folder.display().to_string()),
-            ("data", "") => Some(data),
-            ("tmp", "") => Some(tmp),
-            ("shared", "") => Some(format!("{SCRATCH}/shared")),
-            ("config", "") => self.config.map(str::to_owned),
-            ("artifact", name) => self
-                .artifacts
-                .get(name)
-                .map(|path| path.display().to_string()),
-            ("names", role) => of_role(role, |place| place.name.clone()),
-            ("ips", role) => of_role(role, |place| place.endpoint.ip().to_string()),
-            ("endpoints", role) => of_role(role, |place| place.endpoint.to_string()),
-            _ => None,
-        }
     }
 }

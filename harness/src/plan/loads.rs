@@ -12,7 +12,7 @@ use toml::Value;
 
 use super::{BuildChoice, Context};
 use crate::input::{Key, Problem, check_name, parse_rate};
-use crate::spec::scenario::Load;
+use crate::spec::load::Load;
 
 const NATIVE: &str = "native";
 

@@ -6,6 +6,7 @@ mod data;
 mod fault_step;
 mod loads;
 mod order;
+mod placeholders;
 mod selectors;
 mod signals;
 mod steps;
@@ -18,8 +19,9 @@ use faultgauge_record::{CheckSpec, Moment, SignalSpec, Standing};
 use faultgauge_workloads::{DataSet, Op};
 use serde::{Deserialize, Serialize};
 
-pub use cluster::{BuildChoice, Cluster, Placeholders};
+pub use cluster::{BuildChoice, Cluster};
 pub use loads::{ClientChoice, LoadPlan, single_op_workload};
+pub use placeholders::Placeholders;
 pub use steps::{Action, Hold, StepPlan};
 pub use system::read_system;
 pub use trigger::Trigger;

@@ -1,0 +1,38 @@
+//! A scenario's data and loads, as they are written.
+
+use faultgauge_record::{Moment, Span};
+use serde::Deserialize;
+use toml::Value;
+
+use crate::input::{Settings, Words};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Data {
+    pub buckets: u16,
+    pub replicas: u16,
+    pub partitions: Option<Vec<String>>,
+    #[serde(default)]
+    pub config: Settings,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Load {
+    /// A name, or a table of weights.
+    pub op: Value,
+    pub data: Option<String>,
+    pub rate: String,
+    pub timeout: Option<Span>,
+    pub client: Option<String>,
+    pub at: Option<Moment>,
+    pub bootstrap: Option<Words>,
+    /// `1`, `-1` or `"all"`.
+    pub acks: Option<Value>,
+    pub keys: Option<u64>,
+    pub value_bytes: Option<usize>,
+    pub batch_delay: Option<Span>,
+    pub batch_rows: Option<usize>,
+    #[serde(default)]
+    pub config: Settings,
+}
