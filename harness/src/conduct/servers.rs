@@ -10,10 +10,11 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use faultgauge_faults::{AGENT_PORT, Launch, LineMeaning, Node, Place, Program, find_tool};
+use faultgauge_faults::{AGENT_PORT, Lab, Launch, LineMeaning, Node, Place, Program, find_tool};
 use faultgauge_record::{Event, Sink};
 
 use crate::job::Job;
+use crate::observe::Observers;
 use crate::plan::Placeholders;
 use crate::spec::system::Role;
 
@@ -37,6 +38,12 @@ impl Servers {
             sink,
             leaders: Mutex::default(),
         }
+    }
+
+    /// Starts to read the servers' sources.
+    #[allow(dead_code)]
+    pub fn observe(self: &Arc<Self>, lab: &Lab) -> Observers {
+        Observers::start(&self.job.plan.system, lab, &self.sink)
     }
 
     pub fn leader_of(&self, role: &str) -> Option<String> {

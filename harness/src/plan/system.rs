@@ -38,7 +38,7 @@ fn check(system: &System) -> Result<(), Problem> {
     for (name, artifact) in &system.artifact {
         let key = Key::new(["artifact", name]);
         check_artifact(&key, artifact)?;
-        if artifact.maven.contains("{version}") && artifact.dist.is_none() {
+        if artifact.is_versioned() && artifact.dist.is_none() {
             return Err(key.problem(
                 "it depends on the version, so say with `dist` where a user's own build has it",
             ));

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use faultgauge_faults::Method;
 use faultgauge_record::{Combine, SignalKind, Span, Unit};
-use faultgauge_workloads::Native;
 use faultgauge_workloads::fluss::Fluss;
 use faultgauge_workloads::http::{Http, HttpSpec, SpecError};
+use faultgauge_workloads::{Native, Op, external};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,21 @@ pub enum Driver {
 }
 
 impl Driver {
+    /// The client's name under which a driver that is a probe runs.
+    #[allow(dead_code)]
+    pub const CLIENT: &str = "native";
+
+    #[allow(dead_code)]
+    pub fn ops(&self) -> Vec<Op> {
+        self.native().expect("the system was checked").ops()
+    }
+
+    /// `probe` is the running client named [`Self::CLIENT`], if there is one.
+    #[allow(dead_code)]
+    pub fn start(&self, _probe: Option<Arc<external::Probe>>) -> Arc<dyn Native> {
+        self.native().expect("the system was checked")
+    }
+
     pub fn native(&self) -> Result<Arc<dyn Native>, SpecError> {
         Ok(match self {
             Self::Fluss => Arc::new(Fluss),
@@ -77,6 +92,12 @@ pub struct Artifact {
     /// The checksums of known versions.
     #[serde(default)]
     pub sha256: BTreeMap<String, String>,
+}
+
+impl Artifact {
+    pub fn is_versioned(&self) -> bool {
+        self.maven.contains("{version}")
+    }
 }
 
 /// Something that only some builds can do. It is detected from the build, which may have no version.
