@@ -7,5 +7,5 @@ mod lab;
 pub use fault::{AGENT_PORT, Fault, FaultError, Method, Peers, Stage, Turn};
 pub use lab::{
     EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES, Node, Place, Program,
-    SCRATCH, enter, find_tool,
+    Remote, SCRATCH, enter, find_tool,
 };

@@ -4,6 +4,7 @@ mod enter;
 mod log;
 pub(crate) mod network;
 mod node;
+mod remote;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
@@ -20,6 +21,7 @@ pub use log::LineWatch;
 use network::Host;
 pub use network::find_tool;
 pub use node::Node;
+pub use remote::Remote;
 
 /// Leaves most of the address range for servers that move.
 pub const MAX_NODES: usize = 64;
