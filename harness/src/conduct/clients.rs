@@ -15,6 +15,7 @@ use tokio::sync::OnceCell;
 use crate::job::Job;
 use crate::plan::LoadPlan;
 use crate::provision::ClientProgram;
+use crate::spec::system;
 
 pub const LOG_FILE: &str = "client.log";
 
@@ -59,7 +60,9 @@ impl Clients {
         }
 
         let system = &job.plan.system;
-        let native: Arc<dyn Native> = system.driver.native().map_err(|error| error.to_string())?;
+        let own =
+            (external.iter()).find(|client| client.program.build.name == system::Driver::CLIENT);
+        let native: Arc<dyn Native> = system.driver.start(own.map(|client| client.probe.clone()));
         let access = |driver: Arc<dyn Driver>, servers: Vec<Arc<Node>>| Access {
             driver,
             native: Arc::clone(&native),

@@ -62,7 +62,7 @@ impl Run {
             .await
             .map_err(|error| error.to_string())?;
         Ok(Self {
-            observers: Observers::start(&job.plan.system, &lab, &sink),
+            observers: servers.observe(&lab),
             clients: Clients::start(&job, folder, &lab, load_thread, sink).await?,
             job,
             folder: folder.to_owned(),

@@ -85,7 +85,7 @@ pub(super) fn plan(
     let is_versioned = system
         .artifact
         .values()
-        .any(|artifact| artifact.maven.contains("{version}"));
+        .any(|artifact| artifact.is_versioned());
     let build = match (
         cluster.dist.as_deref(),
         cluster.version.as_ref().or(system.version.as_ref()),

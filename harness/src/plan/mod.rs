@@ -93,11 +93,7 @@ impl Plan {
         let cluster = cluster::plan(document, &scenario.cluster, &system)?;
         let data = data::plan(scenario, &system, &cluster)?;
         let signals = signals::plan(&system, &cluster.config)?;
-        let ops = system
-            .driver
-            .native()
-            .expect("the system was checked")
-            .ops();
+        let ops = system.driver.ops();
         let context = Context {
             document,
             scenario,
