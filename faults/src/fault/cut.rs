@@ -1,17 +1,31 @@
 //! `cut`: aborts the live TCP connections between the targets and their peers, who see a reset.
 //! The evidence is how many sockets the kernel destroyed.
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{FaultError, Turn};
+use super::{FaultError, Holding, Kind, Turn};
 use crate::lab::network;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cut {}
 
-impl Cut {
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+#[async_trait]
+impl Kind for Cut {
+    fn about(&self) -> String {
+        "abort live connections".to_owned()
+    }
+
+    fn holding(&self) -> Holding {
+        Holding::Never
+    }
+
+    fn has_peers(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let mut counts = Vec::new();
         for node in turn.targets {
             let others = turn

@@ -1,16 +1,17 @@
 //! `kill`: ends servers, and restarts them after the hold. The evidence is how each process ended.
 
+use async_trait::async_trait;
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Turn};
+use super::{FaultError, Holding, Kind, Turn};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Kill {
     signal: StopSignal,
-    pub(super) restart: bool,
+    restart: bool,
 }
 
 impl Default for Kill {
@@ -22,8 +23,9 @@ impl Default for Kill {
     }
 }
 
-impl Kill {
-    pub(super) fn about(&self) -> String {
+#[async_trait]
+impl Kind for Kill {
+    fn about(&self) -> String {
         let then = if self.restart {
             "then restart"
         } else {
@@ -32,7 +34,15 @@ impl Kill {
         format!("end with {}, {then}", Signal::from(self.signal))
     }
 
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    fn holding(&self) -> Holding {
+        if self.restart {
+            Holding::Briefly
+        } else {
+            Holding::ForGood
+        }
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         for ending in restart::stop(turn.targets, self.signal).await? {
             turn.stage.evidence(ending);
         }

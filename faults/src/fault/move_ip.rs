@@ -1,9 +1,10 @@
 //! `move-ip`: servers come back on unused addresses. The evidence is where each listens.
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Turn};
+use super::{FaultError, Holding, Kind, Turn};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -11,8 +12,17 @@ pub struct MoveIp {
     signal: StopSignal,
 }
 
-impl MoveIp {
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+#[async_trait]
+impl Kind for MoveIp {
+    fn about(&self) -> String {
+        "restart on unused addresses".to_owned()
+    }
+
+    fn holding(&self) -> Holding {
+        Holding::Briefly
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let moves: Vec<_> = turn
             .targets
             .iter()

@@ -6,9 +6,10 @@
 
 use std::collections::BTreeMap;
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{FaultError, Turn};
+use super::{FaultError, Kind, Turn};
 use crate::LabError;
 use crate::lab::network::Host;
 
@@ -40,8 +41,9 @@ enum Direction {
 /// For each receiver by name: its host, and the packets that it must not get.
 type Blocks<'a> = BTreeMap<&'a str, (&'a Host, Vec<String>)>;
 
-impl Partition {
-    pub(super) fn about(&self) -> String {
+#[async_trait]
+impl Kind for Partition {
+    fn about(&self) -> String {
         let verb = if self.mode == Mode::Drop {
             "drop"
         } else {
@@ -55,7 +57,11 @@ impl Partition {
         format!("{verb} {traffic}")
     }
 
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    fn has_peers(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let table = format!("step-{}", turn.step);
         let blocks = self.blocks(turn);
         for (host, matches) in blocks.values() {
@@ -86,7 +92,9 @@ impl Partition {
             .for_each(|count| turn.stage.evidence(count));
         Ok(())
     }
+}
 
+impl Partition {
     fn blocks<'a>(&self, turn: &'a Turn<'_>) -> Blocks<'a> {
         let mut blocks = Blocks::new();
         let mut block =

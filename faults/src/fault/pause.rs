@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::{FaultError, Turn};
+use super::{FaultError, Kind, Turn};
 
 const STOPS_WITHIN: Duration = Duration::from_secs(5);
 
@@ -14,8 +15,13 @@ const STOPS_WITHIN: Duration = Duration::from_secs(5);
 #[serde(deny_unknown_fields)]
 pub struct Pause {}
 
-impl Pause {
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+#[async_trait]
+impl Kind for Pause {
+    fn about(&self) -> String {
+        "freeze with SIGSTOP".to_owned()
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let freeze_and_hold = async {
             for node in turn.targets {
                 let pid = node.signal(Signal::SIGSTOP)?;

@@ -5,10 +5,11 @@
 
 use std::slice;
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Turn};
+use super::{FaultError, Holding, Kind, Turn};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,7 +17,7 @@ pub struct RollingRestart {
     signal: StopSignal,
     addresses: Addresses,
     /// Another version, or the folder of another build.
-    pub(super) onto: Option<String>,
+    onto: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -30,8 +31,9 @@ enum Addresses {
     Reuse,
 }
 
-impl RollingRestart {
-    pub(super) fn about(&self) -> String {
+#[async_trait]
+impl Kind for RollingRestart {
+    fn about(&self) -> String {
         let addresses = match self.addresses {
             Addresses::Keep => "the same",
             Addresses::Renew => "unused",
@@ -45,7 +47,15 @@ impl RollingRestart {
         format!("restart one at a time on {addresses} addresses{onto}")
     }
 
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    fn holding(&self) -> Holding {
+        Holding::Never
+    }
+
+    fn other_build(&self) -> Option<&str> {
+        self.onto.as_deref()
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let mut freed = None;
         for (index, node) in turn.targets.iter().enumerate() {
             let is_last = index + 1 == turn.targets.len();

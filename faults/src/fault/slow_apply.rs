@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use async_trait::async_trait;
 use faultgauge_record::Span;
 use futures_util::future::try_join_all;
 use regex::Regex;
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
 use super::byteman::{Method, Rule, RuleState};
-use super::{FaultError, Turn};
+use super::{FaultError, Kind, Turn};
 use crate::{LineWatch, Node};
 
 /// Long enough for a line that a server has just printed to reach the harness.
@@ -38,12 +39,13 @@ struct Armed<'a> {
     awake: LineWatch,
 }
 
-impl SlowApply {
-    pub(super) fn about(&self) -> String {
+#[async_trait]
+impl Kind for SlowApply {
+    fn about(&self) -> String {
         format!("delay {} by {}", self.point, self.delay)
     }
 
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let armed = try_join_all(turn.targets.iter().map(|node| self.arm(turn.step, node))).await?;
         turn.stage.injected();
         turn.stage.hold().await;
@@ -85,7 +87,9 @@ impl SlowApply {
         }
         Ok(())
     }
+}
 
+impl SlowApply {
     async fn arm<'a>(&self, step: &str, node: &'a Node) -> Result<Armed<'a>, FaultError> {
         let line = |state: &str| format!("faultgauge: step {step} is {state}");
         let watch = |state: &str| {

@@ -1,9 +1,10 @@
 //! `swap-ip`: each server comes back on the address of the next. The evidence is where each listens.
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Turn};
+use super::{FaultError, Holding, Kind, Turn};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -11,13 +12,21 @@ pub struct SwapIp {
     signal: StopSignal,
 }
 
-impl SwapIp {
-    pub(super) async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        if turn.targets.len() < 2 {
-            return Err(FaultError::NoEffect(
-                "a swap needs at least two servers".to_owned(),
-            ));
-        }
+#[async_trait]
+impl Kind for SwapIp {
+    fn about(&self) -> String {
+        "restart on each other's addresses".to_owned()
+    }
+
+    fn holding(&self) -> Holding {
+        Holding::Briefly
+    }
+
+    fn fewest_targets(&self) -> usize {
+        2
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let next_addresses = turn
             .targets
             .iter()

@@ -2,12 +2,14 @@
 //!
 //! Records `Step`, `Evidence` and `StepFailed`.
 
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use faultgauge_faults::{Node, Peers, Stage, Turn};
 use faultgauge_record::{Event, Mark, Sink};
 use faultgauge_workloads::{Load, once};
+use futures_util::future::{BoxFuture, select};
 
 use super::{Run, SETTLES_WITHIN};
 use crate::plan::{Action, Hold, StepPlan};
@@ -16,6 +18,29 @@ struct Player<'a> {
     run: &'a Run,
     step: &'a StepPlan,
     targets: OnceLock<Vec<String>>,
+}
+
+/// Fits the servers with what the faults need, before any has started.
+#[allow(dead_code)]
+pub(super) fn equip(run: &Run) -> Result<(), String> {
+    for StepPlan { spec, action, .. } in &run.job.plan.steps {
+        let Action::Fault {
+            fault, candidates, ..
+        } = action
+        else {
+            continue;
+        };
+        let nodes = run.lab.nodes().iter();
+        for node in nodes.filter(|node| candidates.contains(&node.name)) {
+            fault
+                .equip(node)
+                .map_err(|error| format!("cannot prepare the step `{}`: {error}", spec.name))?;
+            if fault.precedes_launch() && !spec.skip {
+                fault.plant(&spec.name, node);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A step that fails ends the run, since what was to follow it would test something else.
@@ -62,6 +87,10 @@ impl Player<'_> {
                 ..
             } => {
                 let targets = run.select(nodes, random).await?;
+                if targets.len() < fault.fewest_targets() {
+                    let (fewest, found) = (fault.fewest_targets(), targets.len());
+                    return Err(format!("it needs {fewest} servers, and found {found}"));
+                }
                 let is_bystander =
                     |node: &&Arc<Node>| targets.iter().all(|target| target.name != node.name);
                 let nodes = match peers {
@@ -86,6 +115,7 @@ impl Player<'_> {
                     lab: &run.lab,
                     targets: &targets,
                     peers,
+                    seed: random.u64(..),
                     stage: self,
                 };
                 fault.run(&turn).await.map_err(|error| error.to_string())?;
@@ -166,7 +196,7 @@ impl Stage for Player<'_> {
         self.mark(Mark::On);
     }
 
-    async fn hold(&self) {
+    async fn hold_unless(&self, spent: BoxFuture<'_, ()>) {
         let held = async {
             match &self.step.hold {
                 Hold::For(length) if length.0.is_zero() => {}
@@ -175,7 +205,7 @@ impl Stage for Player<'_> {
                 Hold::ToTheEnd => std::future::pending().await,
             }
         };
-        self.run.unless_over(held).await;
+        self.run.unless_over(select(pin!(held), spent)).await;
         self.mark(Mark::Healing);
     }
 

@@ -1,20 +1,26 @@
 //! A step that injects a fault: its targets, and the settings that are the fault's own.
 
+use std::path::PathBuf;
+
 use faultgauge_faults::{Fault, Method};
-use faultgauge_record::StepAction;
+use faultgauge_record::{Moment, StepAction};
 use toml::{Table, Value};
 
 use super::steps::take;
 use super::system::known;
-use super::{Action, BuildChoice, Context};
+use super::{Action, BuildChoice, Context, Plan};
 use crate::input::{Key, Problem, Words};
 use crate::spec::scenario::FaultStep;
+use crate::spec::selector::Selector;
 
 pub(super) fn plan(
     context: &Context<'_>,
     key: &Key,
+    at: &Moment,
     mut own: Table,
 ) -> Result<(StepAction, String, Action), Problem> {
+    let has_nodes = own.contains_key("nodes");
+    own.entry("nodes").or_insert(Value::Array(Vec::new()));
     let FaultStep {
         fault: kind,
         nodes,
@@ -43,6 +49,9 @@ pub(super) fn plan(
     let fault: Fault = key
         .read(Table::from_iter([(kind.clone(), own.into())]))
         .map_err(|problem| problem.without(&kind, 2))?;
+    fault
+        .check()
+        .map_err(|mistake| key.join(mistake.key).problem(mistake.message))?;
     if peers.is_some() && !fault.has_peers() {
         return Err(key
             .join("peers")
@@ -61,22 +70,104 @@ pub(super) fn plan(
             .map(|peer| context.selector(&key.join("peers"), peer))
             .collect()
     });
-    let nodes = context.selectors(&key.join("nodes"), &nodes)?;
-    if let (Fault::SwapIp(_), [only]) = (&fault, &nodes[..])
-        && context.size_of(only).is_some_and(|size| size < 2)
-    {
+    let fewest = fault.fewest_targets();
+    let nodes = match (has_nodes, fewest) {
+        (true, _) => context.selectors(&key.join("nodes"), &nodes)?,
+        (false, 0) => Vec::new(),
+        (false, _) => return Err(key.problem("missing key `nodes`")),
+    };
+    let most: Option<usize> = nodes.iter().map(|own| context.size_of(own)).sum();
+    if most.is_some_and(|most| most < fewest) {
+        let fewest = ["two", "three"].get(fewest - 2).unwrap_or(&"more");
         return Err(key
             .join("nodes")
-            .problem("a swap needs at least two servers"));
+            .problem(format_args!("`{kind}` needs at least {fewest} servers")));
+    }
+    if fault.precedes_launch() {
+        check_launch_step(key, at, &nodes)?;
     }
     let action = Action::Fault {
         fault,
+        candidates: candidates(context, &nodes),
         nodes,
         peers: peers.transpose()?,
         against_clients,
         onto: onto.transpose()?,
     };
     Ok((StepAction::Fault(kind), about, action))
+}
+
+fn check_launch_step(key: &Key, at: &Moment, nodes: &[Selector]) -> Result<(), Problem> {
+    let why = "the fault is armed before any server starts";
+    if *at != Moment::default() {
+        return Err(key
+            .join("at")
+            .problem(format_args!("{why}, so write `at = \"0s\"`")));
+    }
+    if !nodes.iter().all(|own| matches!(own, Selector::Named(_))) {
+        return Err(key
+            .join("nodes")
+            .problem(format_args!("{why}, so name servers or roles")));
+    }
+    Ok(())
+}
+
+/// The servers that these selectors could come to mean during the run.
+fn candidates(context: &Context<'_>, selectors: &[Selector]) -> Vec<String> {
+    let (mut selectors, mut next) = (selectors.to_vec(), 0);
+    while let Some(selector) = selectors.get(next).cloned() {
+        next += 1;
+        if let Selector::Step(name) = selector
+            && let Some(nodes) = context
+                .scenario
+                .step
+                .get(&name)
+                .and_then(|step| step.get("nodes"))
+            && let Ok(Words(words)) = nodes.clone().try_into()
+        {
+            for theirs in words.iter().filter_map(|word| Selector::parse(word)) {
+                if !selectors.contains(&theirs) {
+                    selectors.push(theirs);
+                }
+            }
+        }
+    }
+    let nodes = context.cluster.nodes.iter().filter(|node| {
+        selectors.iter().any(|selector| match selector {
+            Selector::Named(name) => [&node.name, &node.role].contains(&name),
+            Selector::Some { role, .. } | Selector::Minority(role) | Selector::Leader(role) => {
+                *role == node.role
+            }
+            Selector::Bucket { .. } => context.system.role[&node.role].holds_data,
+            Selector::Step(_) => false,
+        })
+    });
+    nodes.map(|node| node.name.clone()).collect()
+}
+
+impl Plan {
+    /// Says why one of its faults cannot work on this machine, or on the program that a role runs.
+    #[allow(dead_code)]
+    pub fn obstacle(&self, program_of: impl Fn(&str) -> Option<PathBuf>) -> Option<String> {
+        self.steps.iter().find_map(|step| {
+            let Action::Fault {
+                fault, candidates, ..
+            } = &step.action
+            else {
+                return None;
+            };
+            let nodes = self.cluster.nodes.iter();
+            nodes
+                .filter(|node| candidates.contains(&node.name))
+                .find_map(|node| {
+                    let why = fault.obstacle(program_of(&node.role).as_deref())?;
+                    Some(format!(
+                        "the step `{}` cannot work on {}: {why}",
+                        step.spec.name, node.name
+                    ))
+                })
+        })
+    }
 }
 
 /// A point is one of the system's by name, or a method that the scenario spells out.

@@ -41,6 +41,8 @@ pub enum Action {
     Fault {
         fault: Fault,
         nodes: Vec<Selector>,
+        /// The servers that `nodes` could come to mean.
+        candidates: Vec<String>,
         /// `None` is every server that is not a target.
         peers: Option<Vec<Selector>>,
         against_clients: bool,
@@ -107,7 +109,7 @@ fn plan_step(
         .filter(|verb| table.contains_key(*verb))
         .collect();
     let (kind, about, action) = match verbs[..] {
-        ["fault"] => fault_step::plan(context, &key, table)?,
+        ["fault"] => fault_step::plan(context, &key, &timing.at, table)?,
         ["op"] => plan_op(context, &key, key.read(table)?, loads)?,
         ["idle"] => {
             let IdleStep { idle } = key.read(table)?;
@@ -137,14 +139,13 @@ fn plan_step(
         _ => return Err(key.problem("a step has just one of `fault`, `op`, `idle` and `wait`")),
     };
 
-    let (can_be_held, lingers) = match &action {
-        Action::Fault { fault, .. } => (fault.can_be_held(), fault.lingers()),
-        Action::Idle(_) => (true, true),
-        _ => (false, false),
+    let (can_be_held, default_length) = match &action {
+        Action::Fault { fault, .. } => (fault.can_be_held(), fault.default_length()),
+        Action::Idle(_) => (true, None),
+        _ => (false, Some(Duration::ZERO)),
     };
     let hold = match (timing.length, timing.until) {
-        (None, None) if lingers => Hold::ToTheEnd,
-        (None, None) => Hold::For(Span::default()),
+        (None, None) => default_length.map_or(Hold::ToTheEnd, |length| Hold::For(Span(length))),
         (length, _) if !can_be_held => {
             let field = if length.is_some() { "for" } else { "until" };
             return Err(key

@@ -2,6 +2,7 @@
 //!
 //! Records `NodeStarted`.
 
+mod folders;
 mod supervisor;
 
 use std::fs::File;

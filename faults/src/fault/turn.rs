@@ -1,0 +1,59 @@
+//! What a fault is given when its step comes, and how it can fail.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+
+use crate::{Lab, LabError, Node};
+
+/// One use of a fault.
+pub struct Turn<'a> {
+    /// The step's name, which keeps this fault's rules apart from any other's.
+    pub step: &'a str,
+    pub lab: &'a Lab,
+    pub targets: &'a [Arc<Node>],
+    pub peers: Peers,
+    /// For whatever the fault leaves to chance.
+    pub seed: u64,
+    pub stage: &'a dyn Stage,
+}
+
+/// The other side of a network fault.
+#[derive(Default)]
+pub struct Peers {
+    pub nodes: Vec<Arc<Node>>,
+    /// Whoever talks to a target's client port from outside the cluster.
+    pub clients: bool,
+}
+
+/// What a fault needs of the run around it.
+#[async_trait]
+pub trait Stage: Send + Sync {
+    fn evidence(&self, text: String);
+
+    /// Marks the fault as injected.
+    fn injected(&self);
+
+    /// Waits for as long as the step holds the fault, and marks it as healing.
+    async fn hold(&self) {
+        self.hold_unless(Box::pin(std::future::pending())).await;
+    }
+
+    /// The same, but no longer than until the fault is spent.
+    async fn hold_unless(&self, spent: BoxFuture<'_, ()>);
+
+    /// Waits until the cluster has settled, or says why it has not.
+    async fn settle(&self) -> Result<(), String>;
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FaultError {
+    #[error(transparent)]
+    Lab(#[from] LabError),
+    #[error("cannot reach the Byteman agent of {node}: {cause}")]
+    Agent { node: String, cause: std::io::Error },
+    /// It could not be applied, or nothing shows that it took effect.
+    #[error("{0}")]
+    NoEffect(String),
+}
