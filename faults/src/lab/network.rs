@@ -77,6 +77,14 @@ impl Host {
         Ok(host)
     }
 
+    /// Stands in for the host of a server outside the lab. No tool can start in it.
+    pub fn none() -> io::Result<Self> {
+        Ok(Self {
+            namespace: Arc::new(File::open("/dev/null")?),
+            mac: String::new(),
+        })
+    }
+
     fn this_thread(number: u8) -> io::Result<Self> {
         fs::write("/proc/sys/net/ipv4/conf/all/route_localnet", "1")?;
         let namespace = Arc::new(File::open("/proc/thread-self/ns/net")?);

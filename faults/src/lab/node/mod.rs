@@ -23,7 +23,7 @@ use tokio::time::timeout;
 
 use super::log::{LineWatch, Lines, Watchers};
 use super::network::Host;
-use super::{LabError, Launch, Place, Program, enter};
+use super::{LabError, Launch, Place, Program, Remote, enter};
 use supervisor::Supervisor;
 
 /// How long a server may take over SIGTERM before it is killed, as in Kubernetes.
@@ -43,6 +43,8 @@ struct Life {
 pub struct Node {
     pub name: String,
     pub role: String,
+    /// Set for a server of a cluster that the run attached to.
+    pub remote: Option<Remote>,
     pub(crate) host: Host,
     place: Mutex<Place>,
     life: watch::Sender<Life>,
@@ -54,11 +56,19 @@ impl Node {
         Self {
             name: place.name.clone(),
             role: place.role.clone(),
+            remote: None,
             host,
             place: Mutex::new(place),
             life: watch::Sender::default(),
             watchers: Watchers::default(),
         }
+    }
+
+    pub fn attached(place: Place, remote: Remote) -> io::Result<Self> {
+        Ok(Self {
+            remote: Some(remote),
+            ..Self::new(place, Host::none()?)
+        })
     }
 
     pub fn place(&self) -> Place {
@@ -79,7 +89,21 @@ impl Node {
 
     pub fn is_ready(&self) -> bool {
         let life = self.life.borrow();
-        life.ready && life.pid.is_some()
+        self.remote.is_some() || (life.ready && life.pid.is_some())
+    }
+
+    /// Whether it has a process. An attached server's cannot be seen, so it is taken to have one.
+    pub fn is_up(&self) -> bool {
+        self.remote.is_some() || self.pid().is_some()
+    }
+
+    /// Says that this process is ready, when no line of its log does. `false` if that is no news.
+    pub fn mark_ready(&self, pid: u32) -> bool {
+        self.life.send_if_modified(|life| {
+            let is_news = life.pid == Some(pid) && !life.ready && !life.failed;
+            life.ready |= is_news;
+            is_news
+        })
     }
 
     pub fn has_failed(&self) -> bool {

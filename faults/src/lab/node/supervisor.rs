@@ -54,6 +54,10 @@ impl Supervisor {
                     _ => output_open = false,
                 },
                 () = sleep_until(fatal.as_ref().map_or(ready_by, |(at, _)| *at)), if !failed && (fatal.is_some() || !ready) => {
+                    // It may have been marked ready since the guard was computed.
+                    if fatal.is_none() && self.node.is_ready() {
+                        continue;
+                    }
                     self.fail(false, match &fatal {
                         Some((_, line)) => format!("logged a fatal error: {line}"),
                         None => format!("was not ready within {}", Span(ready_within)),
