@@ -69,8 +69,8 @@ pub struct LoadSpec {
     /// The names of its data's buckets, such as `2` or `eu/2`. [`crate::Operation::bucket`] is an
     /// index into them.
     pub buckets: Vec<String>,
-    /// Planned operations per second.
-    pub rate: f64,
+    /// Planned operations per second, or `None` for a closed loop.
+    pub rate: Option<f64>,
     pub timeout: Micros,
     /// Whether its acknowledged writes are to be read back at the end.
     pub writes: bool,

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use faultgauge_record::{LoadSpec, Micros};
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use serde::{Deserialize, Serialize};
+
+use crate::{Arrivals, Shape};
 
 /// A table, an index or the like, which the harness creates before the run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -88,8 +92,9 @@ pub struct Workload {
     /// Each operation with its weight.
     pub ops: Vec<(Op, u32)>,
     pub data: Option<DataSet>,
-    /// Operations per second.
+    /// Operations per second, unless it is a closed loop.
     pub rate: f64,
+    pub shape: Shape,
     pub timeout: Duration,
     /// How many keys it cycles through. With `None` each key is written once.
     pub keys: Option<u64>,
@@ -113,7 +118,7 @@ impl Workload {
             client: client.to_owned(),
             ops: self.ops.iter().map(|(op, _)| op.name.clone()).collect(),
             buckets: buckets.unwrap_or_default(),
-            rate: self.rate,
+            rate: (!matches!(self.shape.arrivals, Arrivals::Closed(_))).then_some(self.rate),
             timeout: self.timeout.as_micros() as Micros,
             writes: self.plans(&OpKind::Write),
             creates: self.plans(&OpKind::Create),
@@ -126,6 +131,11 @@ impl Workload {
         ops.any(|(op, weight)| *weight > 0 && op.kind == *kind)
     }
 
+    /// Differs from load to load.
+    pub(crate) fn own_seed(&self) -> u64 {
+        (self.seed ^ (self.index as u64).rotate_left(32)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+    }
+
     /// The buckets of all partitions together.
     pub(crate) fn bucket_count(&self) -> usize {
         self.data.as_ref().map_or(0, |data| {
@@ -136,20 +146,19 @@ impl Workload {
     /// Appends the value that a write stores: its stamp in decimal, a colon, and seeded letters
     /// up to `value_bytes`.
     pub fn write_value(&self, stamp: u64, out: &mut Vec<u8>) {
+        const LOW_HALVES: u64 = u64::from_ne_bytes([0x0f; 8]);
+        const LETTERS: u64 = u64::from_ne_bytes([b'a'; 8]);
         let end = out.len() + self.value_bytes;
-        let digits = stamp.checked_ilog10().unwrap_or(0) as usize + 1;
-        let (start, mut rest) = (out.len(), stamp);
-        out.resize(end.max(start + digits + 1), b':');
-        for digit in out[start..start + digits].iter_mut().rev() {
-            *digit = b'0' + (rest % 10) as u8;
-            rest /= 10;
+        out.extend_from_slice(itoa::Buffer::new().format(stamp).as_bytes());
+        out.push(b':');
+        let end = end.max(out.len());
+        let mut random = SplitMix64::seed_from_u64(self.seed ^ stamp);
+        while out.len() < end {
+            let bits = random.next_u64();
+            let halves =
+                [bits, bits >> 4].map(|bits| ((bits & LOW_HALVES) + LETTERS).to_le_bytes());
+            out.extend_from_slice(halves.as_flattened());
         }
-        let mut state = self.seed ^ stamp;
-        for letter in &mut out[start + digits + 1..] {
-            state = state
-                .wrapping_mul(6_364_136_223_846_793_005)
-                .wrapping_add(1);
-            *letter = b'a' + (state >> 60) as u8;
-        }
+        out.truncate(end);
     }
 }

@@ -81,7 +81,7 @@ fn header() -> Header {
         client: "native".into(),
         ops: vec![op.into()],
         buckets: vec!["0".into()],
-        rate: 10.0,
+        rate: Some(10.0),
         timeout: SECOND,
         writes: op == "put",
         creates: false,

@@ -5,19 +5,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use faultgauge_record::{Moment, Span};
-use faultgauge_workloads::{DataSet, Op, OpKind, Workload};
+use faultgauge_workloads::{DataSet, Op, OpKind, Shape, Workload};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
-use super::{BuildChoice, Context};
-use crate::input::{Key, Problem, check_name, parse_rate};
+use super::{BuildChoice, Context, shape};
+use crate::input::{Key, Problem, check_name};
 use crate::spec::load::Load;
 
 const NATIVE: &str = "native";
 
 const MAX_LOADS: usize = 64;
-const MAX_RATE: f64 = 10_000_000.0;
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -92,12 +91,7 @@ fn plan_load(
         .map(|(op, weight)| Ok((context.op(&key, op, data)?, *weight)));
     let ops: Vec<(Op, u32)> = ops.collect::<Result<_, Problem>>()?;
 
-    let rate = parse_rate(&load.rate).filter(|rate| *rate > 0.0 && *rate <= MAX_RATE);
-    let rate = rate.ok_or_else(|| {
-        key.join("rate").problem(format_args!(
-            "write a rate such as \"200/s\", above 0 and up to {MAX_RATE}/s"
-        ))
-    })?;
+    let (rate, shape) = shape::plan(context, &key, load, data)?;
     let acks = match load
         .acks
         .as_ref()
@@ -121,13 +115,8 @@ fn plan_load(
             .join("value_bytes")
             .problem(format_args!("the limit is {MAX_VALUE_BYTES}")));
     }
-    for (field, is_zero) in [
-        ("keys", load.keys == Some(0)),
-        ("batch_rows", load.batch_rows == Some(0)),
-    ] {
-        if is_zero {
-            return Err(key.join(field).problem("give at least 1"));
-        }
+    if load.batch_rows == Some(0) {
+        return Err(key.join("batch_rows").problem("give at least 1"));
     }
     let timeout = check_timeout(&key, load.timeout)?;
     if load.batch_delay.is_some_and(|delay| delay.0 >= timeout) {
@@ -147,6 +136,7 @@ fn plan_load(
             name: name.to_owned(),
             ops,
             rate,
+            shape,
             acks,
             keys: load.keys,
             value_bytes: load.value_bytes.unwrap_or(defaults.value_bytes),
@@ -182,12 +172,13 @@ pub fn single_op_workload(
         ops: op.into_iter().map(|op| (op, 1)).collect(),
         data,
         rate: 1.0,
+        shape: Shape::default(),
         timeout,
         keys: None,
-        value_bytes: 100,
+        value_bytes: shape::VALUE_BYTES,
         acks: -1,
         batch_delay: Duration::from_millis(10),
-        batch_rows: 1000,
+        batch_rows: shape::BATCH_ROWS,
         config: BTreeMap::new(),
     }
 }

@@ -8,6 +8,7 @@ mod loads;
 mod order;
 mod placeholders;
 mod selectors;
+mod shape;
 mod signals;
 mod steps;
 mod system;

@@ -1,6 +1,7 @@
 //! A scenario's data and loads, as they are written.
 
 use faultgauge_record::{Moment, Span};
+use faultgauge_workloads::KeyOrder;
 use serde::Deserialize;
 use toml::Value;
 
@@ -22,7 +23,12 @@ pub struct Load {
     /// A name, or a table of weights.
     pub op: Value,
     pub data: Option<String>,
+    /// Such as `500/s`, or `max` for a closed loop.
     pub rate: String,
+    pub arrivals: Option<Spacing>,
+    pub in_flight: Option<usize>,
+    pub key_order: Option<KeyOrder>,
+    pub threads: Option<usize>,
     pub timeout: Option<Span>,
     pub client: Option<String>,
     pub at: Option<Moment>,
@@ -35,4 +41,11 @@ pub struct Load {
     pub batch_rows: Option<usize>,
     #[serde(default)]
     pub config: Settings,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Spacing {
+    Even,
+    Poisson,
 }

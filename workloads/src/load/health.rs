@@ -14,6 +14,7 @@ pub struct Health {
     /// The buckets, and one more for operations that have none.
     streams_per_op: usize,
     failing_since: Vec<Option<Micros>>,
+    last_was_good: bool,
 }
 
 impl Health {
@@ -22,6 +23,7 @@ impl Health {
         Self {
             streams_per_op,
             failing_since: vec![None; workload.ops.len() * streams_per_op],
+            last_was_good: true,
         }
     }
 
@@ -29,6 +31,12 @@ impl Health {
         let bucket = stream.bucket.map_or(0, |bucket| usize::from(bucket) + 1);
         let since = &mut self.failing_since[usize::from(stream.op) * self.streams_per_op + bucket];
         *since = if good { None } else { since.or(Some(at)) };
+        self.last_was_good = good;
+    }
+
+    /// A closed loop must not spin on errors that come back at once.
+    pub fn is_well(&self) -> bool {
+        self.last_was_good
     }
 
     pub fn failing_longest(&self) -> Option<Stream> {

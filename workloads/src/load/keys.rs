@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::shape::Draw;
 use crate::{Native, Workload};
 
 const KEYS_PER_LOAD: u64 = 1 << 40;
@@ -35,12 +36,19 @@ pub struct KeyWalk {
 
 impl KeyWalk {
     pub fn new(workload: &Arc<Workload>, native: &Arc<dyn Native>) -> Self {
+        // Keys that are drawn have to follow from their place alone.
+        let takes_turns = Draw::of_writes(workload).is_in_turn();
+        let buckets = if takes_turns {
+            workload.bucket_count()
+        } else {
+            0
+        };
         Self {
             workload: workload.clone(),
             native: native.clone(),
             taken: 0,
             tried: 0,
-            ahead: vec![VecDeque::new(); workload.bucket_count()],
+            ahead: vec![VecDeque::new(); buckets],
         }
     }
 
@@ -52,6 +60,15 @@ impl KeyWalk {
     pub fn rewind(&mut self) {
         (self.taken, self.tried) = (0, 0);
         self.ahead.iter_mut().for_each(VecDeque::clear);
+    }
+
+    /// The key of a load's `n`th write or read. Those that come in turn must be taken so.
+    pub fn take(&mut self, draw: &Draw, n: u64) -> Key {
+        if draw.is_in_turn() {
+            return self.next_key();
+        }
+        let key = self.workload.index as u64 * KEYS_PER_LOAD + draw.place(n);
+        locate(&self.workload, &*self.native, key)
     }
 
     pub fn next_key(&mut self) -> Key {

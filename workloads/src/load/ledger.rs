@@ -1,12 +1,14 @@
 //! Which writes were acknowledged, and so which values a key may hold at the end.
 //!
-//! Writes are numbered from 0, and a write's number is its stamp. Write `n` goes to the `n`th key
-//! of the load's walk, counted modulo `keys` when that is set. That count is the key's place.
+//! Writes are numbered from 0, and a write's number is its stamp. It decides the key's place in
+//! the load's walk.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use super::keys::KeyWalk;
+use crate::shape::Draw;
 use crate::{Native, Workload};
 
 /// The writes of a drained load.
@@ -14,12 +16,13 @@ use crate::{Native, Workload};
 pub struct Ledger {
     workload: Arc<Workload>,
     keys: KeyWalk,
+    draw: Draw,
     writes: u64,
     /// The exceptions are kept, so a healthy load needs no memory however long it runs.
     unacknowledged: NumberSet,
-    /// By place, when keys repeat: every write below this number had ended before an acknowledged
-    /// write to the key was sent. `None` until the key has an acknowledged write.
-    superseded_below: Vec<Option<u64>>,
+    /// By place, when keys repeat: one more than a number below which every write had ended before
+    /// an acknowledged write to the key was sent. `None` until the key has an acknowledged write.
+    superseded_below: Vec<Option<NonZeroU64>>,
 }
 
 impl Ledger {
@@ -27,6 +30,7 @@ impl Ledger {
         Self {
             workload: workload.clone(),
             keys: KeyWalk::new(workload, native),
+            draw: Draw::of_writes(workload),
             writes: 0,
             unacknowledged: NumberSet::default(),
             superseded_below: Vec::new(),
@@ -47,7 +51,10 @@ impl Ledger {
     }
 
     pub(super) fn places(&self) -> u64 {
-        self.writes.min(self.workload.keys.unwrap_or(u64::MAX))
+        match self.workload.keys {
+            None => self.writes,
+            Some(_) => self.superseded_below.len() as u64,
+        }
     }
 
     /// Adds the next write. The `overlap` writes before it may have been in flight with it.
@@ -57,12 +64,12 @@ impl Ledger {
         if !acknowledged {
             self.unacknowledged.insert(write);
         }
-        if self.workload.keys.is_some() {
-            self.superseded_below.resize(self.places() as usize, None);
-            if acknowledged {
-                let place = self.place_of(write) as usize;
-                self.superseded_below[place] = Some(write - u64::from(overlap));
+        if acknowledged && self.workload.keys.is_some() {
+            let place = self.draw.place(write) as usize;
+            if place >= self.superseded_below.len() {
+                self.superseded_below.resize(place + 1, None);
             }
+            self.superseded_below[place] = NonZeroU64::new(write - u64::from(overlap) + 1);
         }
     }
 
@@ -82,12 +89,8 @@ impl Ledger {
         let mut written = Vec::with_capacity(value.len());
         self.workload.write_value(write, &mut written);
         let floor = self.superseded_below.get(place as usize).copied().flatten();
-        let superseded = Some(write) < floor && !self.unacknowledged.contains(write);
-        self.place_of(write) == place && written == value && !superseded
-    }
-
-    fn place_of(&self, write: u64) -> u64 {
-        self.workload.keys.map_or(write, |keys| write % keys)
+        let superseded = NonZeroU64::new(write + 1) < floor && !self.unacknowledged.contains(write);
+        self.draw.place(write) == place && written == value && !superseded
     }
 }
 

@@ -9,6 +9,7 @@ mod ledger;
 mod pacer;
 mod plan;
 mod read_back;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod window;
@@ -25,6 +26,7 @@ pub use ledger::Ledger;
 pub use read_back::read_back;
 
 use crate::alarm::Alarm;
+use crate::spread::Spread;
 use crate::{Bootstrap, Driver, Failure, Native, Op, Reply, Workload};
 use fresh::Session;
 use pacer::Pacer;
@@ -81,7 +83,13 @@ impl Load {
         let workload = Arc::new(workload);
         let alarm = Alarm::new()?;
         let bootstrap = (access.bootstrap)();
-        let session = Session::open(&*access.driver, &workload, bootstrap, CONNECT_LIMIT).await?;
+        let session = Session::open(
+            &Spread(access.driver.clone()),
+            &workload,
+            bootstrap,
+            CONNECT_LIMIT,
+        )
+        .await?;
         let (client, replies) = session.into_parts();
         let pacer = Pacer::new(&workload, &access.native, client, sink.clone());
         let shared = Arc::new(Shared {
@@ -103,6 +111,16 @@ impl Load {
     /// Begins to plan operations, now or when the last [`IdleGuard`] has gone.
     pub fn start(&self) {
         self.shared.change(Pacer::start);
+    }
+
+    /// It applies from the next operation on.
+    pub fn set_rate(&self, rate: f64) {
+        self.shared.change(|pacer| pacer.set_rate(rate));
+    }
+
+    /// Whether every operation that it has planned is in the record.
+    pub fn is_quiet(&self) -> bool {
+        self.shared.pacer().is_quiet()
     }
 
     /// Plans nothing while the guard lives, and does not make up for it afterwards.

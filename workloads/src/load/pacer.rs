@@ -13,8 +13,9 @@ use super::fresh::{applied_twice, timed_out};
 use super::health::{Health, Stream};
 use super::ledger::Ledger;
 use super::plan::Plan;
+use super::schedule::Schedule;
 use super::window::{Ending, Slot, Window};
-use crate::{Answer, Client, Failure, Native, OpKind, Reply, Request, Workload};
+use crate::{Answer, Arrivals, Client, Failure, Native, OpKind, Reply, Request, Workload};
 
 /// Operations due closer together than this share a turn. The wait is recorded as their lag.
 const MIN_TICK: Micros = 500;
@@ -24,6 +25,8 @@ const MAX_BATCH: usize = 16_384;
 const MAX_PER_TURN: usize = 2048;
 /// With this many unanswered, further operations are shed.
 pub const MAX_WAITING: usize = 250_000;
+/// A turn that comes this late shows that the harness stood still, and so read no reply either.
+const STALL: Micros = 100_000;
 
 pub struct Pacer {
     workload: Arc<Workload>,
@@ -32,6 +35,7 @@ pub struct Pacer {
     clock: Clock,
     timeout: Micros,
     plan: Plan,
+    schedule: Schedule,
     window: Window,
     health: Health,
     ledger: Ledger,
@@ -44,6 +48,8 @@ pub struct Pacer {
     idlers: usize,
     next_tick: Micros,
     next_record: Micros,
+    /// When it asked to be called again.
+    next_turn: Option<Micros>,
 }
 
 impl Pacer {
@@ -62,6 +68,7 @@ impl Pacer {
             sink,
             timeout: workload.timeout.as_micros() as Micros,
             plan: Plan::new(workload, native),
+            schedule: Schedule::new(workload),
             shed: Ending::Failed(window.error_id(&shed.kind)),
             timed_out: Ending::Unknown(window.error_id(&timed_out(workload.timeout).kind)),
             window,
@@ -74,6 +81,7 @@ impl Pacer {
             idlers: 0,
             next_tick: 0,
             next_record: 0,
+            next_turn: None,
         }
     }
 
@@ -93,12 +101,20 @@ impl Pacer {
         self.switch(|pacer| pacer.idlers -= 1);
     }
 
+    pub fn set_rate(&mut self, rate: f64) {
+        self.schedule.set_rate(rate);
+    }
+
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }
 
     pub fn is_drained(&self) -> bool {
-        self.stopped && self.window.is_empty() && self.batch.items.is_empty()
+        self.stopped && self.is_quiet()
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.window.is_empty() && self.batch.items.is_empty()
     }
 
     /// The stream for the control client to try, if it should try any.
@@ -119,6 +135,7 @@ impl Pacer {
     pub fn take(&mut self, reply: Reply) {
         let arrived = reply.arrived.duration_since(self.clock.instant(0));
         let arrived = arrived.as_micros() as Micros;
+        self.notice_stall(arrived);
         for id in reply.ids {
             if let Some(slot) = self.window.awaited(id) {
                 let deadline = slot.planned + self.timeout;
@@ -138,28 +155,47 @@ impl Pacer {
     /// Does what is due, and says when to call again.
     pub fn turn(&mut self) -> Option<Instant> {
         let now = self.clock.now();
+        self.notice_stall(now);
         self.retire(now);
         if self.is_active() && now >= self.next_tick && self.is_due(now) {
             self.send_due(now);
-            self.next_tick = if self.is_due(now) {
-                now
-            } else {
-                now + MIN_TICK
-            };
+            let hurries = self.is_due(now) || (self.is_closed_loop() && self.health.is_well());
+            self.next_tick = if hurries { now } else { now + MIN_TICK };
         }
         if now >= self.next_record || (self.stopped && self.window.is_empty()) {
             self.record();
             self.next_record = now + RECORD_EVERY;
         }
         // Time-outs are noticed on these turns too. Their recorded time is still the deadline.
-        let busy = !self.window.is_empty() || !self.batch.items.is_empty();
-        let send = self.plan.next_time().filter(|_| self.is_active());
+        let send = (self.is_active() && self.room() > 0).then(|| self.schedule.next());
         let times = [
             send.map(|time| time.max(self.next_tick)),
-            busy.then_some(self.next_record),
+            (!self.is_quiet()).then_some(self.next_record),
         ];
-        let next = times.into_iter().flatten().min()?;
-        Some(self.clock.instant(next))
+        self.next_turn = times.into_iter().flatten().min().map(|next| next.max(now));
+        Some(self.clock.instant(self.next_turn?))
+    }
+
+    /// The time counts as lag for all that were waiting, lest the server be blamed for it.
+    fn notice_stall(&mut self, now: Micros) {
+        if let Some(asked) = self.next_turn.take_if(|asked| now > *asked + STALL) {
+            self.window.hold_up(now - asked);
+        }
+    }
+
+    fn is_closed_loop(&self) -> bool {
+        matches!(self.workload.shape.arrivals, Arrivals::Closed(_))
+    }
+
+    /// How many operations one turn may plan.
+    fn room(&self) -> usize {
+        let Arrivals::Closed(in_flight) = self.workload.shape.arrivals else {
+            return MAX_PER_TURN;
+        };
+        // One slow operation keeps all later ones in the window.
+        let in_window = MAX_WAITING.saturating_sub(self.window.len());
+        let in_flight = in_flight.saturating_sub(self.window.waiting());
+        in_flight.min(in_window).min(MAX_PER_TURN)
     }
 
     fn is_active(&self) -> bool {
@@ -167,7 +203,7 @@ impl Pacer {
     }
 
     fn is_due(&self, now: Micros) -> bool {
-        self.plan.next_time().is_some_and(|time| time <= now)
+        self.schedule.next() <= now && self.room() > 0
     }
 
     fn switch(&mut self, change: impl FnOnce(&mut Self)) {
@@ -181,23 +217,35 @@ impl Pacer {
         let load = self.workload.index;
         self.sink.event(Event::LoadActive { load, active });
         if active {
-            self.plan.resume(self.clock.now());
+            self.schedule.resume(self.clock.now());
         }
         // What a late pacer still owes must not vanish from the record.
-        while !active && self.is_due(now) {
+        while !active && !self.is_closed_loop() && self.is_due(now) {
             self.send_due(now);
         }
     }
 
     fn send_due(&mut self, until: Micros) {
         let now = self.clock.now();
-        let mut requests = Vec::new();
-        for _ in 0..MAX_PER_TURN {
-            let Some(planned) = self.plan.next_time().filter(|time| *time <= until) else {
+        let room = self.room();
+        let (mut requests, mut until) = (Vec::new(), until);
+        if self.is_closed_loop() {
+            self.schedule.resume(now);
+            until = now;
+            requests.reserve(room);
+        }
+        let mut deadline_of = (0, self.clock.instant(0));
+        for _ in 0..room {
+            let planned = self.schedule.next();
+            if planned > until {
                 break;
-            };
+            }
+            self.schedule.advance();
             let (id, deadline) = (self.window.next_id(), planned + self.timeout);
-            let request = self.plan.next_request(id, self.clock.instant(deadline));
+            if deadline_of.0 != deadline {
+                deadline_of = (deadline, self.clock.instant(deadline));
+            }
+            let request = self.plan.next_request(id, deadline_of.1);
             let overlap = request.stamp.saturating_sub(self.ledger.writes());
             let overlap = u32::try_from(overlap).unwrap_or(u32::MAX);
             self.window.push(&request, planned, now, overlap);

@@ -58,6 +58,17 @@ impl Window {
         self.slots.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Adds to the lag of every operation that has not ended.
+    pub fn hold_up(&mut self, time: Micros) {
+        for slot in self.slots.iter_mut().filter(|s| s.state == State::Waiting) {
+            slot.lag = slot.lag.saturating_add(span(0, time));
+        }
+    }
+
     pub fn waiting(&self) -> usize {
         self.waiting
     }
@@ -121,6 +132,7 @@ impl Window {
     pub fn end(&mut self, id: u64, at: Micros, ending: Ending) {
         let slot = &mut self.slots[(id - self.first_id) as usize];
         slot.latency = span(slot.planned, at);
+        slot.lag = slot.lag.min(slot.latency);
         slot.state = State::Ended(ending);
         self.waiting -= 1;
     }

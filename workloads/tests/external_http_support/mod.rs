@@ -35,6 +35,7 @@ pub fn workload(ops: Vec<Op>, data: DataSet) -> Workload {
         ops: ops.into_iter().map(|op| (op, 1)).collect(),
         data: Some(data),
         rate: 1.0,
+        shape: Default::default(),
         timeout: Duration::from_secs(2),
         keys: None,
         value_bytes: 2,

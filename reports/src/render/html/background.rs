@@ -23,7 +23,9 @@ pub fn loads(analysis: &Analysis, summary: &Summary) -> Option<Section> {
             Cell::name(&load.name),
             Cell::text(&load.client),
             Cell::text(spec.ops.join(", ")),
-            Cell::number(quantity(spec.rate, Unit::PerSecond)),
+            Cell::number(spec.rate.map_or("closed loop".to_owned(), |rate| {
+                quantity(rate, Unit::PerSecond)
+            })),
             Cell::number(length(spec.timeout)),
             Cell::number(count(load.ok)),
             Cell::number(count(load.failed)),

@@ -137,7 +137,7 @@ impl Story {
             client: "native".into(),
             ops: vec!["put".into()],
             buckets: ["0", "1", "2"].map(String::from).into(),
-            rate: 10.0,
+            rate: Some(10.0),
             timeout: 2 * SECOND,
             writes: false,
             creates: false,

@@ -45,6 +45,7 @@ impl Caller {
             ops: ops.map(|op| (op, 1)).collect(),
             data: Some(data()),
             rate: 1.0,
+            shape: Default::default(),
             timeout: LONG,
             keys: None,
             value_bytes: 8,

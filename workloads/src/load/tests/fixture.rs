@@ -74,6 +74,7 @@ pub fn workload(ops: &[(&str, u32)]) -> Workload {
             config: BTreeMap::new(),
         }),
         rate: 2000.0,
+        shape: Default::default(),
         timeout: LONG,
         keys: None,
         value_bytes: 16,

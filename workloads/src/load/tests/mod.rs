@@ -4,3 +4,4 @@ mod attempts;
 mod fixture;
 mod losses;
 mod pacing;
+mod shapes;
