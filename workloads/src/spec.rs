@@ -19,6 +19,8 @@ pub struct DataSet {
     pub replicas: u16,
     /// `None` for plain data. Partitioned data may start with no partition.
     pub partitions: Option<Vec<String>>,
+    /// Whether rows are appended and scanned in order, and not stored under their keys.
+    pub log: bool,
     /// Settings that pass through to the server.
     pub config: BTreeMap<String, String>,
 }

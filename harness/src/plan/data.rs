@@ -48,6 +48,7 @@ pub(super) fn plan(
             buckets,
             replicas,
             partitions: data.partitions.clone(),
+            log: false,
             config: data.config.0.clone(),
         });
     }

@@ -44,9 +44,10 @@ impl Query {
 }
 
 impl Change {
-    /// `None` when the change needs data and there is none. A create fails if its name is taken,
-    /// which is how a hidden retry shows.
-    pub fn message(self, data: Option<&DataSet>, name: &str) -> Option<Message> {
+    /// `None` when the change needs data or a name and has none. A create fails if its name is
+    /// taken, which is how a hidden retry shows.
+    pub fn message(self, data: Option<&DataSet>, name: Option<&str>) -> Option<Message> {
+        let name = name?;
         Some(match self {
             Self::Create(Object::Database) => create_database(name, false),
             Self::Drop(Object::Database) => Api::DropDatabase.with(&proto::DropDatabaseRequest {
@@ -60,6 +61,7 @@ impl Change {
                     buckets: 1,
                     replicas: data?.replicas,
                     partitions: None,
+                    log: false,
                     config: BTreeMap::new(),
                 };
                 create_table(&small, false)

@@ -231,8 +231,7 @@ impl Dispatcher {
         let (message, endpoint) = match action {
             Action::Query(query) => (data.map(|it| query.message(it)), topology.query_server()?),
             Action::Change(change) => {
-                let name = request.name.as_deref();
-                let message = name.and_then(|name| change.message(data, name));
+                let message = change.message(data, request.name.as_deref());
                 (message, topology.coordinator()?)
             }
             _ => {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::shape::Draw;
 use crate::{Native, Workload};
 
-const KEYS_PER_LOAD: u64 = 1 << 40;
+pub const KEYS_PER_LOAD: u64 = 1 << 40;
 const FIRST_SPARE_KEY: u64 = 1 << 52;
 /// Keys kept for a bucket that is not yet due. Further ones are passed over.
 const MAX_KEYS_AHEAD: usize = 64;

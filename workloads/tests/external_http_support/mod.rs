@@ -22,6 +22,7 @@ pub fn data(name: &str) -> DataSet {
         buckets: 2,
         replicas: 3,
         partitions: None,
+        log: false,
         config: BTreeMap::new(),
     }
 }

@@ -24,6 +24,7 @@ fn data() -> DataSet {
         buckets: 1,
         replicas: 1,
         partitions: None,
+        log: false,
         config: BTreeMap::new(),
     }
 }

@@ -71,6 +71,7 @@ pub fn workload(ops: &[(&str, u32)]) -> Workload {
             buckets: BUCKETS,
             replicas: 1,
             partitions: None,
+            log: false,
             config: BTreeMap::new(),
         }),
         rate: 2000.0,
