@@ -6,7 +6,7 @@ use faultgauge_record::Event;
 
 use super::fixture::*;
 use crate::load::read_back::{Patience, read_back_with};
-use crate::{Answer, Ledger, Workload};
+use crate::{Answer, KeyOrder, Ledger, Workload};
 
 const PATIENT: Patience = Patience {
     timeout: LONG,
@@ -145,4 +145,17 @@ async fn a_load_that_does_not_write_is_not_read_back() {
     let ledger = rig.run(workload(&[("get", 1), ("put", 0)]), 1).await;
     let event = read_back_with(PATIENT, &ledger, &rig, &Vec::new).await;
     assert_eq!(event, None);
+}
+
+#[tokio::test]
+async fn drawn_keys_are_read_back_too() {
+    for key_order in [KeyOrder::Uniform, KeyOrder::Zipfian] {
+        let (rig, mut drawn) = (Rig::new(), workload(&[("put", 1)]));
+        (drawn.rate, drawn.keys, drawn.shape.key_order) = (5e4, Some(1000), key_order);
+        let ledger = rig.run(drawn, 1000).await;
+        let (keys, first) = (rig.state().rows.len(), rig.requests()[0].key);
+        assert_eq!(audit(&rig, &ledger, PATIENT).await, (keys, vec![], 0));
+        rig.state().rows.remove(&first);
+        assert_eq!(audit(&rig, &ledger, PATIENT).await, (keys, vec![first], 0));
+    }
 }
