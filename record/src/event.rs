@@ -16,6 +16,10 @@ pub enum Event {
     HarnessFailed {
         reason: String,
     },
+    /// Something that the harness did or saw, and that no verdict rests on.
+    Note {
+        text: String,
+    },
     /// Totals so far for the harness's own processes: no server and no external client.
     HarnessUsage {
         cpu_seconds: f64,

@@ -26,6 +26,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Phase(Phase::Done) => "done".to_owned(),
         Event::Interrupted => "interrupted".to_owned(),
         Event::HarnessFailed { reason } => format!("the harness failed: {reason}"),
+        Event::Note { text } => text.clone(),
         Event::NodeStarted { node, address } => format!("{node} started on {address}"),
         Event::NodeReady { node } => format!("{node} is ready"),
         Event::NodeStopped { node, status } => format!("{node} stopped ({status})"),

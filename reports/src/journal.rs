@@ -62,7 +62,8 @@ impl Journal {
                 self.failures.entry(node.clone()).or_default(),
                 MOST_FAILURES_OF_A_NODE,
             ),
-            Event::NodeStarted { .. }
+            Event::Note { .. }
+            | Event::NodeStarted { .. }
             | Event::NodeReady { .. }
             | Event::NodeStopped { .. }
             | Event::Step { .. }

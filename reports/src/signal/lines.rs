@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Event, Header, Micros, Pairing, Phase, SECOND, SignalSource, SignalSpec};
+use faultgauge_record::{
+    Event, Header, Micros, NodeSpec, Pairing, Phase, SECOND, SignalSource, SignalSpec,
+};
 
 use super::reading::{CLUSTER, Reading};
 use crate::timeline::Timeline;
@@ -27,6 +29,7 @@ pub struct Lines {
     pattern: String,
     pairing: Option<Pairing>,
     witness: Option<SignalSpec>,
+    nodes: Vec<NodeSpec>,
     processes: BTreeMap<String, Process>,
     /// For each node, the first rise of the witness that no line explains.
     unexplained: BTreeMap<String, Micros>,
@@ -48,6 +51,7 @@ impl Lines {
             pattern: pattern.clone(),
             pairing: pairing.clone(),
             witness: signals.find(|s| Some(&s.name) == witness.as_ref()).cloned(),
+            nodes: header.nodes.clone(),
             processes: BTreeMap::new(),
             unexplained: BTreeMap::new(),
         })
@@ -69,6 +73,10 @@ impl Lines {
                 if self.counts(node, pattern, key, value) {
                     self.explain(at, node);
                     self.explain(at, CLUSTER);
+                    // A line of one role, such as a controller, answers for the meters of the others.
+                    for other in self.of_other_roles(node) {
+                        self.explain(at, &other);
+                    }
                     return Some((node, Reading::Line));
                 }
             }
@@ -81,6 +89,12 @@ impl Lines {
             }
         }
         None
+    }
+
+    fn of_other_roles(&self, node: &str) -> Vec<String> {
+        let own = self.nodes.iter().find(|own| own.name == node);
+        let others = (self.nodes.iter()).filter(|it| own.is_some_and(|own| own.role != it.role));
+        others.map(|other| other.name.clone()).collect()
     }
 
     fn process(&mut self, node: &str) -> &mut Process {
