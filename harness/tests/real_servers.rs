@@ -175,10 +175,9 @@ fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
 fn stale_admin_reads() {
     let (desk, _turn) = desk();
     let summary = red(&desk, &["fluss/stale-admin-reads"], &["reads-recover"]);
-    assert_has(
-        summary["reason"].as_str().unwrap(),
-        "never recovered, although a fresh one worked",
-    );
+    let reason = summary["reason"].as_str().unwrap();
+    assert_has(reason, "this client never recovered");
+    assert_has(reason, "although a fresh one worked after");
     assert_has(&desk.read("out/clients/java-1/threads.txt"), "FlussProbe");
     assert_has(&desk.read("out/nodes/tablet-1/threads.txt"), "fluss-netty");
     assert_has(&desk.read("out/nodes/tablet-1/sockets.txt"), "LISTEN");
