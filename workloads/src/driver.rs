@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use faultgauge_record::ErrorKind;
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
 use crate::{DataSet, Op, Workload};
@@ -141,4 +142,19 @@ pub trait Native: Driver {
         bootstrap: Bootstrap,
         data: &DataSet,
     ) -> Result<Vec<Placement>, Failure>;
+
+    /// Whether the operation leaves everything outside its data's [`DataSet::database`] as it is.
+    fn stays_in_database(&self, op: &Op) -> bool {
+        !op.kind.mutates()
+    }
+
+    /// Removes the data's [`DataSet::database`] with all that it holds. `None` if the driver cannot
+    /// keep data in one. Calling it again is safe.
+    fn remove<'a>(
+        &'a self,
+        _bootstrap: Bootstrap,
+        _data: &'a DataSet,
+    ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
+        None
+    }
 }

@@ -14,6 +14,10 @@ use crate::{Arrivals, Shape};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DataSet {
     pub name: String,
+    /// The run's own database, on a cluster that holds other people's data. `None` is the
+    /// driver's usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database: Option<String>,
     /// Buckets in each partition.
     pub buckets: u16,
     pub replicas: u16,

@@ -49,6 +49,7 @@ pub(super) fn plan(
             replicas,
             partitions: data.partitions.clone(),
             log: false,
+            database: None,
             config: data.config.0.clone(),
         });
     }

@@ -33,7 +33,7 @@ final class Calls {
         CompletableFuture<ObjectNode> start(JsonNode request);
     }
 
-    private static final String DATABASE = "faultgauge";
+    private static final String USUAL_DATABASE = "faultgauge";
     private static final String PARTITION_COLUMN = "p";
     private static final int VALUE_COLUMN = 1;
 
@@ -45,8 +45,13 @@ final class Calls {
 
     private Calls(Connection connection, JsonNode data) {
         this.connection = connection;
-        this.path = data.isNull() ? null : TablePath.of(DATABASE, data.get("name").asText());
+        this.path = data.isNull() ? null : path(data);
         this.replicas = data.path("replicas").asInt();
+    }
+
+    static TablePath path(JsonNode data) {
+        String database = data.path("database").asText(USUAL_DATABASE);
+        return TablePath.of(database, data.get("name").asText());
     }
 
     static Map<String, Call> prepare(Connection connection, JsonNode open) {
@@ -82,7 +87,7 @@ final class Calls {
             case "table-info":
                 return request -> ok(admin.getTableInfo(path));
             case "list-tables":
-                return request -> ok(admin.listTables(DATABASE));
+                return request -> ok(admin.listTables(path.getDatabaseName()));
             case "list-partitions":
                 return request -> ok(admin.listPartitionInfos(path));
             case "create-database":
@@ -143,8 +148,8 @@ final class Calls {
         return request.get("name").asText();
     }
 
-    private static TablePath namedTable(JsonNode request) {
-        return TablePath.of(DATABASE, name(request));
+    private TablePath namedTable(JsonNode request) {
+        return TablePath.of(path.getDatabaseName(), name(request));
     }
 
     private static PartitionSpec namedPartition(JsonNode request) {

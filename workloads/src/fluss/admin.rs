@@ -7,7 +7,7 @@ use serde_json::json;
 use super::proto::{self, Api, Message, TablePath};
 use crate::{DataSet, Failure};
 
-pub const DATABASE: &str = "faultgauge";
+const USUAL_DATABASE: &str = "faultgauge";
 const PARTITION_COLUMN: &str = "p";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -32,7 +32,7 @@ pub enum Object {
 
 impl Query {
     pub fn message(self, data: &DataSet) -> Message {
-        let path = table_path(&data.name);
+        let path = table_path(data);
         match self {
             Self::TableInfo => Api::GetTableInfo.with(&proto::TableRequest { path }),
             Self::Partitions => Api::ListPartitionInfos.with(&proto::TableRequest { path }),
@@ -62,12 +62,16 @@ impl Change {
                     replicas: data?.replicas,
                     partitions: None,
                     log: false,
+                    database: data?.database.clone(),
                     config: BTreeMap::new(),
                 };
                 create_table(&small, false)
             }
             Self::Drop(Object::Table) => Api::DropTable.with(&proto::DropTableRequest {
-                path: table_path(name),
+                path: TablePath {
+                    table: name.to_owned(),
+                    ..table_path(data?)
+                },
                 ignore_if_missing: true,
             }),
             Self::Create(Object::Partition) => {
@@ -85,16 +89,32 @@ pub fn set_up(data: &DataSet) -> Result<Vec<Message>, Failure> {
         let message = "the native driver reads and writes only `table.kv.format = compacted`";
         return Err(Failure::refused("InvalidConfig", message));
     }
-    let mut messages = vec![create_database(DATABASE, true), create_table(data, true)];
+    let mut messages = vec![
+        create_database(database(data), true),
+        create_table(data, true),
+    ];
     let partitions = data.partitions.iter().flatten();
     messages.extend(partitions.map(|name| Api::CreatePartition.with(&partition(data, name, true))));
     Ok(messages)
 }
 
-pub fn table_path(table: &str) -> TablePath {
+/// Drops the run's own database with all that it holds, if the data is in one.
+pub fn tear_down(data: &DataSet) -> Option<Message> {
+    Some(Api::DropDatabase.with(&proto::DropDatabaseRequest {
+        database: data.database.clone()?,
+        ignore_if_missing: true,
+        cascade: true,
+    }))
+}
+
+pub fn database(data: &DataSet) -> &str {
+    data.database.as_deref().unwrap_or(USUAL_DATABASE)
+}
+
+pub fn table_path(data: &DataSet) -> TablePath {
     TablePath {
-        database: DATABASE.to_owned(),
-        table: table.to_owned(),
+        database: database(data).to_owned(),
+        table: data.name.clone(),
     }
 }
 
@@ -137,7 +157,7 @@ fn create_table(data: &DataSet, ignore_if_exists: bool) -> Message {
         "custom_properties": {},
     });
     Api::CreateTable.with(&proto::CreateTableRequest {
-        path: table_path(&data.name),
+        path: table_path(data),
         json: descriptor.to_string().into_bytes(),
         ignore_if_exists,
     })
@@ -149,7 +169,7 @@ fn partition(data: &DataSet, name: &str, ignore_if_done: bool) -> proto::Partiti
         value: name.to_owned(),
     }];
     proto::PartitionRequest {
-        path: table_path(&data.name),
+        path: table_path(data),
         spec: proto::PartitionSpec { values },
         ignore_if_done,
     }

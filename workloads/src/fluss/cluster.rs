@@ -11,7 +11,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
-use super::admin::{DATABASE, table_path};
+use super::admin::{database, table_path};
 use super::connection::{Connection, Lane};
 use super::errors::{PARTITION_NOT_EXIST, decode};
 use super::proto::{Api, Message, MetadataRequest, MetadataResponse, PartitionPath};
@@ -169,9 +169,9 @@ impl Cluster {
     ) -> Result<MetadataResponse, Failure> {
         let mut request = MetadataRequest::default();
         if let Some(data) = &self.data {
-            request.tables.push(table_path(&data.name));
+            request.tables.push(table_path(data));
             let path = |name: &String| PartitionPath {
-                database: DATABASE.to_owned(),
+                database: database(data).to_owned(),
                 table: data.name.clone(),
                 partition: Some(name.clone()),
             };

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 use crate::{
     Bootstrap, Client, DataSet, Driver, Failure, Native, Op, OpKind, Placement, Replies, Workload,
@@ -136,15 +137,7 @@ impl Native for Fluss {
     }
 
     async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
-        let messages = admin::set_up(data)?;
-        let cluster = Cluster::discover(bootstrap, None).await?;
-        let coordinator = cluster.topology().coordinator()?;
-        for message in messages {
-            let deadline = Instant::now() + SET_UP_TIMEOUT;
-            let call = cluster.call(&coordinator, Lane::Admin, message, deadline..deadline);
-            call.await?;
-        }
-        Ok(())
+        tell_coordinator(bootstrap, admin::set_up(data)?).await
     }
 
     async fn placements(
@@ -156,4 +149,31 @@ impl Native for Fluss {
         let placements = cluster.topology().placements(data);
         Ok(placements)
     }
+
+    fn stays_in_database(&self, op: &Op) -> bool {
+        op.needs_data || !op.kind.mutates()
+    }
+
+    fn remove<'a>(
+        &'a self,
+        bootstrap: Bootstrap,
+        data: &'a DataSet,
+    ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
+        let messages = vec![admin::tear_down(data)?];
+        Some(Box::pin(tell_coordinator(bootstrap, messages)))
+    }
+}
+
+async fn tell_coordinator(
+    bootstrap: Bootstrap,
+    messages: Vec<proto::Message>,
+) -> Result<(), Failure> {
+    let cluster = Cluster::discover(bootstrap, None).await?;
+    let coordinator = cluster.topology().coordinator()?;
+    for message in messages {
+        let deadline = Instant::now() + SET_UP_TIMEOUT;
+        let call = cluster.call(&coordinator, Lane::Admin, message, deadline..deadline);
+        call.await?;
+    }
+    Ok(())
 }

@@ -23,6 +23,7 @@ pub fn data(name: &str) -> DataSet {
         replicas: 3,
         partitions: None,
         log: false,
+        database: None,
         config: BTreeMap::new(),
     }
 }

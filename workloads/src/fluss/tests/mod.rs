@@ -25,6 +25,7 @@ fn data() -> DataSet {
         replicas: 1,
         partitions: None,
         log: false,
+        database: None,
         config: BTreeMap::new(),
     }
 }

@@ -72,6 +72,7 @@ pub fn workload(ops: &[(&str, u32)]) -> Workload {
             replicas: 1,
             partitions: None,
             log: false,
+            database: None,
             config: BTreeMap::new(),
         }),
         rate: 2000.0,
