@@ -6,6 +6,6 @@ mod lab;
 
 pub use fault::{AGENT_PORT, Fault, FaultError, Method, Peers, Stage, Turn};
 pub use lab::{
-    EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES, Node, Place, Program,
-    Remote, SCRATCH, enter, find_tool,
+    Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES, Names, Naming,
+    Node, Place, Program, Remote, SCRATCH, dns_name, enter, find_tool,
 };

@@ -2,6 +2,7 @@
 
 mod byteman;
 mod cut;
+mod dns;
 mod kill;
 mod kind;
 mod move_ip;
@@ -73,6 +74,7 @@ faults! {
     "swap-ip" => swap_ip::SwapIp, "restart servers on each other's addresses";
     "move-ip" => move_ip::MoveIp, "restart servers on unused addresses";
     "move-port" => move_port::MovePort, "restart servers on new ports";
+    "dns" => dns::Dns, "make the names of servers stale or missing";
     "rolling-restart" => rolling_restart::RollingRestart, "restart servers one at a time, on the same, new or reused addresses";
     "slow-apply" => slow_apply::SlowApply, "delay a method inside a JVM";
     "cut" => cut::Cut, "abort live connections";

@@ -2,8 +2,9 @@
 
 mod enter;
 mod log;
+mod names;
 pub(crate) mod network;
-mod node;
+pub(crate) mod node;
 mod remote;
 
 use std::io;
@@ -18,6 +19,7 @@ use futures_util::future::try_join_all;
 
 pub use enter::{EnterError, SCRATCH, enter};
 pub use log::LineWatch;
+pub use names::{Defect, Names, Naming, dns_name};
 use network::Host;
 pub use network::find_tool;
 pub use node::Node;
@@ -34,6 +36,8 @@ pub enum LabError {
     MissingTool(&'static str),
     #[error("`{tool}` failed: {message}")]
     Tool { tool: &'static str, message: String },
+    #[error("cannot give the servers names: {0}")]
+    Names(io::Error),
     #[error("cannot launch {node}: {cause}")]
     Launch { node: String, cause: io::Error },
     #[error("{0} did not become ready")]
@@ -83,6 +87,7 @@ pub trait Program: Send + Sync {
 pub struct Lab {
     pub(crate) bridge: Host,
     nodes: Vec<Arc<Node>>,
+    names: Option<Names>,
     addresses_taken: AtomicUsize,
     program: Arc<dyn Program>,
     sink: Arc<dyn Sink>,
@@ -93,6 +98,7 @@ impl Lab {
     /// The process must have called [`enter`].
     pub async fn build(
         places: Vec<Place>,
+        naming: Option<Naming>,
         program: Arc<dyn Program>,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, LabError> {
@@ -105,8 +111,11 @@ impl Lab {
                 Host::attach(&bridge, number).await?,
             )));
         }
+        let places: Vec<Place> = nodes.iter().map(|node| node.place()).collect();
+        let names = naming.map(|naming| Names::serve(naming, &places, Arc::clone(&sink)));
         Ok(Self {
             bridge,
+            names: names.transpose().map_err(LabError::Names)?,
             addresses_taken: AtomicUsize::new(nodes.len()),
             nodes,
             program,
@@ -121,6 +130,11 @@ impl Lab {
 
     pub fn nodes(&self) -> &[Arc<Node>] {
         &self.nodes
+    }
+
+    /// `None` when servers are known by their addresses.
+    pub fn names(&self) -> Option<&Names> {
+        self.names.as_ref()
     }
 
     /// The TCP sockets of the harness and all clients, as `ss` lists them.
@@ -166,6 +180,9 @@ impl Lab {
         for (node, address) in moves {
             node.host.add_address(*address).await?;
             node.change_place(|place| place.endpoint.set_ip(*address));
+            if let Some(names) = &self.names {
+                names.follow(&node.name, *address);
+            }
         }
         // A stale neighbour entry makes old and new connections time out, which is another fault.
         for host in self

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use faultgauge_faults::{Lab, Node};
+use faultgauge_faults::{Lab, Naming, Node, dns_name};
 use faultgauge_record::Sink;
 use faultgauge_workloads::external::Probe;
 use faultgauge_workloads::{Access, Driver, Load, Native};
@@ -45,11 +45,19 @@ impl Clients {
         load_thread: Handle,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, String> {
+        let by_name = job.plan.cluster.names.is_some();
         let mut external = Vec::new();
         for (index, program) in job.software.clients.iter().enumerate() {
             let kind = program.build.name.split(':').next().unwrap_or_default();
             let folder = Path::new("clients").join(format!("{kind}-{}", index + 1));
-            let probe = start_probe(program, &run_folder.join(&folder), &load_thread, &sink).await;
+            let probe = start_probe(
+                program,
+                by_name,
+                &run_folder.join(&folder),
+                &load_thread,
+                &sink,
+            )
+            .await;
             let probe = probe
                 .map_err(|why| format!("the client {} did not start: {why}", program.build.name))?;
             external.push(ExternalClient {
@@ -67,10 +75,7 @@ impl Clients {
             driver,
             native: Arc::clone(&native),
             bootstrap: Arc::new(move || {
-                servers
-                    .iter()
-                    .map(|node| node.endpoint().to_string())
-                    .collect()
+                servers.iter().map(|node| contact(node, by_name)).collect()
             }),
         };
         let servers = |wanted: &dyn Fn(&Node) -> bool| {
@@ -128,8 +133,19 @@ impl Clients {
     }
 }
 
+/// The `host:port` that a client is given for this server.
+fn contact(node: &Node, by_name: bool) -> String {
+    let endpoint = node.endpoint();
+    if by_name {
+        format!("{}:{}", dns_name(&node.name), endpoint.port())
+    } else {
+        endpoint.to_string()
+    }
+}
+
 async fn start_probe(
     program: &ClientProgram,
+    by_name: bool,
     folder: &Path,
     load_thread: &Handle,
     sink: &Arc<dyn Sink>,
@@ -137,6 +153,7 @@ async fn start_probe(
     fs::create_dir_all(folder).map_err(|error| error.to_string())?;
     let mut command = Command::new(&program.words[0]);
     command
+        .args((by_name && program.is_jvm).then(Naming::jvm_flag))
         .args(&program.words[1..])
         .current_dir(program.folder.as_deref().unwrap_or(folder));
     if program.is_jvm {

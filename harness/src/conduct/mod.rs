@@ -58,9 +58,14 @@ impl Run {
         let sink: Arc<dyn Sink> = recorder.clone();
         let servers = Arc::new(Servers::new(Arc::clone(&job), folder, Arc::clone(&sink)));
         let places = job.plan.cluster.places(&job.plan.system);
-        let lab = Lab::build(places, servers.clone(), Arc::clone(&sink))
-            .await
-            .map_err(|error| error.to_string())?;
+        let lab = Lab::build(
+            places,
+            job.plan.cluster.names,
+            servers.clone(),
+            Arc::clone(&sink),
+        )
+        .await
+        .map_err(|error| error.to_string())?;
         Ok(Self {
             observers: servers.observe(&lab),
             clients: Clients::start(&job, folder, &lab, load_thread, sink).await?,
@@ -78,6 +83,7 @@ impl Run {
     async fn conduct(&self) -> Result<(), String> {
         let plan = &self.job.plan;
 
+        step::equip(self)?;
         self.lab
             .start(self.lab.nodes())
             .await

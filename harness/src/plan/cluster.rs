@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::path::PathBuf;
 
-use faultgauge_faults::{MAX_NODES, Place};
+use faultgauge_faults::{MAX_NODES, Naming, Place};
 use faultgauge_record::NodeSpec;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,8 @@ pub struct Cluster {
     pub config: Settings,
     /// The scenario's JVM flags, which follow the system's.
     pub jvm: Vec<String>,
+    /// `None` when servers are known by their addresses.
+    pub names: Option<Naming>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -136,11 +138,14 @@ pub(super) fn plan(
             .join("nodes")
             .problem(format_args!("a lab holds at most {MAX_NODES} servers")));
     }
+    let names = super::names::plan(&key.join("names"), cluster.names.as_ref())?;
+    let caching = names.map(|_| Naming::jvm_flag());
     Ok(Cluster {
+        names,
         build,
         nodes,
         config: cluster.config.clone(),
-        jvm: cluster.jvm.0.clone(),
+        jvm: caching.into_iter().chain(cluster.jvm.0.clone()).collect(),
     })
 }
 

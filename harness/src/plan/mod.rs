@@ -5,6 +5,7 @@ mod cluster;
 mod data;
 mod fault_step;
 mod loads;
+mod names;
 mod order;
 mod placeholders;
 mod selectors;
@@ -107,6 +108,7 @@ impl Plan {
 
         let mut loads = loads::plan(&context)?;
         let steps = steps::plan(&context, &mut loads)?;
+        names::check_steps(&cluster, &steps)?;
         let (checks, standing) = checks::plan(&context, &steps)?;
         order::check(&scenario.duration, &loads, &steps, &checks)?;
         Ok(Self {

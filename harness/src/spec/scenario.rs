@@ -43,6 +43,8 @@ pub struct Cluster {
     pub config: Settings,
     #[serde(default)]
     pub jvm: Words,
+    /// `true`, `false`, or the settings of the names.
+    pub names: Option<Value>,
 }
 
 /// The keys that every step has.
