@@ -116,6 +116,37 @@ async fn text_is_escaped_for_where_it_lands() {
 }
 
 #[tokio::test]
+async fn base64_goes_both_ways_and_a_key_is_missing_only_without_its_list() {
+    let with_body = |body: &str| {
+        build(json!({"op": {"get": {
+            "kind": "read", "method": "POST", "path": "/{base64:{data}???}", "body": body,
+            "value": "/kvs/0", "encoding": "base64", "missing": {"status": 200, "lacks": "kvs"},
+        }}}))
+    };
+    let driver = with_body(r#"{"key": "{base64:{data}/{key}}"}"#).unwrap();
+    let get = async |response: &str| {
+        let server = always(200, response).await;
+        let load = workload(driver.ops(), data("orders"));
+        let mut caller = Caller::connect(&driver, load, at(&server)).await.unwrap();
+        let request = Request {
+            key: 42,
+            ..caller.request("get")
+        };
+        let answer = caller.answer(request).await;
+        assert_eq!(server.seen()[0].line, "POST /b3JkZXJzPz8%2F");
+        assert_eq!(server.seen()[0].body, r#"{"key": "b3JkZXJzLzQy"}"#);
+        answer
+    };
+    let seven = Answer::Value(Some("7:".into()));
+    assert_eq!(get(r#"{"kvs": ["Nzo="]}"#).await, seven);
+    assert_eq!(get("{}").await, Answer::Value(None));
+    let garbled = get(r#"{"kvs": ["7:"]}"#).await;
+    assert_eq!(error(&garbled), ("unexpected-response", false));
+    let unclosed = with_body("{base64:{key}").err().unwrap();
+    assert!(unclosed.contains("closing brace"), "{unclosed}");
+}
+
+#[tokio::test]
 async fn unique_differs_across_clients() {
     let server = always(200, "").await;
     connect(at(&server)).await.ask("touch").await;

@@ -2,21 +2,20 @@
 //!
 //! Records `Log`.
 
-use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use faultgauge_faults::{AGENT_PORT, Lab, Launch, LineMeaning, Node, Place, Program, find_tool};
+use faultgauge_faults::{Lab, Launch, LineMeaning, Node, Place, Program, find_tool};
 use faultgauge_record::{Event, Sink};
 
 use crate::job::Job;
-use crate::observe::Observers;
+use crate::observe::{Leaders, Observers};
 use crate::plan::Placeholders;
-use crate::spec::system::Role;
+use crate::spec::system::{Role, Sign};
 
 const DEFAULT_READY_WITHIN: Duration = Duration::from_secs(120);
 const MAX_RECORDED_LINE_CHARS: usize = 600;
@@ -26,8 +25,7 @@ pub struct Servers {
     job: Arc<Job>,
     run_folder: PathBuf,
     sink: Arc<dyn Sink>,
-    /// For each role, the server that last said that it leads.
-    leaders: Mutex<HashMap<String, String>>,
+    leaders: Arc<Leaders>,
 }
 
 impl Servers {
@@ -36,22 +34,44 @@ impl Servers {
             job,
             run_folder: run_folder.to_owned(),
             sink,
-            leaders: Mutex::default(),
+            leaders: Arc::default(),
         }
     }
 
     /// Starts to read the servers' sources.
-    #[allow(dead_code)]
     pub fn observe(self: &Arc<Self>, lab: &Lab) -> Observers {
-        Observers::start(&self.job.plan.system, lab, &self.sink)
+        let (servers, nodes) = (Arc::clone(self), lab.nodes().to_vec());
+        let commands = Arc::new(move |node: &Node, words: &[String]| {
+            let cluster: Vec<Place> = nodes.iter().map(|node| node.place()).collect();
+            let (server, folder) = (node.place(), servers.run_folder.join(folder_of(&node.name)));
+            let values = servers.placeholders(&server, &cluster, &folder);
+            Ok(command(&servers.words(words, &values, false)?, &folder))
+        });
+        let system = &self.job.plan.system;
+        Observers::start(system, lab, &self.leaders, commands, &self.sink)
     }
 
     pub fn leader_of(&self, role: &str) -> Option<String> {
-        self.leaders
-            .lock()
-            .expect("no holder panics")
-            .get(role)
-            .cloned()
+        self.leaders.of(role)
+    }
+
+    fn placeholders<'a>(
+        &'a self,
+        server: &'a Place,
+        cluster: &'a [Place],
+        folder: &'a Path,
+    ) -> Placeholders<'a> {
+        let Job { plan, software, .. } = &*self.job;
+        let build = (server.build.as_ref())
+            .map_or(&software.servers, |other| &software.other_servers[other]);
+        Placeholders {
+            system: &plan.system,
+            server,
+            cluster,
+            folder,
+            artifacts: &build.artifacts,
+            config: None,
+        }
     }
 
     /// The later of two equal settings wins: the system's, the role's, then the scenario's.
@@ -69,11 +89,17 @@ impl Servers {
             .collect())
     }
 
-    fn words(&self, role: &Role, values: &Placeholders<'_>) -> io::Result<Vec<String>> {
+    /// Only the server itself gets the agent and the scenario's JVM flags.
+    fn words(
+        &self,
+        templates: &[String],
+        values: &Placeholders<'_>,
+        is_server: bool,
+    ) -> io::Result<Vec<String>> {
         let Job { plan, software, .. } = &*self.job;
         let fill = |template: &String| values.fill(template).map_err(io::Error::other);
         let mut words = Vec::new();
-        for word in &role.command {
+        for word in templates {
             let (Role::JAVA, Some(java), Some(jvm)) =
                 (word.as_str(), &software.java, &plan.system.jvm)
             else {
@@ -87,12 +113,20 @@ impl Servers {
                     .map(fill)
                     .collect::<io::Result<Vec<String>>>()?,
             );
+            if !is_server {
+                continue;
+            }
             if let Some(agent) = jvm.agent.as_ref().filter(|_| plan.needs_agent()) {
-                words.push(fill(&format!(
-                    "-javaagent:{{artifact.{agent}}}=listener:true,address:{{ip}},port:{AGENT_PORT}"
-                ))?);
+                let (jar, options) = (
+                    values.artifacts[agent].display(),
+                    values.server.agent_options(),
+                );
+                words.push(format!("-javaagent:{jar}={options}"));
             }
             words.extend(plan.cluster.jvm.iter().cloned());
+        }
+        if let Some(program) = find_tool(&words[0]) {
+            words[0] = program.display().to_string();
         }
         Ok(words)
     }
@@ -102,53 +136,62 @@ pub fn folder_of(node: &str) -> PathBuf {
     Path::new("nodes").join(node)
 }
 
+/// It sees none of the user's environment, which may hold secrets or JVM options.
+fn command(words: &[String], folder: &Path) -> Command {
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
+        .current_dir(folder)
+        .env_clear()
+        .env("LANG", "C.UTF-8");
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command
+}
+
+/// One process that runs `first` and then becomes the server, so both have its host and its log.
+fn one_after_the_other(first: &[String], server: &[String]) -> io::Result<Vec<String>> {
+    let quote = |words: &[String]| {
+        shlex::try_join(words.iter().map(String::as_str)).map_err(io::Error::other)
+    };
+    let script = format!("{} && exec {}", quote(first)?, quote(server)?);
+    Ok(vec!["/bin/sh".to_owned(), "-c".to_owned(), script])
+}
+
 impl Program for Servers {
     fn prepare(&self, server: &Place, cluster: &[Place]) -> io::Result<Launch> {
-        let Job { plan, software, .. } = &*self.job;
+        let plan = &self.job.plan;
         let role = &plan.system.role[&server.role];
-        let build = server
-            .build
-            .as_ref()
-            .map_or(&software.servers, |other| &software.other_servers[other]);
         let folder = self.run_folder.join(folder_of(&server.name));
-        let values = Placeholders {
-            server,
-            cluster,
-            folder: &folder,
-            artifacts: &build.artifacts,
-            config: None,
-        };
+        let values = self.placeholders(server, cluster, &folder);
         let config = self.config_lines(role, &values)?;
         let values = Placeholders {
             config: Some(&config),
             ..values
         };
 
-        values
-            .scratch_folders()
+        let [data, tmp] = values.scratch_folders();
+        [&data, &tmp, &folder]
             .iter()
             .try_for_each(fs::create_dir_all)?;
-        fs::create_dir_all(&folder)?;
+        let is_new = fs::read_dir(&data)?.next().is_none();
         for (name, template) in plan.system.files.iter().chain(&role.files) {
-            let file = folder.join(name);
+            let file = match name.strip_prefix(Placeholders::IN_DATA) {
+                Some(_) if !is_new => continue,
+                Some(name) => data.join(name),
+                None => folder.join(name),
+            };
             fs::create_dir_all(file.parent().unwrap_or(&folder))?;
             fs::write(file, values.fill(template).map_err(io::Error::other)?)?;
         }
-        let words = self.words(role, &values)?;
-        let mut command =
-            Command::new(find_tool(&words[0]).unwrap_or_else(|| words[0].clone().into()));
-        // A server sees none of the user's environment, which may hold secrets or JVM options.
-        command
-            .args(&words[1..])
-            .current_dir(&folder)
-            .env_clear()
-            .env("LANG", "C.UTF-8");
-        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        let mut words = self.words(&role.command, &values, true)?;
+        if let Some(first) = role.initialize.as_ref().filter(|_| is_new) {
+            words = one_after_the_other(&self.words(first, &values, false)?, &words)?;
+        }
         let ready_within = role
             .ready_within
             .map_or(DEFAULT_READY_WITHIN, |span| span.0);
         Ok(Launch {
-            command,
+            command: command(&words, &folder),
             log: folder.join(LOG_FILE),
             refuses_root: role.refuses_root,
             ready_within,
@@ -166,11 +209,8 @@ impl Program for Servers {
             let Some(found) = log.pattern.0.captures(line) else {
                 continue;
             };
-            if role.leader.as_ref() == Some(name) {
-                self.leaders
-                    .lock()
-                    .expect("no holder panics")
-                    .insert(node.role.clone(), node.name.clone());
+            if role.leader.as_ref().and_then(Sign::line) == Some(name) {
+                self.leaders.announce(node);
             }
             let capture = |group: &str| found.name(group).map(|text| text.as_str().to_owned());
             self.sink.event(Event::Log {
@@ -187,7 +227,9 @@ impl Program for Servers {
             .is_some_and(|fatal| fatal.0.is_match(line))
         {
             LineMeaning::Fatal
-        } else if role.ready.0.is_match(line) {
+        } else if (role.ready.as_ref().and_then(Sign::line))
+            .is_some_and(|ready| ready.0.is_match(line))
+        {
             LineMeaning::Ready
         } else {
             LineMeaning::Other

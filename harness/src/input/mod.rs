@@ -109,6 +109,12 @@ impl Document {
         )
     }
 
+    /// The folder that holds the file. A built-in has none.
+    pub fn folder(&self) -> Option<PathBuf> {
+        let file = std::path::absolute(self.path.as_ref()?).ok()?;
+        file.parent().map(Path::to_owned)
+    }
+
     /// Where a relative path at this key starts: beside the file, unless it was typed as a flag.
     pub fn folder_for(&self, key: &Key) -> &Path {
         let own = self

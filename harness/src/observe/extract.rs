@@ -1,6 +1,9 @@
 //! Picks numbers out of JSON and out of plain text. What is absent gives no sample, never a zero.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
+use regex::Captures;
 use serde_json::Value;
 
 use super::Reading;
@@ -52,20 +55,35 @@ fn find<'a>(value: &'a Value, path: &[&str]) -> Option<Vec<&'a Value>> {
         .map(|lists| lists.concat())
 }
 
-pub fn from_text(text: &str, series: &IndexMap<String, Pattern>) -> Reading {
-    let value_of = |pattern: &Pattern| {
-        let found = pattern.0.captures(text)?;
-        match found.name("hex") {
-            Some(hex) => u64::from_str_radix(hex.as_str(), 16)
-                .ok()
-                .map(|value| value as f64),
-            None => found.name("value")?.as_str().parse().ok(),
+/// `None` when no pattern matches, so that an error message does not count as zero of everything.
+pub fn from_text(text: &str, series: &IndexMap<String, Pattern>) -> Option<Reading> {
+    let (mut values, mut epochs) = (Vec::new(), BTreeMap::new());
+    for (name, Pattern(pattern)) in series {
+        if pattern.captures_len() == 1 {
+            values.push((name.as_str(), pattern.find_iter(text).count() as f64));
+        } else if let Some((value, epoch)) = pattern.captures(text).as_ref().and_then(number_in) {
+            values.push((name, value));
+            epochs.insert(name.clone(), epoch);
         }
+    }
+    let matches = series.values().any(|pattern| pattern.0.is_match(text));
+    let only_counts = series.values().all(|pattern| pattern.0.captures_len() == 1);
+    (matches || only_counts).then(|| Reading {
+        epochs,
+        ..values.into_iter().collect()
+    })
+}
+
+/// The number and its epoch, which is written in the same base.
+fn number_in(found: &Captures<'_>) -> Option<(f64, u64)> {
+    let (value, base) = match found.name("hex") {
+        Some(hex) => (u64::from_str_radix(hex.as_str(), 16).ok()? as f64, 16),
+        None => (found.name("value")?.as_str().parse().ok()?, 10),
     };
-    series
-        .iter()
-        .filter_map(|(name, pattern)| Some((name.as_str(), value_of(pattern)?)))
-        .collect()
+    match found.name("epoch").filter(|epoch| !epoch.is_empty()) {
+        Some(epoch) => Some((value, u64::from_str_radix(epoch.as_str(), base).ok()?)),
+        None => Some((value, 0)),
+    }
 }
 
 #[cfg(test)]
@@ -98,29 +116,24 @@ mod tests {
     }
 
     #[test]
-    fn the_epoch_of_a_zxid_is_no_transaction() {
-        let system =
-            crate::input::Document::open(crate::input::Kind::System, "fluss", "".as_ref()).unwrap();
-        let system: crate::spec::system::System = system.read().unwrap();
-        let crate::spec::system::Format::Text { series, .. } =
-            &system.source["zookeeper-srvr"].read
-        else {
-            panic!()
-        };
+    fn text_gives_numbers_epochs_and_counts() {
+        let series = toml::from_str(
+            r#"zxid = 'Zxid: 0x(?<epoch>[0-9a-f]*?)(?<hex>[0-9a-f]{1,8})\n'
+               leads = 'Mode: leader'"#,
+        )
+        .unwrap();
+        let leader = from_text("Zxid: 0x1a0000001f\nMode: leader\n", &series).unwrap();
+        assert_eq!(leader.epochs["zxid"], 26);
         assert_eq!(
-            values(from_text("Zxid: 0x20000001f\nMode: leader\n", series)),
-            [("zk_zxid".into(), 31.0)]
+            values(leader),
+            [("zxid".into(), 31.0), ("leads".into(), 1.0)]
         );
+        let alone = from_text("Zxid: 0x1f\nMode: standalone\n", &series).unwrap();
+        assert_eq!(alone.epochs["zxid"], 0);
         assert_eq!(
-            values(from_text("Zxid: 0x1f\n", series)),
-            [("zk_zxid".into(), 31.0)]
+            values(alone),
+            [("zxid".into(), 31.0), ("leads".into(), 0.0)]
         );
-        assert_eq!(
-            values(from_text(
-                "This ZooKeeper instance is not currently serving requests\n",
-                series
-            )),
-            []
-        );
+        assert!(from_text("This instance is not serving requests\n", &series).is_none());
     }
 }

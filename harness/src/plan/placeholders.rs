@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use faultgauge_faults::{Place, SCRATCH};
 
+use crate::spec::system::System;
 use crate::spec::template;
 
 /// The values of a system's placeholders, for one server.
 #[derive(Clone, Copy)]
 pub struct Placeholders<'a> {
+    pub system: &'a System,
     pub server: &'a Place,
     pub cluster: &'a [Place],
     /// The server's folder in the run folder.
@@ -20,44 +22,66 @@ pub struct Placeholders<'a> {
 }
 
 impl Placeholders<'_> {
+    /// How the name of a file starts that is written among the server's data.
+    pub const IN_DATA: &'static str = "{data}/";
+
     pub fn fill(&self, text: &str) -> Result<String, template::UnknownPlaceholder> {
         template::fill(text, |name| self.value_of(name))
     }
 
+    /// The item of a list can say only who its server is.
+    pub fn fill_item(
+        &self,
+        item: &str,
+        of: &Place,
+    ) -> Result<String, template::UnknownPlaceholder> {
+        template::fill(item, |name| self.identity(of, name))
+    }
+
     /// The server's data, and its temporary files. Both outlive a restart, and neither the run.
-    pub fn scratch_folders(&self) -> [String; 2] {
-        ["data", "tmp"].map(|kind| format!("{SCRATCH}/{}/{kind}", self.server.name))
+    pub fn scratch_folders(&self) -> [PathBuf; 2] {
+        let tmp = Path::new(SCRATCH).join(&self.server.name).join("tmp");
+        [self.server.data_folder(), tmp]
+    }
+
+    fn identity(&self, place: &Place, name: &str) -> Option<String> {
+        match name {
+            "name" => Some(place.name.clone()),
+            "id" => Some(place.id.to_string()),
+            "host" | "ip" => Some(place.endpoint.ip().to_string()),
+            "port" => Some(place.endpoint.port().to_string()),
+            _ => None,
+        }
+    }
+
+    fn list(&self, role: &str, item: &str, separator: &str) -> Option<String> {
+        let servers = self.cluster.iter().filter(|place| place.role == role);
+        let items = servers.map(|place| self.fill_item(item, place).ok());
+        let items: Vec<String> = items.collect::<Option<_>>()?;
+        (!items.is_empty()).then(|| items.join(separator))
     }
 
     fn value_of(&self, name: &str) -> Option<String> {
-        let of_role = |role: &str, value: fn(&Place) -> String| {
-            let values: Vec<String> = self
-                .cluster
-                .iter()
-                .filter(|place| place.role == role)
-                .map(value)
-                .collect();
-            (!values.is_empty()).then(|| values.join(","))
-        };
+        let text = |path: &Path| path.display().to_string();
         let [data, tmp] = self.scratch_folders();
         match name.split_once('.').unwrap_or((name, "")) {
-            ("name", "") => Some(self.server.name.clone()),
-            ("id", "") => Some(self.server.id.to_string()),
-            ("ip", "") => Some(self.server.endpoint.ip().to_string()),
-            ("port", "") => Some(self.server.endpoint.port().to_string()),
-            ("folder", "") => Some(self.folder.display().to_string()),
-            ("data", "") => Some(data),
-            ("tmp", "") => Some(tmp),
-            ("shared", "") => Some(format!("{SCRATCH}/shared")),
+            ("folder", "") => Some(text(self.folder)),
+            ("here", "") => self.system.here.as_deref().map(text),
+            ("data", "") => Some(text(&data)),
+            ("tmp", "") => Some(text(&tmp)),
+            ("shared", "") => Some(text(&Place::shared_folder())),
             ("config", "") => self.config.map(str::to_owned),
-            ("artifact", name) => self
-                .artifacts
-                .get(name)
-                .map(|path| path.display().to_string()),
-            ("names", role) => of_role(role, |place| place.name.clone()),
-            ("ips", role) => of_role(role, |place| place.endpoint.ip().to_string()),
-            ("endpoints", role) => of_role(role, |place| place.endpoint.to_string()),
-            _ => None,
+            ("artifact", name) => self.artifacts.get(name).map(|path| text(path)),
+            ("names", role) => self.list(role, "{name}", ","),
+            ("ips", role) => self.list(role, "{ip}", ","),
+            ("hosts", role) => self.list(role, "{host}", ","),
+            ("endpoints", role) => self.list(role, "{host}:{port}", ","),
+            ("list", name) => {
+                let list = self.system.list.get(name)?;
+                let separator = list.separator.as_deref().unwrap_or(",");
+                self.list(&list.role, &list.item, separator)
+            }
+            _ => self.identity(self.server, name),
         }
     }
 }

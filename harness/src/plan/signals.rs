@@ -9,9 +9,8 @@ use faultgauge_record::{
 
 use super::system::known;
 use crate::input::{Key, Problem, Settings};
-pub(super) use crate::observe::process::SOURCE as PROCESS_SOURCE;
 use crate::observe::{process, series_names};
-use crate::spec::system::{Explain, Signal, System};
+use crate::spec::system::{Explain, Signal, Source, System};
 
 pub(super) fn plan(
     system: &System,
@@ -60,22 +59,33 @@ pub(super) fn plan(
     Ok(specs)
 }
 
+/// The one source that yields a series.
+pub(super) fn source_of<'a>(
+    key: &Key,
+    series: &str,
+    system: &'a System,
+) -> Result<(&'a String, &'a Source), Problem> {
+    let mut sources =
+        (system.source.iter()).filter(|(_, source)| series_names(&source.read).contains(&series));
+    match (sources.next(), sources.next()) {
+        (Some(only), None) => Ok(only),
+        (Some((one, _)), Some((other, _))) => Err(key.problem(format_args!(
+            "both `{one}` and `{other}` yield `{series}`: keep it in one"
+        ))),
+        (None, _) => {
+            let listed = (system.source.values()).flat_map(|source| series_names(&source.read));
+            Err(key.unknown("series", series, listed))
+        }
+    }
+}
+
 fn source(key: &Key, signal: &Signal, system: &System) -> Result<SignalSource, Problem> {
     let pattern = |field: &str, name: &String| {
         known(&key.join(field), "log pattern", name, &system.log).map(|_| name.clone())
     };
     match (&signal.series, &signal.log) {
         (Some(series), None) => {
-            let mut sources = system.source.iter();
-            let Some((source, _)) =
-                sources.find(|(_, source)| series_names(&source.read).contains(&series.as_str()))
-            else {
-                let listed = system
-                    .source
-                    .values()
-                    .flat_map(|source| series_names(&source.read));
-                return Err(key.join("series").unknown("series", series, listed));
-            };
+            let (source, _) = source_of(&key.join("series"), series, system)?;
             Ok(SignalSource::Series {
                 source: source.clone(),
                 name: series.clone(),
@@ -170,7 +180,7 @@ fn of_each_process(
     series: &str,
 ) -> SignalSpec {
     let source = SignalSource::Series {
-        source: PROCESS_SOURCE.to_owned(),
+        source: process::SOURCE.to_owned(),
         name: series.to_owned(),
         labels: BTreeMap::new(),
         scale: 1.0,

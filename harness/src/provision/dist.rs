@@ -36,7 +36,7 @@ pub fn find(folder: &Path, pattern: &Regex) -> Result<Found, Failure> {
         .flatten();
     let found: Vec<PathBuf> = files
         .map(walkdir::DirEntry::into_path)
-        .filter(wanted)
+        .filter(|path| wanted(path) && path.is_file())
         .collect();
     let sums = found
         .iter()

@@ -5,12 +5,13 @@ mod clients;
 mod dist;
 mod java;
 mod maven;
+mod program;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use faultgauge_faults::SCRATCH;
+use faultgauge_faults::{SCRATCH, find_tool};
 use faultgauge_record::Build;
 use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
@@ -22,6 +23,7 @@ pub use java::{find_java, find_jdk_tool};
 use crate::failure::Failure;
 use crate::plan::{Action, BuildChoice, ClientChoice, Plan};
 use crate::spec::system::{Role, System};
+use crate::spec::template;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Software {
@@ -47,7 +49,7 @@ impl Software {
     pub fn for_plan(plan: &Plan) -> Result<Self, Failure> {
         let (cache, system) = (Cache::locate()?, &plan.system);
         visible_in_lab(cache.root())?;
-        let uses_java = system.role.values().any(Role::is_jvm)
+        let uses_java = (system.commands().flatten()).any(|word| word == Role::JAVA)
             || plan
                 .loads
                 .iter()
@@ -89,12 +91,47 @@ impl Software {
                 }
             }
         }
-        Ok(Self {
+        let software = Self {
             java: java.map(|(path, _)| path),
             servers,
             other_servers,
             clients,
-        })
+        };
+        software.check_programs(system)?;
+        let program_of = |role: &str| {
+            find_tool(&software.program_named(system, system.role[role].command.first()?)?)
+        };
+        match plan.obstacle(program_of) {
+            Some(why) => Err(Failure::BadInput(why)),
+            None => Ok(software),
+        }
+    }
+
+    /// What the first word of a command means, unless that depends on the server.
+    fn program_named(&self, system: &System, word: &str) -> Option<String> {
+        let path_of = |name: &str| match name.split_once('.') {
+            Some(("artifact", name)) => self.servers.artifacts.get(name),
+            None if name == "java" => self.java.as_ref(),
+            None if name == "here" => system.here.as_ref(),
+            _ => None,
+        };
+        template::fill(word, |name| Some(path_of(name)?.display().to_string())).ok()
+    }
+
+    /// A relative path may name a file that is yet to be written, so it is left to the start.
+    fn check_programs(&self, system: &System) -> Result<(), Failure> {
+        let programs = (system.commands())
+            .filter_map(|words| self.program_named(system, words.first()?))
+            .filter(|program| program.starts_with('/') || !program.contains('/'));
+        for program in programs {
+            if find_tool(&program).is_none() {
+                return Err(Failure::BadInput(format!(
+                    "the system `{}` runs `{program}`, which is not installed",
+                    system.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Says which of the scenario's `requires` this build lacks, if any.
@@ -129,7 +166,7 @@ pub fn visible_in_lab(path: &Path) -> Result<(), Failure> {
 }
 
 fn servers(cache: &Cache, system: &System, choice: &BuildChoice) -> Result<Servers, Failure> {
-    let version = match choice {
+    let mut version = match choice {
         BuildChoice::Version(version) => version.clone(),
         BuildChoice::Path(_) => None,
     };
@@ -149,6 +186,7 @@ fn servers(cache: &Cache, system: &System, choice: &BuildChoice) -> Result<Serve
                     found
                 }
             }
+            _ if artifact.program.is_some() => program::find(&system.name, artifact)?,
             _ => {
                 let found = maven::fetch(cache, artifact, version.as_deref().unwrap_or_default())?;
                 if is_zip { unpack(cache, found)? } else { found }
@@ -156,7 +194,12 @@ fn servers(cache: &Cache, system: &System, choice: &BuildChoice) -> Result<Serve
         };
         visible_in_lab(&found.path)?;
         // The build is known by the first artifact that a user could replace.
-        sha256 = sha256.or(artifact.dist.is_some().then_some(found.sha256));
+        if sha256.is_none() && (artifact.dist.is_some() || artifact.program.is_some()) {
+            sha256 = Some(found.sha256);
+            if let Some(flag) = &artifact.version_flag {
+                version = Some(program::version(&found.path, flag)?);
+            }
+        }
         artifacts.insert(name.clone(), found.path);
     }
     Ok(Servers {

@@ -1,5 +1,6 @@
 //! One checked [`CallSpec`]: it makes requests, and says what their responses mean.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
@@ -7,7 +8,7 @@ use hyper::http::uri::PathAndQuery;
 use hyper::{HeaderMap, Method};
 
 use super::connection::{HttpRequest, Response};
-use super::spec::{CallSpec, HttpSpec, Pattern, Problem, SpecError, check_pointer};
+use super::spec::{CallSpec, Encoding, HttpSpec, Pattern, Problem, SpecError, check_pointer};
 use super::template::{Placeholder, Template, Values, for_json_string, for_url};
 use crate::{Answer, Failure, OpKind};
 
@@ -97,6 +98,7 @@ impl Call {
         let is_chore = spec.kind.is_none();
         for (field, present, needed, allowed) in [
             ("value", spec.value.is_some(), false, reads),
+            ("encoding", spec.encoding.is_some(), false, reads),
             ("missing", spec.missing.is_some(), reads, reads || drops),
             (
                 "exists",
@@ -158,11 +160,17 @@ impl Call {
     }
 
     fn value(&self, body: &[u8]) -> Option<Vec<u8>> {
-        let Some(pointer) = &self.spec.value else {
-            return Some(body.to_vec());
+        let value = match &self.spec.value {
+            None => body.to_vec(),
+            Some(pointer) => {
+                let json: serde_json::Value = serde_json::from_slice(body).ok()?;
+                json.pointer(pointer)?.as_str()?.into()
+            }
         };
-        let json: serde_json::Value = serde_json::from_slice(body).ok()?;
-        Some(json.pointer(pointer)?.as_str()?.into())
+        match self.spec.encoding {
+            None => Some(value),
+            Some(Encoding::Base64) => BASE64_STANDARD.decode(value).ok(),
+        }
     }
 
     fn failure(&self, response: &Response) -> Failure {
@@ -180,6 +188,6 @@ impl Call {
 }
 
 fn matches(pattern: &Pattern, response: &Response) -> bool {
-    response.status == pattern.status
-        && String::from_utf8_lossy(&response.body).contains(&pattern.has)
+    let has = |text: &String| String::from_utf8_lossy(&response.body).contains(text);
+    response.status == pattern.status && has(&pattern.has) && !pattern.lacks.iter().any(has)
 }

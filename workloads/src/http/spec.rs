@@ -33,19 +33,28 @@ pub(super) struct CallSpec {
     pub ok: Option<Pattern>,
     /// A JSON pointer to a read's value. By default the value is the whole body.
     pub value: Option<String>,
+    /// How that value is encoded.
+    pub encoding: Option<Encoding>,
     /// A read's key has no value, or there is nothing for a drop to drop.
     pub missing: Option<Pattern>,
     /// A create found its name taken.
     pub exists: Option<Pattern>,
 }
 
-/// A kind of response: its status, and some text that its body has.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Encoding {
+    Base64,
+}
+
+/// A kind of response: its status, and some text that its body has or lacks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Pattern {
     pub status: u16,
     #[serde(default)]
     pub has: String,
+    pub lacks: Option<String>,
 }
 
 /// A GET that answers with a JSON array, in which each item is one replica of one bucket.
@@ -77,6 +86,8 @@ pub(super) enum Problem {
     UnknownPlaceholder(String, String),
     #[error("`{{{0}}}` has no value here")]
     MisplacedPlaceholder(&'static str),
+    #[error("`{{base64:` needs a closing brace, and may hold only text and plain placeholders")]
+    Base64,
     #[error("its path or body has to use `{{{0}}}`")]
     UnusedPlaceholder(&'static str),
     #[error("it needs `{0}`")]

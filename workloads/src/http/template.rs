@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::spec::Problem;
 use crate::{DataSet, Request, Workload};
 
@@ -120,50 +122,91 @@ pub(super) fn for_url(text: &str, out: &mut String) {
     }
 }
 
-pub(super) struct Template {
-    /// Each placeholder, with the text before it.
-    parts: Vec<(String, Placeholder)>,
-    end: String,
+const BASE64: &str = "{base64:";
+
+pub(super) struct Template(Vec<Part>);
+
+enum Part {
+    Text(String),
+    Value(Placeholder),
+    /// `{base64:...}`: the encoding of all that is inside.
+    Base64(Template),
+}
+
+/// The word of the placeholder that `text` starts with, and what follows it.
+fn take_placeholder(text: &str) -> Option<(&str, &str)> {
+    let (word, rest) = text.strip_prefix('{')?.split_once('}')?;
+    let is_word = word.starts_with(|c: char| c.is_ascii_lowercase())
+        && (word.bytes()).all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+    is_word.then_some((word, rest))
+}
+
+/// Splits at the first closing brace that ends no placeholder.
+fn take_encoded(text: &str) -> Option<(&str, &str)> {
+    let mut rest = text;
+    loop {
+        rest = &rest[rest.find(['{', '}'])?..];
+        if let Some(after) = rest.strip_prefix('}') {
+            return Some((&text[..text.len() - rest.len()], after));
+        }
+        rest = take_placeholder(rest)?.1;
+    }
 }
 
 impl Template {
-    pub fn parse(text: &str) -> Result<Self, Problem> {
-        let is_word = |word: &str| {
-            word.starts_with(|c: char| c.is_ascii_lowercase())
-                && (word.bytes()).all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-        };
+    pub fn parse(mut text: &str) -> Result<Self, Problem> {
         let mut parts = Vec::new();
-        let mut start = 0;
-        for (brace, _) in text.match_indices('{') {
-            if let Some((word, _)) = text[brace + 1..].split_once('}')
-                && is_word(word)
-            {
-                parts.push((text[start..brace].to_owned(), Placeholder::named(word)?));
-                start = brace + word.len() + 2;
+        while let Some(first) = text.chars().next() {
+            if let Some((word, rest)) = take_placeholder(text) {
+                parts.push(Part::Value(Placeholder::named(word)?));
+                text = rest;
+            } else if let Some(inside) = text.strip_prefix(BASE64) {
+                let (inside, rest) = take_encoded(inside).ok_or(Problem::Base64)?;
+                parts.push(Part::Base64(Self::parse(inside)?));
+                text = rest;
+            } else {
+                match parts.last_mut() {
+                    Some(Part::Text(before)) => before.push(first),
+                    _ => parts.push(Part::Text(first.into())),
+                }
+                text = &text[first.len_utf8()..];
             }
         }
-        let end = text[start..].to_owned();
-        Ok(Self { parts, end })
+        Ok(Self(parts))
     }
 
     pub fn uses(&self, placeholder: Placeholder) -> bool {
-        self.parts.iter().any(|(_, used)| *used == placeholder)
+        self.0.iter().any(|part| match part {
+            Part::Text(_) => false,
+            Part::Value(used) => *used == placeholder,
+            Part::Base64(inside) => inside.uses(placeholder),
+        })
     }
 
     /// The text without its placeholders.
     pub fn skeleton(&self) -> String {
-        let before = self.parts.iter().map(|(text, _)| text.as_str());
-        before.chain([self.end.as_str()]).collect()
+        let texts = self.0.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            Part::Value(_) | Part::Base64(_) => None,
+        });
+        texts.collect()
     }
 
     /// Fails with the first placeholder that has no value.
     pub fn render(&self, values: Values, escape: Escape) -> Result<String, Placeholder> {
         let mut out = String::new();
-        for (before, placeholder) in &self.parts {
-            out.push_str(before);
-            (values.append(*placeholder, escape, &mut out)).ok_or(*placeholder)?;
+        for part in &self.0 {
+            match part {
+                Part::Text(text) => out.push_str(text),
+                Part::Value(placeholder) => {
+                    (values.append(*placeholder, escape, &mut out)).ok_or(*placeholder)?;
+                }
+                Part::Base64(inside) => {
+                    let plain = inside.render(values, |text, out| out.push_str(text))?;
+                    escape(&BASE64_STANDARD.encode(plain), &mut out);
+                }
+            }
         }
-        out.push_str(&self.end);
         Ok(out)
     }
 }

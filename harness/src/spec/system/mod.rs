@@ -1,15 +1,20 @@
 //! A system file: how to get, start, read and slow down one kind of cluster.
 
+mod reading;
+
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use faultgauge_faults::Method;
-use faultgauge_record::{Combine, SignalKind, Span, Unit};
+use faultgauge_record::Span;
 use faultgauge_workloads::fluss::Fluss;
 use faultgauge_workloads::http::{Http, HttpSpec, SpecError};
 use faultgauge_workloads::{Native, Op, external};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+
+pub use reading::{Condition, Explain, Format, JsonSeries, Sign, Signal, Source};
 
 use crate::input::{Pattern, Settings};
 
@@ -34,6 +39,12 @@ pub struct System {
     /// What `{config}` holds for every role.
     #[serde(default)]
     pub config: Settings,
+    /// Settings that replace those of `config` when the cluster is addressed by name.
+    #[serde(default)]
+    pub config_by_name: Settings,
+    /// Text with one item for each server of a role, such as a list of peers.
+    #[serde(default)]
+    pub list: IndexMap<String, List>,
     /// Files that are written into every server's folder.
     #[serde(default)]
     pub files: IndexMap<String, String>,
@@ -43,11 +54,33 @@ pub struct System {
     #[serde(default)]
     pub point: IndexMap<String, Vec<Method>>,
     #[serde(default)]
-    pub log: IndexMap<String, LogPattern>,
+    pub log: IndexMap<String, reading::LogPattern>,
     #[serde(default)]
     pub source: IndexMap<String, Source>,
     #[serde(default)]
     pub signal: IndexMap<String, Signal>,
+    /// What `{here}` holds: the file's own folder. A built-in has none.
+    #[serde(default)]
+    pub here: Option<PathBuf>,
+}
+
+impl System {
+    /// The commands of its roles and its sources.
+    pub fn commands(&self) -> impl Iterator<Item = &Vec<String>> {
+        let roles =
+            (self.role.values()).flat_map(|role| role.initialize.iter().chain([&role.command]));
+        roles.chain(self.source.values().flat_map(|source| &source.command))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct List {
+    pub role: String,
+    /// Filled for each server of the role.
+    pub item: String,
+    /// By default, a comma.
+    pub separator: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -59,16 +92,13 @@ pub enum Driver {
 
 impl Driver {
     /// The client's name under which a driver that is a probe runs.
-    #[allow(dead_code)]
     pub const CLIENT: &str = "native";
 
-    #[allow(dead_code)]
     pub fn ops(&self) -> Vec<Op> {
         self.native().expect("the system was checked").ops()
     }
 
     /// `probe` is the running client named [`Self::CLIENT`], if there is one.
-    #[allow(dead_code)]
     pub fn start(&self, _probe: Option<Arc<external::Probe>>) -> Arc<dyn Native> {
         self.native().expect("the system was checked")
     }
@@ -85,7 +115,12 @@ impl Driver {
 #[serde(deny_unknown_fields)]
 pub struct Artifact {
     /// `GROUP:NAME:VERSION[:TYPE]`, where `{version}` is the version under test. A zip is unpacked.
+    #[serde(default)]
     pub maven: String,
+    /// In place of `maven`: a program on the PATH.
+    pub program: Option<String>,
+    /// The argument with which that program prints its version.
+    pub version_flag: Option<String>,
     /// The path of the file that stands for it in the user's own build. For a zip, the build's
     /// folder stands for it, and this file gives the checksum.
     pub dist: Option<Pattern>,
@@ -126,11 +161,13 @@ pub struct Role {
     pub count: usize,
     pub port: u16,
     pub command: Vec<String>,
-    /// The log line that says that it has started.
-    pub ready: Pattern,
+    /// Runs before the command whenever `{data}` is empty.
+    pub initialize: Option<Vec<String>>,
+    /// What shows that it has started. By default, that its port takes a connection.
+    pub ready: Option<Sign<Pattern>>,
     pub ready_within: Option<Span>,
-    /// The log pattern with which a server says that it now leads its role.
-    pub leader: Option<String>,
+    /// What shows that a server leads its role: the name of a log pattern, or a series.
+    pub leader: Option<Sign<String>>,
     /// Whether clients bootstrap from it.
     #[serde(default)]
     pub serves_clients: bool,
@@ -171,90 +208,4 @@ pub struct JavaClient {
 #[serde(rename_all = "kebab-case")]
 pub enum Probe {
     Fluss,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LogPattern {
-    pub about: String,
-    pub pattern: Pattern,
-    /// Only this role's lines are matched.
-    pub role: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Source {
-    pub roles: Vec<String>,
-    /// The role's own port, unless given.
-    pub port: Option<u16>,
-    pub every: Option<Span>,
-    /// It describes the cluster and outlives restarts, so any one server is asked.
-    #[serde(default)]
-    pub cluster_wide: bool,
-    pub read: Format,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub enum Format {
-    /// Keeps the samples of the named series.
-    Prometheus { path: String, series: Vec<String> },
-    Json {
-        path: String,
-        series: IndexMap<String, JsonSeries>,
-    },
-    /// Sends a word over TCP. Each pattern captures `value`, or `hex`, from the answer.
-    Text {
-        send: String,
-        series: IndexMap<String, Pattern>,
-    },
-    /// Follows the state of Fluss's buckets in ZooKeeper, under this root.
-    FlussBuckets { root: String },
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct JsonSeries {
-    /// A JSON pointer, in which `*` stands for every member. The numbers there are added up.
-    pub at: String,
-    /// Counts the values that equal this, in place of adding them.
-    pub count: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Signal {
-    pub title: String,
-    pub kind: SignalKind,
-    #[serde(default)]
-    pub unit: Unit,
-    pub chart: Option<String>,
-
-    pub series: Option<String>,
-    #[serde(default)]
-    pub labels: BTreeMap<String, String>,
-    pub scale: Option<f64>,
-    #[serde(default)]
-    pub combine: Combine,
-    #[serde(default)]
-    pub absent_is_zero: bool,
-
-    pub log: Option<String>,
-    pub answering: Option<String>,
-    pub not_answering: Option<String>,
-    pub withdrawn_by: Option<String>,
-    pub witness: Option<String>,
-    pub explain: Option<Explain>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Explain {
-    pub cause: String,
-    pub cause_title: String,
-    /// The setting that holds the limit.
-    pub limit: String,
-    pub limit_title: String,
-    pub costs: Vec<String>,
 }

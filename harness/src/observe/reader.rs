@@ -1,0 +1,151 @@
+//! Takes one reading of one source from one server: over HTTP, over TCP or from a command.
+
+use std::io;
+use std::net::SocketAddrV4;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use faultgauge_faults::Node;
+use faultgauge_record::Span;
+use faultgauge_workloads::http;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::buckets::{Buckets, IsLeaving};
+use super::{Reading, exposition, extract, process};
+use crate::spec::system::{Format, Source};
+
+pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(2);
+const MAX_ANSWER_BYTES: usize = 16 << 20;
+
+/// Fills the words of a command for one server.
+pub type Commands = Arc<dyn Fn(&Node, &[String]) -> io::Result<Command> + Send + Sync>;
+
+pub(super) struct Reader {
+    pub name: String,
+    /// `None` reads the server's process.
+    pub source: Option<Source>,
+    commands: Commands,
+    buckets: Buckets,
+}
+
+impl Reader {
+    pub fn new(
+        name: &str,
+        source: Option<Source>,
+        commands: Commands,
+        is_leaving: IsLeaving,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            source,
+            commands,
+            buckets: Buckets::new(is_leaving),
+        }
+    }
+
+    pub async fn read(&mut self, node: &Node) -> Result<Reading, String> {
+        let reading = timeout(ANSWERS_WITHIN, self.fetch(node)).await;
+        let mut reading =
+            reading.map_err(|_| format!("no answer within {}", Span(ANSWERS_WITHIN)))??;
+        reading.samples.retain(|sample| sample.value.is_finite());
+        Ok(reading)
+    }
+
+    async fn fetch(&mut self, node: &Node) -> Result<Reading, String> {
+        let Some(source) = &self.source else {
+            let pid = node.pid().ok_or("it is not running")?;
+            let usage = process::Usage::of(pid).map_err(|error| error.to_string())?;
+            return Ok(Reading::from_iter([
+                (process::CPU, usage.cpu_seconds),
+                (process::MEMORY, usage.resident_bytes as f64),
+            ]));
+        };
+        let mut endpoint = node.endpoint();
+        let mapped =
+            (node.remote.as_ref()).and_then(|remote| remote.ports.get(&self.name).copied());
+        endpoint.set_port(mapped.or(source.port).unwrap_or(endpoint.port()));
+        let commands = &self.commands;
+        let text = async {
+            let bytes = match (&source.command, source.read.path()) {
+                (Some(words), _) => run(commands(node, words)).await,
+                (None, Some(path)) => get(endpoint, path).await,
+                (None, None) => ask(endpoint, source.read.send().unwrap_or_default()).await,
+            };
+            (bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+                .map_err(|error| error.to_string())
+        };
+        match &source.read {
+            Format::Prometheus { series, .. } => Ok(exposition::parse(&text.await?, |name| {
+                series.iter().any(|wanted| wanted == name)
+            })),
+            Format::Json { series, .. } => {
+                let root = serde_json::from_str(&text.await?)
+                    .map_err(|error| format!("the answer is not JSON: {error}"))?;
+                Ok(extract::from_json(&root, series))
+            }
+            Format::Text { series, .. } => {
+                let text = text.await?;
+                extract::from_text(&text, series)
+                    .ok_or_else(|| format!("nothing matches in the answer: {}", first_line(&text)))
+            }
+            Format::FlussBuckets { root } => {
+                (self.buckets.read(endpoint, root).await).map_err(|error| error.to_string())
+            }
+        }
+    }
+}
+
+fn first_line(text: &str) -> String {
+    let line = text.lines().next().unwrap_or_default();
+    line.chars().take(200).collect()
+}
+
+async fn get(endpoint: SocketAddrV4, path: &str) -> io::Result<Vec<u8>> {
+    let response = http::get(endpoint.into(), path, MAX_ANSWER_BYTES).await;
+    match response.map_err(io::Error::other)? {
+        (200, body) => Ok(body.into()),
+        (status, _) => Err(io::Error::other(format!("HTTP status {status}"))),
+    }
+}
+
+async fn ask(endpoint: SocketAddrV4, word: &str) -> io::Result<Vec<u8>> {
+    let mut stream = TcpStream::connect(endpoint).await?;
+    stream.write_all(word.as_bytes()).await?;
+    read_all(stream).await
+}
+
+/// Its standard output, if it succeeds. It is killed when the reading is given up.
+async fn run(command: io::Result<Command>) -> io::Result<Vec<u8>> {
+    let mut child = tokio::process::Command::from(command?)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(|error| io::Error::other(format!("cannot run the command: {error}")))?;
+    let (out, errors) = (child.stdout.take().zip(child.stderr.take())).expect("both are piped");
+    let (out, errors, status) = tokio::try_join!(read_all(out), read_all(errors), child.wait())?;
+    if status.success() {
+        return Ok(out);
+    }
+    let said = first_line(&String::from_utf8_lossy(&[errors, out].concat()));
+    Err(io::Error::other(format!(
+        "the command failed ({status}): {said}"
+    )))
+}
+
+async fn read_all(from: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let mut answer = Vec::new();
+    (from
+        .take(MAX_ANSWER_BYTES as u64 + 1)
+        .read_to_end(&mut answer))
+    .await?;
+    if answer.len() > MAX_ANSWER_BYTES {
+        let why = format!("the answer is over {} MiB", MAX_ANSWER_BYTES >> 20);
+        return Err(io::Error::other(why));
+    }
+    Ok(answer)
+}

@@ -1,0 +1,127 @@
+//! Checks that the parts of a system file refer to each other correctly.
+
+mod reading;
+mod templates;
+
+use faultgauge_record::SignalKind;
+use indexmap::IndexMap;
+
+use super::signals;
+use crate::failure::Failure;
+use crate::input::{Document, Key, Problem, Settings, check_name};
+use crate::spec::system::{Artifact, Role, System};
+
+pub fn read_system(document: &Document) -> Result<System, Failure> {
+    let mut system: System = document.read()?;
+    if system.here.is_some() {
+        let why = "unknown key: `{here}` is always the file's own folder";
+        return Err(document.explain(Key::new(["here"]).problem(why)));
+    }
+    system.here = document.folder();
+    check(&system).map_err(|problem| document.explain(problem))?;
+    Ok(system)
+}
+
+pub(super) fn known<'a, T>(
+    key: &Key,
+    noun: &str,
+    name: &str,
+    all: &'a IndexMap<String, T>,
+) -> Result<&'a T, Problem> {
+    all.get(name)
+        .ok_or_else(|| key.unknown(noun, name, all.keys()))
+}
+
+fn check(system: &System) -> Result<(), Problem> {
+    check_name(&Key::new(["name"]), &system.name)?;
+    system
+        .driver
+        .native()
+        .map_err(|error| Key::new(["driver"]).problem(error))?;
+    for (name, artifact) in &system.artifact {
+        let key = Key::new(["artifact", name]);
+        check_artifact(&key, artifact)?;
+        if artifact.is_versioned() && artifact.dist.is_none() {
+            return Err(key.problem(
+                "it depends on the version, so say with `dist` where a user's own build has it",
+            ));
+        }
+    }
+    for (name, feature) in &system.feature {
+        known(
+            &Key::new(["feature", name, "artifact"]),
+            "artifact",
+            &feature.artifact,
+            &system.artifact,
+        )?;
+    }
+    if let Some(agent) = system.jvm.as_ref().and_then(|jvm| jvm.agent.as_ref()) {
+        known(
+            &Key::new(["jvm", "agent"]),
+            "artifact",
+            agent,
+            &system.artifact,
+        )?;
+    }
+    if let Some(client) = &system.java_client {
+        check_artifact(&Key::new(["java_client", "artifact"]), &client.artifact)?;
+        for name in &client.with {
+            known(
+                &Key::new(["java_client", "with"]),
+                "artifact",
+                name,
+                &system.artifact,
+            )?;
+        }
+    }
+    for (name, role) in &system.role {
+        check_role(name, role)?;
+    }
+    if !system.role.values().any(|role| role.serves_clients) {
+        return Err(Key::new(["role"]).problem("no role has `serves_clients = true`"));
+    }
+    reading::check(system)?;
+    templates::check(system)?;
+    for name in &system.settled {
+        let key = Key::new(["settled"]);
+        if known(&key, "signal", name, &system.signal)?.kind != SignalKind::Gauge {
+            return Err(key.problem(format_args!("`{name}` is not a gauge")));
+        }
+    }
+    signals::plan(system, &Settings::default()).map(drop)
+}
+
+fn check_artifact(key: &Key, artifact: &Artifact) -> Result<(), Problem> {
+    match (&artifact.program, artifact.maven.is_empty()) {
+        (None, false) if artifact.version_flag.is_some() => {
+            return Err(key.join("version_flag").problem("only a `program` has one"));
+        }
+        (None, false) => {}
+        (Some(_), true) if !artifact.sha256.is_empty() => {
+            return Err(key.join("sha256").problem("only downloads can be pinned"));
+        }
+        (Some(_), true) => return Ok(()),
+        _ => return Err(key.problem("an artifact comes from one of `maven` and `program`")),
+    }
+    let coordinates = artifact.maven.replace("{version}", "0");
+    let parts: Vec<&str> = coordinates.split(':').collect();
+    if !(3..=4).contains(&parts.len())
+        || !parts.iter().all(|part| super::cluster::is_maven_word(part))
+    {
+        return Err(key
+            .join("maven")
+            .problem("write Maven coordinates: GROUP:NAME:VERSION, with an optional :TYPE"));
+    }
+    Ok(())
+}
+
+fn check_role(name: &str, role: &Role) -> Result<(), Problem> {
+    let key = Key::new(["role", name]);
+    check_name(&key, name)?;
+    if role.count == 0 {
+        return Err(key
+            .join("count")
+            .problem("a role needs at least one server"));
+    }
+    Ok(())
+}

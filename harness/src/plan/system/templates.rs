@@ -1,0 +1,116 @@
+//! Fills each template of a system file once with stand-in values, to find its mistakes now.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddrV4};
+use std::path::{Component, Path, PathBuf};
+
+use faultgauge_faults::Place;
+use indexmap::IndexMap;
+
+use super::known;
+use crate::input::{Key, Problem, Settings};
+use crate::plan::Placeholders;
+use crate::spec::system::{Role, System};
+
+pub(super) fn check(system: &System) -> Result<(), Problem> {
+    let place = |role: &String| Place {
+        name: role.clone(),
+        role: role.clone(),
+        id: 1,
+        endpoint: SocketAddrV4::new(Ipv4Addr::LOCALHOST, 1),
+        build: None,
+    };
+    let cluster: Vec<Place> = system.role.keys().map(place).collect();
+    let artifacts: BTreeMap<String, PathBuf> = (system.artifact.keys())
+        .map(|name| (name.clone(), PathBuf::new()))
+        .collect();
+    let values = Placeholders {
+        system,
+        server: &cluster[0],
+        cluster: &cluster,
+        folder: Path::new(""),
+        artifacts: &artifacts,
+        config: None,
+    };
+
+    for (name, list) in &system.list {
+        let key = Key::new(["list", name]);
+        known(&key.join("role"), "role", &list.role, &system.role)?;
+        values
+            .fill_item(&list.item, values.server)
+            .map_err(|error| {
+                let those = "an item may hold {name}, {id}, {host}, {ip} and {port}";
+                key.join("item").problem(format_args!("{error}: {those}"))
+            })?;
+    }
+    settings(values, &Key::new(["config"]), &system.config)?;
+    settings(
+        values,
+        &Key::new(["config_by_name"]),
+        &system.config_by_name,
+    )?;
+    for flag in system.jvm.iter().flat_map(|jvm| &jvm.flags) {
+        fill(values, &Key::new(["jvm", "flags"]), flag)?;
+    }
+    for (name, source) in &system.source {
+        if let Some(words) = &source.command {
+            command(values, &Key::new(["source", name, "command"]), words)?;
+        }
+    }
+    let with_config = Placeholders {
+        config: Some(""),
+        ..values
+    };
+    files(with_config, &Key::new(["files"]), &system.files)?;
+    for (name, role) in &system.role {
+        let key = Key::new(["role", name]);
+        settings(values, &key.join("config"), &role.config)?;
+        files(with_config, &key.join("files"), &role.files)?;
+        command(with_config, &key.join("command"), &role.command)?;
+        if let Some(words) = &role.initialize {
+            command(with_config, &key.join("initialize"), words)?;
+        }
+    }
+    Ok(())
+}
+
+fn fill(values: Placeholders<'_>, key: &Key, template: &str) -> Result<(), Problem> {
+    (values.fill(template).map(drop)).map_err(|error| key.problem(error))
+}
+
+fn command(values: Placeholders<'_>, key: &Key, words: &[String]) -> Result<(), Problem> {
+    if words.is_empty() {
+        return Err(key.problem("the command is empty"));
+    }
+    words.iter().try_for_each(|word| match word.as_str() {
+        Role::JAVA if values.system.jvm.is_none() => {
+            Err(key.problem("`{java}` needs a [jvm] table"))
+        }
+        Role::JAVA => Ok(()),
+        _ => fill(values, key, word),
+    })
+}
+
+fn settings(values: Placeholders<'_>, key: &Key, settings: &Settings) -> Result<(), Problem> {
+    (settings.0.iter()).try_for_each(|(name, value)| fill(values, &key.join(name), value))
+}
+
+fn files(
+    values: Placeholders<'_>,
+    key: &Key,
+    files: &IndexMap<String, String>,
+) -> Result<(), Problem> {
+    for (name, text) in files {
+        let key = key.join(name);
+        let path = name.strip_prefix(Placeholders::IN_DATA).unwrap_or(name);
+        let mut parts = Path::new(path).components();
+        if path.is_empty() || !parts.all(|part| matches!(part, Component::Normal(_))) {
+            return Err(key.problem("a file must stay inside the server's folder, or `{data}`"));
+        }
+        if path.contains('{') {
+            return Err(key.problem("the only placeholder in a file's name is a leading `{data}/`"));
+        }
+        fill(values, &key, text)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,195 @@
+//! The part of a system file that says what is read from servers, and what it means.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use faultgauge_record::{Combine, Sample, SignalKind, Span, Unit};
+use indexmap::IndexMap;
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::input::Pattern;
+
+/// How a server shows a state: by a line of its log, or by a series that is read from it.
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum Sign<Line> {
+    Line(Line),
+    Series(Condition),
+}
+
+impl<Line> Sign<Line> {
+    pub fn line(&self) -> Option<&Line> {
+        match self {
+            Self::Line(line) => Some(line),
+            Self::Series(_) => None,
+        }
+    }
+
+    pub fn condition(&self) -> Option<&Condition> {
+        match self {
+            Self::Line(_) => None,
+            Self::Series(condition) => Some(condition),
+        }
+    }
+}
+
+// An untagged enum would answer each mistake with "did not match any variant".
+impl<'de, Line: Deserialize<'de>> Deserialize<'de> for Sign<Line> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct TextOrTable<Line>(std::marker::PhantomData<Line>);
+
+        impl<'de, Line: Deserialize<'de>> Visitor<'de> for TextOrTable<Line> {
+            type Value = Sign<Line>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("text in quotes, or a table such as { series = \"NAME\" }")
+            }
+
+            fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Self::Value, E> {
+                Line::deserialize(StrDeserializer::new(text)).map(Sign::Line)
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
+                Condition::deserialize(MapAccessDeserializer::new(table)).map(Sign::Series)
+            }
+        }
+
+        deserializer.deserialize_any(TextOrTable(std::marker::PhantomData))
+    }
+}
+
+/// Holds when a server's reading has such a sample.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    pub series: String,
+    /// Labels that the sample must have.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// Its value. By default, any above 0.
+    pub is: Option<f64>,
+}
+
+impl Condition {
+    pub fn holds_in(&self, samples: &[Sample]) -> bool {
+        samples.iter().any(|sample| {
+            sample.name == self.series
+                && (self.labels.iter()).all(|(name, value)| sample.labels.get(name) == Some(value))
+                && self.is.map_or(sample.value > 0.0, |is| sample.value == is)
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LogPattern {
+    pub about: String,
+    pub pattern: Pattern,
+    /// Only this role's lines are matched.
+    pub role: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    pub roles: Vec<String>,
+    /// The role's own port, unless given.
+    pub port: Option<u16>,
+    pub every: Option<Span>,
+    /// It describes the cluster and outlives restarts, so any one server is asked.
+    #[serde(default)]
+    pub cluster_wide: bool,
+    /// A program whose output is read, in place of a `path` or a word to `send`.
+    pub command: Option<Vec<String>>,
+    pub read: Format,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Format {
+    /// Keeps the samples of the named series.
+    Prometheus {
+        path: Option<String>,
+        series: Vec<String>,
+    },
+    Json {
+        path: Option<String>,
+        series: IndexMap<String, JsonSeries>,
+    },
+    /// Each pattern captures `value` or `hex`, or else its matches are counted.
+    Text {
+        path: Option<String>,
+        /// A word that is sent over TCP.
+        send: Option<String>,
+        series: IndexMap<String, Pattern>,
+    },
+    /// Follows the state of Fluss's buckets in ZooKeeper, under this root.
+    FlussBuckets { root: String },
+}
+
+impl Format {
+    /// What is fetched over HTTP.
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Prometheus { path, .. } | Self::Json { path, .. } | Self::Text { path, .. } => {
+                path.as_deref()
+            }
+            Self::FlussBuckets { .. } => None,
+        }
+    }
+
+    pub fn send(&self) -> Option<&str> {
+        match self {
+            Self::Text { send, .. } => send.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JsonSeries {
+    /// A JSON pointer, in which `*` stands for every member. The numbers there are added up.
+    pub at: String,
+    /// Counts the values that equal this, in place of adding them.
+    pub count: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signal {
+    pub title: String,
+    pub kind: SignalKind,
+    #[serde(default)]
+    pub unit: Unit,
+    pub chart: Option<String>,
+
+    pub series: Option<String>,
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    pub scale: Option<f64>,
+    #[serde(default)]
+    pub combine: Combine,
+    #[serde(default)]
+    pub absent_is_zero: bool,
+
+    pub log: Option<String>,
+    pub answering: Option<String>,
+    pub not_answering: Option<String>,
+    pub withdrawn_by: Option<String>,
+    pub witness: Option<String>,
+    pub explain: Option<Explain>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Explain {
+    pub cause: String,
+    pub cause_title: String,
+    /// The setting that holds the limit.
+    pub limit: String,
+    pub limit_title: String,
+    pub costs: Vec<String>,
+}
