@@ -68,6 +68,7 @@ impl Servers {
             system: &plan.system,
             server,
             cluster,
+            by_name: plan.cluster.names.is_some(),
             folder,
             artifacts: &build.artifacts,
             config: None,
@@ -78,6 +79,9 @@ impl Servers {
     fn config_lines(&self, role: &Role, values: &Placeholders<'_>) -> io::Result<String> {
         let plan = &self.job.plan;
         let mut settings = plan.system.config.0.clone();
+        if values.by_name {
+            settings.extend(plan.system.config_by_name.0.clone());
+        }
         settings.extend(role.config.0.clone());
         for value in settings.values_mut() {
             *value = values.fill(value).map_err(io::Error::other)?;

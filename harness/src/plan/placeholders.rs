@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use faultgauge_faults::{Place, SCRATCH};
+use faultgauge_faults::{Place, SCRATCH, dns_name};
 
 use crate::spec::system::System;
 use crate::spec::template;
@@ -14,6 +14,8 @@ pub struct Placeholders<'a> {
     pub system: &'a System,
     pub server: &'a Place,
     pub cluster: &'a [Place],
+    /// Whether servers are addressed by name.
+    pub by_name: bool,
     /// The server's folder in the run folder.
     pub folder: &'a Path,
     pub artifacts: &'a BTreeMap<String, PathBuf>,
@@ -48,6 +50,7 @@ impl Placeholders<'_> {
         match name {
             "name" => Some(place.name.clone()),
             "id" => Some(place.id.to_string()),
+            "host" if self.by_name => Some(dns_name(&place.name)),
             "host" | "ip" => Some(place.endpoint.ip().to_string()),
             "port" => Some(place.endpoint.port().to_string()),
             _ => None,

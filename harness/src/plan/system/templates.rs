@@ -28,6 +28,7 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
         system,
         server: &cluster[0],
         cluster: &cluster,
+        by_name: false,
         folder: Path::new(""),
         artifacts: &artifacts,
         config: None,
