@@ -2,6 +2,7 @@
 
 mod command;
 mod conduct;
+mod cores;
 mod failure;
 mod input;
 mod job;

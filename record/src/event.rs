@@ -94,6 +94,18 @@ pub enum Event {
         reason: String,
     },
 
+    /// A ladder's load goes at this rate for this long. Every source was read just before, and
+    /// the load has nothing in flight.
+    RungBegan {
+        step: String,
+        rate: f64,
+        length: Micros,
+    },
+    /// The load rests, and every source was read just before.
+    RungEnded {
+        step: String,
+    },
+
     /// From now on the load plans operations, or plans none. A load begins inactive.
     LoadActive {
         load: usize,

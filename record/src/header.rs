@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckSpec, Micros, SignalSpec, Standing};
+use crate::{CheckSpec, LadderSpec, Micros, SignalSpec, Standing};
 
 /// The version of the record and of `summary.json`.
 pub const FORMAT: u32 = 1;
@@ -96,4 +96,5 @@ pub enum StepAction {
     Op,
     Idle,
     Wait,
+    Ladder(LadderSpec),
 }

@@ -8,6 +8,7 @@ mod columns;
 mod event;
 mod file;
 mod header;
+mod ladder;
 mod operation;
 mod signal;
 mod time;
@@ -16,6 +17,7 @@ pub use check::{CheckSpec, Measure, Standing, Stat};
 pub use event::{Event, Mark, Phase, Sample};
 pub use file::{RECORD_FILE, ReadError, Reader, Writer};
 pub use header::{Build, FORMAT, Header, LoadSpec, Machine, NodeSpec, StepAction, StepSpec};
+pub use ladder::{LadderSpec, sample_for};
 pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
 pub use signal::{
     Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec,

@@ -5,6 +5,7 @@ use faultgauge_record::{
     seconds,
 };
 
+use crate::bench::{self, Ladder, Totals};
 use crate::check::{self, OperationTally, covers};
 use crate::journal::Journal;
 use crate::latencies::Latencies;
@@ -14,7 +15,8 @@ use crate::signal::{Scope, Signal};
 use crate::sources::Sources;
 use crate::timeline::Timeline;
 use crate::{
-    FaultSummary, HarnessLoad, LoadSnapshot, Recovery, Snapshot, Summary, Writes, verdict,
+    FaultSummary, HarnessLoad, LoadSnapshot, Recovery, RungSummary, Snapshot, Summary, Writes,
+    verdict,
 };
 
 /// It has no clock and does no I/O, and its memory does not grow with the number of operations.
@@ -30,6 +32,7 @@ pub struct Analysis {
     pub(crate) recoveries: Vec<Recoveries>,
     /// One for each check.
     pub(crate) tallies: Vec<OperationTally>,
+    pub(crate) ladders: Vec<Ladder>,
     lags: Latencies,
     /// The harness's CPU seconds and peak resident bytes.
     usage: Option<(f64, u64)>,
@@ -51,6 +54,7 @@ impl Analysis {
             loads: header.loads.iter().map(Load::new).collect(),
             recoveries: recoveries.collect(),
             tallies: header.checks.iter().map(OperationTally::new).collect(),
+            ladders: Ladder::all_of(&header),
             lags: Latencies::precise(),
             usage: None,
             header,
@@ -76,6 +80,10 @@ impl Analysis {
         for signal in &mut self.signals {
             signal.push(at, event, &self.timeline);
         }
+        for ladder in &mut self.ladders {
+            let totals = || Totals::of(&self.signals, &self.header.nodes, &self.timeline);
+            ladder.push_event(at, event, totals);
+        }
         match event {
             Event::HarnessUsage {
                 cpu_seconds,
@@ -100,6 +108,7 @@ impl Analysis {
         }
         self.loads[batch.load].push(batch, self.timeline.start().unwrap_or(0));
         self.recoveries[batch.load].push(&batch.items, &self.timeline);
+        (self.ladders.iter_mut()).for_each(|ladder| ladder.push_operations(batch));
         for (check, tally) in self.header.checks.iter().zip(&mut self.tallies) {
             if check.measure != Measure::Recovery
                 && covers(check, spec)
@@ -118,6 +127,12 @@ impl Analysis {
     /// A counter's total since set-up ended, or a gauge's present value.
     pub fn signal_total(&self, name: &str) -> Option<f64> {
         self.signal(name)?.value(&Scope::default(), &self.timeline)
+    }
+
+    /// The latest rung of this step's ladder, once it has ended.
+    pub fn last_rung(&self, step: &str) -> Option<RungSummary> {
+        let ladder = self.ladders.iter().find(|ladder| ladder.step == step)?;
+        ladder.rungs.last()?.summary(&ladder.spec)
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -159,7 +174,9 @@ impl Analysis {
         let (faults, checks) = (self.faults(), check::results(self));
         let problems = verdict::problems(self);
         let confirmed = faults.iter().filter(|fault| fault.confirmed).count();
-        let (verdict, reason) = verdict::decide(&problems, &checks, confirmed);
+        let ladders: Vec<_> = self.ladders.iter().map(Ladder::summary).collect();
+        let headline = bench::headline(&ladders);
+        let (verdict, reason) = verdict::decide(&problems, &checks, confirmed, headline);
         let signals = || self.signals.iter().map(|s| (s.spec.name.clone(), s));
         let loads = self.loads.iter().zip(&header.loads);
         Summary {
@@ -185,6 +202,7 @@ impl Analysis {
             loads: loads.map(|(load, spec)| load.summary(spec)).collect(),
             faults,
             recoveries: self.episode_recoveries(),
+            ladders,
             checks,
             writes: self.writes(),
             harness: self.harness(),
@@ -212,10 +230,13 @@ impl Analysis {
         faults.collect()
     }
 
-    /// By episode, and then by load.
+    /// By episode, and then by load. A benchmark has none, since it overloads the cluster on purpose.
     fn episode_recoveries(&self) -> Vec<Recovery> {
         let timeline = &self.timeline;
         let mut all = Vec::new();
+        if !self.ladders.is_empty() {
+            return all;
+        }
         for (load, recoveries) in self.header.loads.iter().zip(&self.recoveries) {
             let failure = self.journal.client_failure(&load.client);
             let assessments = recoveries.assess(&Window::default(), timeline);

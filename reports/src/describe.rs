@@ -13,6 +13,8 @@ pub(crate) fn worth_telling(event: &Event) -> bool {
             | Event::ScrapeFailed { .. }
             | Event::UnreadableLines { .. }
             | Event::Control { .. }
+            | Event::RungBegan { .. }
+            | Event::RungEnded { .. }
     )
 }
 
@@ -70,7 +72,9 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         | Event::Scraped { .. }
         | Event::ScrapeFailed { .. }
         | Event::UnreadableLines { .. }
-        | Event::Control { .. } => return None,
+        | Event::Control { .. }
+        | Event::RungBegan { .. }
+        | Event::RungEnded { .. } => return None,
     };
     Some(plain(&clipped(&line, LONGEST_LINE)))
 }

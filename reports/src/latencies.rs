@@ -1,6 +1,6 @@
 //! A distribution of microseconds, with an exact mean and maximum.
 
-use faultgauge_record::{SECOND, Stat};
+use faultgauge_record::{SECOND, Stat, sample_for};
 use hdrhistogram::Histogram;
 
 pub struct Latencies {
@@ -54,17 +54,21 @@ impl Latencies {
 
     /// `None` when there are no values, or latency has no such statistic.
     pub fn seconds(&self, stat: Stat) -> Option<f64> {
-        let quantile = match stat {
-            _ if self.count() == 0 => return None,
-            Stat::Mean => return Some(self.sum_seconds() / self.count() as f64),
-            Stat::P50 => 0.5,
-            Stat::P90 => 0.9,
-            Stat::P99 => 0.99,
-            Stat::P999 => 0.999,
-            Stat::Max => 1.0,
-            _ => return None,
-        };
+        match stat {
+            _ if self.count() == 0 => None,
+            Stat::Mean => Some(self.sum_seconds() / self.count() as f64),
+            Stat::Max => Some(self.at(1.0)),
+            _ => Some(self.at(stat.quantile()?)),
+        }
+    }
+
+    /// `None` when the sample is too small to support this quantile.
+    pub fn supported(&self, quantile: f64) -> Option<f64> {
+        (self.count() >= sample_for(quantile)).then(|| self.at(quantile))
+    }
+
+    fn at(&self, quantile: f64) -> f64 {
         let micros = self.histogram.value_at_quantile(quantile);
-        Some(faultgauge_record::seconds(micros.min(self.max.into())))
+        faultgauge_record::seconds(micros.min(self.max.into()))
     }
 }

@@ -4,12 +4,14 @@
 //! pure function of the record.
 
 mod analysis;
+mod bench;
 mod bins;
 mod check;
 pub mod compare;
 mod describe;
 mod estimate;
 pub mod history;
+mod hlog;
 mod journal;
 mod latencies;
 mod load;
@@ -27,7 +29,9 @@ mod verdict;
 mod words;
 
 pub use analysis::Analysis;
+pub use bench::{Holding, LadderSummary, Limit, RungSummary};
 pub use describe::describe;
+pub use hlog::write_hlog;
 pub use metric::{Metric, MetricKind, Value};
 pub use render::{html, junit, text};
 pub use snapshot::{

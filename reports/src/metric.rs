@@ -31,6 +31,9 @@ pub enum MetricKind {
     /// Of operations that were ok and in time.
     #[serde(rename = "throughput_per_second")]
     Throughput,
+    /// The highest rate that a benchmark's ladder held.
+    #[serde(rename = "sustained_per_second")]
+    Sustained,
 }
 
 impl MetricKind {
@@ -43,19 +46,20 @@ impl MetricKind {
             Self::LatencyP50 => "latency_p50_seconds",
             Self::LatencyP99 => "latency_p99_seconds",
             Self::Throughput => "throughput_per_second",
+            Self::Sustained => "sustained_per_second",
         }
     }
 
     pub fn unit(self) -> Unit {
         match self {
             Self::IsrShrinks | Self::MetadataWrites => Unit::Count,
-            Self::Throughput => Unit::PerSecond,
+            Self::Throughput | Self::Sustained => Unit::PerSecond,
             _ => Unit::Seconds,
         }
     }
 
     pub(crate) fn higher_is_worse(self) -> bool {
-        self != Self::Throughput
+        self.unit() != Unit::PerSecond
     }
 
     /// A change of no more than this is noise, however large a share it is.
@@ -64,7 +68,7 @@ impl MetricKind {
             Self::Recovery => 0.25,
             Self::ControlQueueTime => 0.005,
             Self::LatencyP50 | Self::LatencyP99 => 0.000_1,
-            Self::IsrShrinks | Self::MetadataWrites | Self::Throughput => 0.0,
+            Self::IsrShrinks | Self::MetadataWrites | Self::Throughput | Self::Sustained => 0.0,
         }
     }
 
@@ -79,7 +83,7 @@ pub struct Metric {
     pub kind: MetricKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load: Option<String>,
-    /// For a recovery, the first fault of its episode.
+    /// For a recovery, the first fault of its episode. In a benchmark, the ladder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<String>,
 }
@@ -95,9 +99,15 @@ impl Metric {
             MetricKind::LatencyP50 => "p50 latency",
             MetricKind::LatencyP99 => "p99 latency",
             MetricKind::Throughput => "throughput",
+            MetricKind::Sustained => "sustained rate",
         });
         title.extend(self.load.iter().map(|load| format!(" of {load}")));
-        title.extend(self.step.iter().map(|step| format!(" after {step}")));
+        let link = if self.kind == MetricKind::Recovery {
+            "after"
+        } else {
+            "in"
+        };
+        title.extend(self.step.iter().map(|step| format!(" {link} {step}")));
         title
     }
 }
@@ -183,6 +193,22 @@ pub(crate) fn measure(run: &Summary) -> BTreeMap<Metric, Value> {
             values.insert(Metric { kind, load, step }, Value(value));
         }
     };
+    // A benchmark's totals depend on how far it climbed. Its first rate is the same in every run.
+    for ladder in &run.ladders {
+        let (load, step) = (Some(&ladder.load), Some(&ladder.step));
+        add(
+            MetricKind::Sustained,
+            load,
+            step,
+            Some(ladder.sustained_per_second),
+        );
+        let first = |name: &str| ladder.rungs.first()?.latency_seconds.get(name).copied();
+        add(MetricKind::LatencyP50, load, step, first("p50"));
+        add(MetricKind::LatencyP99, load, step, first("p99"));
+    }
+    if !run.ladders.is_empty() {
+        return values;
+    }
     for recovery in &run.recoveries {
         let seconds = match recovery.state {
             RecoveryState::Never => Some(Value::NEVER.0),

@@ -6,6 +6,8 @@ use std::fmt;
 use faultgauge_record::{Build, Machine, Measure, Micros};
 use serde::{Deserialize, Serialize};
 
+use crate::LadderSummary;
+
 /// Ordered by rank: the verdict of several things is the greatest of theirs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -61,6 +63,9 @@ pub struct Summary {
     pub loads: Vec<LoadSummary>,
     pub faults: Vec<FaultSummary>,
     pub recoveries: Vec<Recovery>,
+    /// Of a benchmark: the healthy cluster's, and then the one under the faults.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ladders: Vec<LadderSummary>,
     pub checks: Vec<CheckResult>,
     /// `None` when nothing was read back.
     pub writes: Option<Writes>,
@@ -180,7 +185,7 @@ pub struct CheckResult {
     pub expected: String,
     /// The number that was held against the bounds, in base units.
     pub value: Option<f64>,
-    /// `None` for a standing check.
+    /// `None` for a standing check or a ladder.
     pub measure: Option<Measure>,
 }
 

@@ -91,6 +91,7 @@ pub fn decide(
     problems: &[Problem],
     checks: &[CheckResult],
     confirmed_faults: usize,
+    headline: Option<String>,
 ) -> (Verdict, String) {
     let verdicts = problems.iter().map(|problem| problem.verdict);
     let verdicts = verdicts.chain(checks.iter().map(|check| check.verdict));
@@ -100,7 +101,7 @@ pub fn decide(
     let reason = match (problem, alike.next()) {
         (Some(problem), _) => problem.text.clone(),
         (None, Some(check)) if verdict != Verdict::Pass => blame(check, alike.count()),
-        _ => all_is_well(checks.len(), confirmed_faults),
+        _ => headline.unwrap_or_else(|| all_is_well(checks.len(), confirmed_faults)),
     };
     (verdict, sentence(&reason))
 }

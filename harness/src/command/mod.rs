@@ -1,5 +1,6 @@
 //! The command line. Each command has a file of its own.
 
+mod bench;
 mod catalogue;
 mod compare;
 mod doctor;
@@ -53,6 +54,8 @@ enum Command {
     },
     /// Start a cluster, play a scenario on it, and write the report
     Run(run::Args),
+    /// Find the highest rate that a cluster holds within a latency and an error limit
+    Bench(bench::Args),
     /// Run a suite of scenarios, and say what broke, got slower or got fixed
     Nightly(nightly::Args),
     /// Write a run's reports again, or one index for several runs or shards
@@ -78,7 +81,8 @@ impl Cli {
             Command::List => catalogue::list(json),
             Command::Show { name } => catalogue::show(&name),
             Command::Check { files } => Ok(catalogue::check(&files, json)),
-            Command::Run(args) => run::execute(&args, json),
+            Command::Run(args) => run::execute(&args.scenario, &args.options, json),
+            Command::Bench(args) => bench::execute(args, json),
             Command::Nightly(args) => nightly::execute(&args, json),
             Command::Report(args) => report::execute(&args, json),
             Command::Compare(args) => compare::execute(&args, json),

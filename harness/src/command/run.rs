@@ -22,9 +22,9 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A built-in name, or the path of a scenario file
-    scenario: String,
+    pub scenario: String,
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
 }
 
 /// How to run any scenario.
@@ -41,7 +41,7 @@ pub struct Options {
     client: Option<String>,
     /// Change one key of the scenario, such as load.writes.rate=500/s
     #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<Override>,
+    pub set: Vec<Override>,
     /// Name the build in reports, such as commit=545c553
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
     label: Vec<(String, String)>,
@@ -101,7 +101,7 @@ fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
         .ok_or("write a port, or an address and a port such as 0.0.0.0:9464")
 }
 
-pub fn execute(Args { scenario, options }: &Args, json: bool) -> Result<Exit, Failure> {
+pub fn execute(scenario: &str, options: &Options, json: bool) -> Result<Exit, Failure> {
     options
         .out
         .as_deref()

@@ -50,6 +50,9 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
     let job_file = folder.join(JOB_FILE);
     let job = std::fs::read(&job_file).map_err(Failure::cannot("read", &job_file))?;
     let job: Job = serde_json::from_slice(&job).map_err(Failure::harness)?;
+    if let Some(cores) = &job.plan.cores {
+        cores.load.pin_this_thread().map_err(Failure::harness)?;
+    }
     let recorder = Arc::new(
         Recorder::create(folder, job.header.clone())
             .map_err(Failure::cannot("write to", folder))?,

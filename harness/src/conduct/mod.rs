@@ -3,6 +3,7 @@
 mod clients;
 mod dumps;
 mod inner;
+mod ladder;
 mod recorder;
 mod select;
 mod servers;

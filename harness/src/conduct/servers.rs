@@ -194,8 +194,12 @@ impl Program for Servers {
         let ready_within = role
             .ready_within
             .map_or(DEFAULT_READY_WITHIN, |span| span.0);
+        let mut command = command(&words, &folder);
+        if let Some(cores) = &plan.cores {
+            cores.servers.pin(&mut command);
+        }
         Ok(Launch {
-            command: command(&words, &folder),
+            command,
             log: folder.join(LOG_FILE),
             refuses_root: role.refuses_root,
             ready_within,

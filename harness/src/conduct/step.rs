@@ -140,6 +140,13 @@ impl Player<'_> {
                     .map_err(|error| error.to_string())?;
                 self.stay_on().await;
             }
+            Action::Ladder(plan) => {
+                self.mark(Mark::Start);
+                let climb = run.climb(&self.step.spec.name, plan, self.load(plan.spec.load)?);
+                let climbed = run.unless_over(climb).await;
+                climbed.ok_or("the run ended before the ladder did")??;
+                self.stay_on().await;
+            }
             Action::Idle(loads) => {
                 self.mark(Mark::Start);
                 let _idle = loads

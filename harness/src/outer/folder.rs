@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use faultgauge_record::{RECORD_FILE, Reader};
+use faultgauge_record::{Entry, Header, RECORD_FILE, ReadError, Reader};
 use faultgauge_reports::Analysis;
 
 use crate::failure::Failure;
@@ -65,16 +65,24 @@ pub fn create(out: Option<&Path>, title: &str) -> Result<PathBuf, Failure> {
     unreachable!("the numbers do not run out")
 }
 
-pub fn analyse(folder: &Path) -> Result<Analysis, Failure> {
+pub fn read_record(
+    folder: &Path,
+) -> Result<(Header, impl Iterator<Item = Result<Entry, Failure>>), Failure> {
     let path = folder.join(RECORD_FILE);
-    let bad = |why: &dyn std::fmt::Display| {
-        Failure::BadInput(format!("cannot read {}: {why}", path.display()))
-    };
-    let (header, mut reader) = Reader::open(File::open(&path).map_err(|error| bad(&error))?)
-        .map_err(|error| bad(&error))?;
+    let opened = File::open(&path)
+        .map_err(ReadError::Io)
+        .and_then(Reader::open);
+    let bad = move |why| Failure::BadInput(format!("cannot read {}: {why}", path.display()));
+    let (header, mut reader) = opened.map_err(&bad)?;
+    let entries = std::iter::from_fn(move || reader.next_entry().map_err(&bad).transpose());
+    Ok((header, entries))
+}
+
+pub fn analyse(folder: &Path) -> Result<Analysis, Failure> {
+    let (header, entries) = read_record(folder)?;
     let mut analysis = Analysis::new(header);
-    while let Some(entry) = reader.next_entry().map_err(|error| bad(&error))? {
-        analysis.push(&entry);
+    for entry in entries {
+        analysis.push(&entry?);
     }
     Ok(analysis)
 }

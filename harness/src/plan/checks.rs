@@ -137,7 +137,7 @@ pub(super) fn bounds(
     }
 }
 
-fn bound(scale: Scale, value: &Value) -> Result<f64, &'static str> {
+pub(super) fn bound(scale: Scale, value: &Value) -> Result<f64, &'static str> {
     let text = value
         .as_str()
         .map_or_else(|| value.to_string(), |text| text.trim().to_owned());

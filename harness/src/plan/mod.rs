@@ -1,5 +1,6 @@
 //! Joins a scenario with its system into a plan, and finds every mistake before anything starts.
 
+mod bench;
 mod checks;
 mod cluster;
 mod data;
@@ -21,6 +22,7 @@ use faultgauge_record::{CheckSpec, Moment, SignalSpec, Standing};
 use faultgauge_workloads::{DataSet, Op};
 use serde::{Deserialize, Serialize};
 
+pub use bench::LadderPlan;
 pub use cluster::{BuildChoice, Cluster};
 pub use loads::{ClientChoice, LoadPlan, single_op_workload};
 pub use placeholders::Placeholders;
@@ -28,9 +30,10 @@ pub use steps::{Action, Hold, StepPlan};
 pub use system::read_system;
 pub use trigger::Trigger;
 
+use crate::cores::Pinning;
 use crate::failure::Failure;
 use crate::input::{Document, Key, Kind, Override, Problem};
-use crate::spec::scenario::Scenario;
+use crate::spec::scenario::{Scenario, Sizing};
 use crate::spec::system::System;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -42,6 +45,7 @@ pub struct Plan {
     pub requires: Vec<String>,
     pub system: System,
     pub cluster: Cluster,
+    pub cores: Option<Pinning>,
     pub data: Vec<DataSet>,
     pub loads: Vec<LoadPlan>,
     pub steps: Vec<StepPlan>,
@@ -80,10 +84,24 @@ impl Plan {
             return Err(document.explain(key.unknown("system or file", name, builtins)));
         }
         let system = read_system(&Document::open(Kind::System, name, folder)?)?;
-        Self::join(document, &scenario, system).map_err(|problem| document.explain(problem))
+        Self::join(document, scenario, system).map_err(|problem| document.explain(problem))
     }
 
-    fn join(document: &Document, scenario: &Scenario, system: System) -> Result<Self, Problem> {
+    fn join(
+        document: &Document,
+        mut scenario: Scenario,
+        mut system: System,
+    ) -> Result<Self, Problem> {
+        let (mut sizing, mut under_faults) = (Sizing::Small, None);
+        if scenario.bench.is_some() {
+            (sizing, under_faults) = (Sizing::Production, bench::arrange(&mut scenario)?);
+        }
+        if scenario.cluster.sizing.unwrap_or(sizing) == Sizing::Small {
+            system.shrink();
+        }
+        let scenario = &scenario;
+        let duration = (scenario.duration.clone())
+            .ok_or_else(|| Key::default().problem("missing field `duration`"))?;
         if let Some(name) = scenario
             .requires
             .0
@@ -107,15 +125,19 @@ impl Plan {
         };
 
         let mut loads = loads::plan(&context)?;
-        let steps = steps::plan(&context, &mut loads)?;
+        let mut steps = steps::plan(&context, &mut loads)?;
         names::check_steps(&cluster, &steps)?;
+        if let Some(bench) = &scenario.bench {
+            steps.extend(bench::ladders(&context, bench, &loads, under_faults)?);
+        }
         let (checks, standing) = checks::plan(&context, &steps)?;
-        order::check(&scenario.duration, &loads, &steps, &checks)?;
+        order::check(&duration, &loads, &steps, &checks)?;
         Ok(Self {
             scenario: document.title(),
             about: scenario.about.clone(),
             link: scenario.link.clone(),
-            duration: scenario.duration.clone(),
+            duration,
+            cores: scenario.cores.clone(),
             requires: scenario.requires.0.clone(),
             system,
             cluster,

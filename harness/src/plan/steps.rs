@@ -8,6 +8,7 @@ use faultgauge_workloads::{Op, OpKind, Workload};
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
+use super::bench::LadderPlan;
 use super::data::check_object_name;
 use super::loads::check_timeout;
 use super::{BuildChoice, Context, LoadPlan, Trigger, fault_step, single_op_workload, trigger};
@@ -58,6 +59,7 @@ pub enum Action {
         name: Option<String>,
         timeout: Span,
     },
+    Ladder(LadderPlan),
     Idle(Vec<usize>),
     Wait {
         trigger: Trigger,

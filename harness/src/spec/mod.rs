@@ -1,5 +1,6 @@
 //! The grammars of scenario files and system files.
 
+pub mod bench;
 pub mod load;
 pub mod scenario;
 pub mod selector;

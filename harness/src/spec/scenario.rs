@@ -5,7 +5,9 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::{Table, Value};
 
+use super::bench::Bench;
 use super::load::{Data, Load};
+use crate::cores::Pinning;
 use crate::input::{Pattern, Settings, Words};
 
 #[derive(Debug, Deserialize)]
@@ -14,11 +16,14 @@ pub struct Scenario {
     #[serde(default)]
     pub about: String,
     pub link: Option<String>,
-    pub duration: Moment,
+    /// A benchmark has none.
+    pub duration: Option<Moment>,
     pub client: Option<String>,
     #[serde(default)]
     pub requires: Words,
     pub cluster: Cluster,
+    pub cores: Option<Pinning>,
+    pub bench: Option<Bench>,
     #[serde(default)]
     pub data: IndexMap<String, Data>,
     #[serde(default)]
@@ -45,6 +50,15 @@ pub struct Cluster {
     pub jvm: Words,
     /// `true`, `false`, or the settings of the names.
     pub names: Option<Value>,
+    pub sizing: Option<Sizing>,
+}
+
+/// Whether the system's `[small]` settings apply.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sizing {
+    Small,
+    Production,
 }
 
 /// The keys that every step has.

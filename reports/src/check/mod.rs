@@ -6,6 +6,7 @@ mod standing;
 
 use faultgauge_record::{CheckSpec, LoadSpec, Measure, Stat, Unit, Window};
 
+use crate::bench::Ladder;
 use crate::estimate::Estimate;
 use crate::signal::Scope;
 use crate::words::{number, quantity};
@@ -22,6 +23,7 @@ pub fn results(analysis: &Analysis) -> Vec<CheckResult> {
     let own = analysis.header.checks.iter().zip(&analysis.tallies);
     let own = own.map(|(check, tally)| result(check, tally, analysis));
     let standing = analysis.header.standing.iter();
+    let own = own.chain(analysis.ladders.iter().map(Ladder::check));
     own.chain(standing.filter_map(|&check| standing::result(check, analysis)))
         .collect()
 }

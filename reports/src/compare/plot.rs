@@ -16,17 +16,8 @@ const SIZE: (u32, u32) = (1000, 110);
 const NEVER_AT: f64 = 1.2;
 
 pub fn figure(metric: &MetricComparison) -> Figure {
-    let (mut svg, mut notes) = (String::new(), Vec::new());
-    if let Err(error) = draw(metric, &mut svg) {
-        svg.clear();
-        notes.push(format!("It could not be drawn: {error}"));
-    }
-    Figure {
-        title: format!("{}: {}", metric.metric.title(), metric.verdict.words()),
-        legend: Vec::new(),
-        svg,
-        notes,
-    }
+    let title = format!("{}: {}", metric.metric.title(), metric.verdict.words());
+    Figure::drawn(title, Vec::new(), |svg| draw(metric, svg))
 }
 
 fn draw(metric: &MetricComparison, svg: &mut String) -> Result<(), Box<dyn Error>> {

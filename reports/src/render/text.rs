@@ -2,7 +2,7 @@
 
 use super::{recovery_time, signal_figures};
 use crate::words::{clipped, count, or_dash, plain, time};
-use crate::{Analysis, Summary, Verdict};
+use crate::{Analysis, Summary, Verdict, bench};
 
 const WIDTH: usize = 100;
 /// Of any cell but the last of a row, which wraps.
@@ -21,7 +21,12 @@ pub fn text(analysis: &Analysis, colour: bool) -> String {
     let headings = [
         "load", "ok", "failed", "unknown", "p50", "p99", "max", "client",
     ];
-    out.table(&headings, loads(&summary));
+    if analysis.ladders.is_empty() {
+        out.table(&headings, loads(&summary));
+    }
+    for (headings, rows) in analysis.ladders.iter().map(bench::page::rows) {
+        out.table(&headings, rows);
+    }
     out.table(&["fault", "kind", "confirmed", "nodes"], faults(&summary));
     let headings = [
         "recovery of",

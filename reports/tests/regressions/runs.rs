@@ -63,6 +63,7 @@ pub fn run(number: usize) -> Summary {
             injected_at_micros: 0,
             ended_at_micros: 0,
         }],
+        ladders: Vec::new(),
         checks: vec![CheckResult {
             name: "recovers".into(),
             verdict: Verdict::Pass,

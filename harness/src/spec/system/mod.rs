@@ -45,6 +45,8 @@ pub struct System {
     /// Text with one item for each server of a role, such as a list of peers.
     #[serde(default)]
     pub list: IndexMap<String, List>,
+    #[serde(default)]
+    pub small: Small,
     /// Files that are written into every server's folder.
     #[serde(default)]
     pub files: IndexMap<String, String>,
@@ -65,6 +67,16 @@ pub struct System {
 }
 
 impl System {
+    /// Applies the `[small]` settings.
+    pub fn shrink(&mut self) {
+        let Small { flags, config } = std::mem::take(&mut self.small);
+        let clients = self.java_client.iter_mut().map(|client| &mut client.flags);
+        for own in clients.chain(self.jvm.iter_mut().map(|jvm| &mut jvm.flags)) {
+            own.extend(flags.iter().cloned());
+        }
+        self.config.0.extend(config.0);
+    }
+
     /// The commands of its roles and its sources.
     pub fn commands(&self) -> impl Iterator<Item = &Vec<String>> {
         let roles =
@@ -81,6 +93,16 @@ pub struct List {
     pub item: String,
     /// By default, a comma.
     pub separator: Option<String>,
+}
+
+/// What makes servers and clients start quickly and take little room. Benchmarks leave it out.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Small {
+    #[serde(default)]
+    pub flags: Vec<String>,
+    #[serde(default)]
+    pub config: Settings,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,6 +1,9 @@
 //! The parts that a page is made of. Templates escape all of their text.
 
+use std::error::Error;
+
 use askama::Template;
+use plotters::style::RGBColor;
 
 use crate::Verdict;
 use crate::words::{or_dash, plain};
@@ -52,10 +55,41 @@ pub struct Figure {
     pub notes: Vec<String>,
 }
 
+impl Figure {
+    pub fn drawn(
+        title: String,
+        legend: Vec<Key>,
+        draw: impl FnOnce(&mut String) -> Result<(), Box<dyn Error>>,
+    ) -> Self {
+        let (mut svg, mut notes) = (String::new(), Vec::new());
+        if let Err(error) = draw(&mut svg) {
+            svg.clear();
+            notes.push(format!("It could not be drawn: {error}"));
+        }
+        Self {
+            title,
+            legend,
+            svg,
+            notes,
+        }
+    }
+}
+
 pub struct Key {
     pub name: String,
     pub colour: String,
     pub style: &'static str,
+}
+
+impl Key {
+    pub fn new(name: String, RGBColor(red, green, blue): RGBColor, style: &'static str) -> Self {
+        let colour = format!("#{red:02x}{green:02x}{blue:02x}");
+        Self {
+            name,
+            colour,
+            style,
+        }
+    }
 }
 
 #[derive(Template)]

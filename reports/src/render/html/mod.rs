@@ -13,7 +13,7 @@ use faultgauge_record::Micros;
 
 use super::{build_with_checksum, machine_name};
 use crate::words::{length, plain};
-use crate::{Analysis, Verdict};
+use crate::{Analysis, Verdict, bench};
 use blocks::{Block, Section};
 
 #[derive(Template)]
@@ -41,12 +41,13 @@ impl Page<'_> {
 
 pub fn html(analysis: &Analysis) -> String {
     let (header, summary) = (&analysis.header, analysis.summary());
-    let mut sections = vec![
+    let mut sections = bench::page::sections(&analysis.ladders, header);
+    sections.extend([
         findings::checks(&summary),
         findings::lost_writes(&summary),
         charts::section(analysis),
         findings::recovery(analysis, &summary),
-    ];
+    ]);
     sections.extend(findings::explanations(analysis));
     sections.extend([
         findings::faults(analysis, &summary),

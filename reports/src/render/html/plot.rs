@@ -69,29 +69,18 @@ impl Chart {
             let note = "A line is pale where some node could not be read: it may be higher there.";
             self.notes.push(note.to_owned());
         }
-        let mut svg = String::new();
-        if let Err(error) = self.draw(axis, &mut svg) {
-            svg.clear();
-            self.notes.push(format!("It could not be drawn: {error}"));
-        }
-        let legend = self.series.into_iter().map(|series| {
-            let RGBColor(red, green, blue) = series.colour;
-            Key {
-                name: series.name,
-                colour: format!("#{red:02x}{green:02x}{blue:02x}"),
-                style: match series.style {
-                    Style::Area => "area",
-                    Style::Line => "line",
-                    Style::Dashed => "dashed",
-                },
-            }
+        let legend = self.series.iter().map(|series| {
+            let style = match series.style {
+                Style::Area => "area",
+                Style::Line => "line",
+                Style::Dashed => "dashed",
+            };
+            Key::new(series.name.clone(), series.colour, style)
         });
-        Figure {
-            title: self.title,
-            legend: legend.collect(),
-            svg,
-            notes: self.notes,
-        }
+        let draw = |svg: &mut String| self.draw(axis, svg);
+        let mut figure = Figure::drawn(self.title.clone(), legend.collect(), draw);
+        figure.notes.extend(self.notes);
+        figure
     }
 
     /// The series with the heights at which they are drawn.
