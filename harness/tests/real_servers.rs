@@ -3,19 +3,8 @@
 
 mod common;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use common::{Desk, assert_has, entry, failed_checks, total};
+use common::{Desk, assert_has, entry, failed_checks, total, turn};
 use serde_json::Value;
-
-/// Clusters take turns, so that none starves another.
-fn desk() -> (Desk, MutexGuard<'static, ()>) {
-    static MACHINE: Mutex<()> = Mutex::new(());
-    (
-        Desk::new(),
-        MACHINE.lock().unwrap_or_else(PoisonError::into_inner),
-    )
-}
 
 #[track_caller]
 fn red(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
@@ -33,7 +22,7 @@ fn red(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
 
 #[test]
 fn the_tour_passes() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let summary = desk.run(&["fluss/tour"], 0);
     let faults = summary["faults"].as_array().unwrap();
     assert_eq!(
@@ -78,7 +67,7 @@ fn the_tour_passes() {
 
 #[test]
 fn a_real_loss_is_found_and_its_keys_are_listed() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let ran = desk
         .faultgauge(&["run", "fluss/lost-writes", "--out", "out"])
         .expect(1);
@@ -91,7 +80,7 @@ fn a_real_loss_is_found_and_its_keys_are_listed() {
 
 #[test]
 fn every_operation_works_and_every_point_delays() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let scenario = r#"
         duration = "8s"
         cluster.system = "fluss"
@@ -116,7 +105,7 @@ fn every_operation_works_and_every_point_delays() {
 
 #[test]
 fn a_slow_apply_on_a_method_that_does_not_exist_is_inconclusive() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let point = r#"step.hold.point={ class = "org.apache.fluss.server.replica.Replica", method = "noSuchMethod" }"#;
     let summary = desk.run(
         &[
@@ -137,7 +126,7 @@ fn a_slow_apply_on_a_method_that_does_not_exist_is_inconclusive() {
 
 #[test]
 fn spurious_isr_shrink() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let summary = red(&desk, &["fluss/spurious-isr-shrink"], &["no-eviction"]);
     assert_eq!(total(&summary, "isr_shrinks"), 6.0);
     assert_has(&desk.read("out/report.html"), "leader notification");
@@ -153,7 +142,7 @@ fn spurious_isr_shrink() {
 
 #[test]
 fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let election = "fluss/spurious-isr-shrink-election";
     red(&desk, &[election], &["no-eviction"]);
     desk.run(&[election, "--set", "step.stop.skip=true"], 0);
@@ -173,7 +162,7 @@ fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
 
 #[test]
 fn stale_admin_reads() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let summary = red(&desk, &["fluss/stale-admin-reads"], &["reads-recover"]);
     let reason = summary["reason"].as_str().unwrap();
     assert_has(reason, "this client never recovered");
@@ -187,7 +176,7 @@ fn stale_admin_reads() {
 
 #[test]
 fn reused_endpoint() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     red(
         &desk,
         &["fluss/reused-endpoint"],
@@ -198,7 +187,7 @@ fn reused_endpoint() {
 
 #[test]
 fn coordinator_failover() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     red(
         &desk,
         &["fluss/coordinator-failover", "--client", "java:1.0.0"],
@@ -209,7 +198,7 @@ fn coordinator_failover() {
 
 #[test]
 fn standby_takeover_is_refused_on_a_release_without_standbys() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let ran = desk
         .faultgauge(&["run", "fluss/standby-takeover"])
         .expect(2);
@@ -218,7 +207,7 @@ fn standby_takeover_is_refused_on_a_release_without_standbys() {
 
 #[test]
 fn a_lost_reply_is_unknown_and_no_second_write() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let summary = desk.run(&["fluss/lost-reply"], 0);
     assert!(summary["loads"][0]["unknown"].as_u64().unwrap() > 0);
     assert_eq!(
@@ -229,7 +218,7 @@ fn a_lost_reply_is_unknown_and_no_second_write() {
 
 #[test]
 fn join_leave_loop() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     red(&desk, &["opensearch/join-leave-loop"], &["no-loop"]);
     let fixed = desk.run(&["opensearch/join-leave-loop", "--version", "2.18.0"], 0);
     // The pattern still matches on this release, so its pass is no silence.
@@ -239,7 +228,7 @@ fn join_leave_loop() {
 /// The page's Python driver carries the load while the data nodes roll from one release to the next.
 #[test]
 fn the_documented_driver_serves_a_rolling_upgrade() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/drivers.md"))
         .unwrap();
     desk.write(

@@ -75,7 +75,7 @@ fn next_rate(plan: &LadderPlan, tried: &[(f64, bool)]) -> Option<f64> {
     let next = match (best, too_high.iter().copied().reduce(f64::min)) {
         // One pause on the way up would halve the result, so the first failure is tried again.
         (_, Some(_)) if too_high == [last] => return Some(last),
-        (Some(best), None) => (best < plan.spec.max_rate).then(|| best * plan.factor)?,
+        (Some(best), None) => (best < plan.spec.max_rate).then_some(best * plan.factor)?,
         (Some(best), Some(worst)) => {
             (worst > best * (1.0 + plan.precision)).then(|| (best * worst).sqrt())?
         }

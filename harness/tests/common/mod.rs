@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -20,6 +21,12 @@ things = { buckets = 1, replicas = 1 }
 [load]
 writes = { op = "put", data = "things", rate = "40/s", timeout = "1s" }
 "#;
+
+/// Runs that need the machine take turns, so that none starves another.
+pub fn turn() -> MutexGuard<'static, ()> {
+    static MACHINE: Mutex<()> = Mutex::new(());
+    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub struct Desk(tempfile::TempDir);
 

@@ -14,6 +14,9 @@ use crate::words::{number, time};
 
 /// A load whose threads are this busy has no time to spare.
 const SATURATED: f64 = 0.9;
+/// A ladder closes in on its limit, where any lag at all could tip a rung over. The harness is to
+/// blame only if the latency would have been this far within the limit without it.
+const CLEARLY: f64 = 0.9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -189,16 +192,16 @@ impl Rung {
     pub fn summary(&self, spec: &LadderSpec) -> Option<RungSummary> {
         let (after, operations) = (self.after.as_ref()?, self.latencies.count());
         let share = |count: u64| count as f64 / operations.max(1) as f64;
-        let holds = |latencies: &Latencies, bad: u64| {
+        let holds = |latencies: &Latencies, bad: u64, margin: f64| {
             let latency = latencies.seconds(spec.stat);
-            latency.is_some_and(|latency| latency <= spec.max_latency_seconds)
+            latency.is_some_and(|latency| latency <= spec.max_latency_seconds * margin)
                 && share(bad) <= spec.max_error_share
         };
         let lag_seconds = self.lags.seconds(spec.stat).unwrap_or(0.0);
         let harness_cores = (self.cpu.filter(|[first, last]| first.0 < last.0))
             .map(|[first, last]| (last.1 - first.1) / seconds(last.0 - first.0));
         // Lag also sends operations in bursts, whose queues would pass for the server's.
-        let was_behind = holds(&self.fair_latencies, self.fairly_bad)
+        let was_behind = holds(&self.fair_latencies, self.fairly_bad, CLEARLY)
             || operations == 0
             || lag_seconds > spec.max_latency_seconds / 2.0
             || harness_cores.is_some_and(|cores| cores > SATURATED * spec.threads as f64);
@@ -214,7 +217,7 @@ impl Rung {
         let answering = seconds(self.length.max(self.successes.length()).max(1));
         Some(RungSummary {
             rate_per_second: self.rate,
-            holding: match holds(&self.latencies, self.bad) {
+            holding: match holds(&self.latencies, self.bad, 1.0) {
                 true => Holding::Held,
                 false if was_behind => Holding::HarnessBehind,
                 false => Holding::Broke,

@@ -1,5 +1,6 @@
 //! Made-up records, and what the analysis and the reports must make of them.
 
+mod benchmarks;
 mod counters;
 mod gauges;
 mod loads;
