@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Installs what is missing for `demo`, `test` or `lint`, and says so first.
+# Installs what is missing for `demo`, `test`, `lint` or `bench`, and says so first.
 set -euo pipefail
 
 PATH="$PATH:/usr/sbin:/sbin:$HOME/.cargo/bin"
-goal="${1:?usage: set-up.sh demo|test|lint}"
+goal="${1:?usage: set-up.sh demo|test|lint|bench}"
 missing=()
 
 # need DEBIAN_PACKAGE FEDORA_PACKAGE COMMAND...: the package is missing unless the command works.
@@ -18,15 +18,25 @@ as_root() {
   if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
 }
 
+service_of() {
+  case "$1" in
+    etcd-server | nginx-light) echo "${1%-*}" ;;
+    *) echo "$1" ;;
+  esac
+}
+
 install_packages() {
   echo "Installing missing packages: $*"
   if command -v apt-get >/dev/null; then
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
-    # The package starts a service that listens on every interface. The tests start their own.
-    if [[ " $* " == *" prometheus "* && -d /run/systemd/system ]]; then
-      as_root systemctl disable --now prometheus
-    fi
+    # These packages start services that listen. The tests start their own.
+    for package in "$@"; do
+      case "$package" in
+        prometheus | etcd-server | redis-server | nginx-light)
+          [[ ! -d /run/systemd/system ]] || as_root systemctl disable --now "$(service_of "$package")" ;;
+      esac
+    done
   elif command -v dnf >/dev/null; then
     as_root dnf install -y "$@"
   else
@@ -64,7 +74,15 @@ need nftables nftables nft --version
 need default-jdk-headless java-latest-openjdk-devel javac -version
 need maven maven command -v mvn
 has_rust || need curl curl curl --version
-if [[ $goal != demo ]]; then
+if [[ $goal == bench ]]; then
+  need python3 python3 python3 --version
+  need nginx-light nginx nginx -v
+  need wrk wrk command -v wrk
+  need util-linux util-linux nsenter --version
+elif [[ $goal != demo ]]; then
+  need etcd-server etcd command -v etcd
+  need redis-server redis command -v redis-server
+  need python3-redis python3-redis /usr/bin/python3 -c 'import redis'
   need python3 python3 /usr/bin/python3 --version
   need python3-jsonschema python3-jsonschema /usr/bin/python3 -c 'import jsonschema'
   need openssl openssl openssl version
@@ -78,6 +96,10 @@ fi
 
 [[ ${#missing[@]} -eq 0 ]] || install_packages "${missing[@]}"
 has_rust || install_rust
+if [[ $goal == bench ]] && ! command -v oha >/dev/null; then
+  echo "Installing oha with cargo"
+  cargo install oha
+fi
 if [[ $goal == lint ]] && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing clippy and rustfmt"
   rustup component add clippy rustfmt
