@@ -14,6 +14,7 @@ pub mod history;
 mod hlog;
 mod journal;
 mod latencies;
+pub mod linear;
 mod load;
 mod metric;
 mod recovery;

@@ -9,6 +9,7 @@ mod nightly;
 mod report;
 mod run;
 mod trend;
+mod verify;
 
 use std::path::PathBuf;
 
@@ -66,6 +67,8 @@ enum Command {
     Trend(trend::Args),
     /// Write the metrics of a run or a history for Prometheus, with the files that open them in Grafana
     Export(export::Args),
+    /// Say whether a history of reads, writes and compare-and-sets is linearizable
+    Verify(verify::Args),
 
     #[command(hide = true)]
     Conduct { folder: PathBuf },
@@ -88,6 +91,7 @@ impl Cli {
             Command::Compare(args) => compare::execute(&args, json),
             Command::Trend(args) => trend::execute(&args, json),
             Command::Export(args) => export::execute(&args),
+            Command::Verify(args) => verify::execute(&args, json),
             Command::Conduct { folder } => conduct::run_job(&folder),
             Command::TryLab => conduct::try_lab(),
         }

@@ -1,0 +1,8 @@
+//! The linearizability checker, against an oracle and against published histories.
+
+mod jepsen_log;
+mod long;
+mod oracle;
+mod published;
+mod simulation;
+mod witnesses;
