@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::FaultError;
 use crate::Node;
@@ -25,32 +25,42 @@ pub struct Method {
     pub method: String,
     /// A Byteman condition. Only the calls for which it holds are affected.
     pub when: Option<String>,
+    /// Acts when the method has done its work, in place of before.
+    #[serde(default)]
+    pub at_exit: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Rule {
     name: String,
-    text: String,
+    pub text: String,
 }
 
 /// What the agent knows of a loaded rule. It answers `OK` to any rule at all, so that proves nothing.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) enum RuleState {
+    Absent,
     /// No loaded class has the method.
     Unmatched,
     Injected,
-    /// Its condition does not compile.
+    /// Its condition or its action does not compile.
     Broken,
 }
 
 impl Rule {
-    pub fn at_entry(name: String, method: &Method, action: &str) -> Self {
+    /// The `conditions` are tried in order after the method's own, up to the first that fails.
+    pub fn new(name: String, method: &Method, conditions: &[String], action: &str) -> Self {
         // A line break would end the clause and begin another.
         let one_line = |text: &str| text.replace(['\n', '\r'], " ");
+        let conditions: Vec<String> = (method.when.iter().chain(conditions))
+            .map(|condition| format!(" AND ({})", one_line(condition)))
+            .collect();
         let text = format!(
-            "RULE {name}\nCLASS {}\nMETHOD {}\nAT ENTRY\nIF {}\nDO {action}\nENDRULE",
+            "RULE {name}\nCLASS {}\nMETHOD {}\nAT {}\nIF true{}\nDO {action}\nENDRULE",
             one_line(&method.class),
             one_line(&method.method),
-            one_line(method.when.as_deref().unwrap_or("true")),
+            if method.at_exit { "EXIT" } else { "ENTRY" },
+            conditions.concat(),
         );
         Self { name, text }
     }
@@ -79,10 +89,10 @@ impl Rule {
     }
 
     fn state_in(&self, listing: &str) -> RuleState {
-        let own = listing
-            .lines()
-            .skip_while(|line| line.strip_prefix("RULE ") != Some(&self.name))
-            .skip(1);
+        let mut own = listing.lines();
+        if !own.any(|line| line.strip_prefix("RULE ") == Some(&self.name)) {
+            return RuleState::Absent;
+        }
         let own: Vec<&str> = own.take_while(|line| !line.starts_with("RULE ")).collect();
         if own.iter().any(|line| line.contains("failed to compile")) {
             RuleState::Broken
@@ -107,7 +117,16 @@ impl Rule {
 
 async fn ask(node: &Node, command: &str) -> Result<String, FaultError> {
     let exchange = async {
-        let mut stream = TcpStream::connect((*node.endpoint().ip(), AGENT_PORT)).await?;
+        let pid = node.pid();
+        let mut stream = loop {
+            match TcpStream::connect((*node.endpoint().ip(), AGENT_PORT)).await {
+                // The agent of a JVM that has only just started does not listen yet.
+                Err(_) if pid.is_some() && node.pid() == pid && !node.is_ready() => {
+                    sleep(Duration::from_millis(50)).await;
+                }
+                connected => break connected?,
+            }
+        };
         stream.write_all(command.as_bytes()).await?;
         let mut answer = Vec::new();
         stream
@@ -135,12 +154,14 @@ mod tests {
             class: "C".into(),
             method: "m".into(),
             when: None,
+            at_exit: false,
         };
-        let rule = |name: &str| Rule::at_entry(name.into(), &method, "delay(1)");
+        let rule = |name: &str| Rule::new(name.into(), &method, &[], "delay(1)");
         let listing = "RULE a\nENDRULE\nRULE a-2\nENDRULE\ntrigger method: C.m() void\n\
                        RULE b\nENDRULE\ntrigger method: C.m() void\nfailed to compile\nOK\n";
         assert_eq!(rule("a").state_in(listing), RuleState::Unmatched);
         assert_eq!(rule("a-2").state_in(listing), RuleState::Injected);
         assert_eq!(rule("b").state_in(listing), RuleState::Broken);
+        assert_eq!(rule("c").state_in(listing), RuleState::Absent);
     }
 }

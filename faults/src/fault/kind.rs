@@ -26,6 +26,11 @@ pub trait Kind: Send + Sync {
         1
     }
 
+    /// Whether servers have to start with the Byteman agent.
+    fn needs_agent(&self) -> bool {
+        false
+    }
+
     /// The version or folder that it restarts servers onto.
     fn other_build(&self) -> Option<&str> {
         None
@@ -80,7 +85,6 @@ pub struct Mistake {
     pub message: String,
 }
 
-#[allow(dead_code)]
 impl Mistake {
     pub(crate) fn unless(fine: bool, key: &'static str, message: &str) -> Result<(), Self> {
         let message = message.to_owned();

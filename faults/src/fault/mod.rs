@@ -1,26 +1,33 @@
 //! The faults, one to a file. Each reads top to bottom: inject, show evidence, hold, heal.
 
+mod amount;
 mod byteman;
 mod cut;
 mod dns;
+mod files;
 mod kill;
 mod kind;
+mod lost_reply;
 mod move_ip;
 mod move_port;
 mod partition;
 mod pause;
+mod remove_files;
 mod restart;
 mod rolling_restart;
 mod slow_apply;
 mod swap_ip;
+mod trap;
+mod truncate_files;
 mod turn;
+mod wipe;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use byteman::{AGENT_PORT, Method};
-pub(crate) use kind::{Holding, Kind};
+pub(crate) use kind::{Holding, Kind, Mistake};
 pub use turn::{FaultError, Peers, Stage, Turn};
 
 macro_rules! faults {
@@ -76,7 +83,11 @@ faults! {
     "move-port" => move_port::MovePort, "restart servers on new ports";
     "dns" => dns::Dns, "make the names of servers stale or missing";
     "rolling-restart" => rolling_restart::RollingRestart, "restart servers one at a time, on the same, new or reused addresses";
-    "slow-apply" => slow_apply::SlowApply, "delay a method inside a JVM";
+    "slow-apply" => slow_apply::SlowApply, "delay a method inside a JVM, or make it throw";
+    "lost-reply" => lost_reply::LostReply, "let a request be applied, and lose only its answer";
     "cut" => cut::Cut, "abort live connections";
     "partition" => partition::Partition, "drop or reset traffic, one way or both";
+    "remove-files" => remove_files::RemoveFiles, "remove files from a data folder or the shared one";
+    "truncate-files" => truncate_files::TruncateFiles, "cut the tail off files there";
+    "wipe" => wipe::Wipe, "restart servers with an empty data folder";
 }

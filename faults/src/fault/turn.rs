@@ -53,7 +53,26 @@ pub enum FaultError {
     Lab(#[from] LabError),
     #[error("cannot reach the Byteman agent of {node}: {cause}")]
     Agent { node: String, cause: std::io::Error },
+    #[error("cannot {what} of {node}: {cause}")]
+    Io {
+        what: &'static str,
+        node: String,
+        cause: std::io::Error,
+    },
     /// It could not be applied, or nothing shows that it took effect.
     #[error("{0}")]
     NoEffect(String),
+}
+
+impl FaultError {
+    pub(super) fn on<E: Into<std::io::Error>>(
+        node: &Node,
+        what: &'static str,
+    ) -> impl FnOnce(E) -> Self {
+        move |cause| Self::Io {
+            what,
+            node: node.name.clone(),
+            cause: cause.into(),
+        }
+    }
 }

@@ -56,6 +56,10 @@ impl LineWatch {
         self.0.borrow().count
     }
 
+    pub(crate) async fn until_any(&self) {
+        Self(self.0.clone()).first().await;
+    }
+
     /// Waits for the first matching line.
     pub async fn first(&mut self) -> String {
         let matches = self.0.wait_for(|matches| matches.count > 0).await;

@@ -15,6 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::LabError;
+pub(crate) use super::node::Fitting;
 
 /// The last byte of the bridge's address, from which the harness and all clients connect.
 pub(crate) const BRIDGE: u8 = 254;

@@ -34,7 +34,10 @@ pub(super) fn plan(
     if own.contains_key("methods") {
         return Err(key.join("methods").problem("unknown key `methods`"));
     }
-    if let Some(point) = own.get("point").filter(|_| kind == "slow-apply") {
+    if let Some(point) = own
+        .get("point")
+        .filter(|_| matches!(kind.as_str(), "slow-apply" | "lost-reply"))
+    {
         let (name, methods) = resolve_point(context, &key.join("point"), point)?;
         own.insert("point".to_owned(), name.into());
         own.insert(

@@ -1,6 +1,7 @@
 //! Where a server's files lie, inside the lab's scratch space.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::{AGENT_PORT, Place, SCRATCH};
 
@@ -17,10 +18,27 @@ impl Place {
 
     /// What follows `-javaagent:BYTEMAN=`.
     pub fn agent_options(&self) -> String {
-        format!(
+        let mut options = format!(
             "listener:true,address:{},port:{AGENT_PORT}",
             self.endpoint.ip()
-        )
+        );
+        if self.agent_script().exists() {
+            options += &format!(",script:{}", self.agent_script().display());
+        }
+        options
+    }
+
+    /// The rules that the agent loads before the server's own code runs.
+    pub(crate) fn agent_script(&self) -> PathBuf {
+        self.scratch("rules.btm")
+    }
+
+    /// Replaces one of the files under [`Self::scratch`] in one go.
+    pub(crate) fn write_scratch(file: &Path, text: &str) -> io::Result<()> {
+        file.parent().map(fs::create_dir_all).transpose()?;
+        let draft = file.with_extension("draft");
+        fs::write(&draft, text)?;
+        fs::rename(draft, file)
     }
 
     pub(crate) fn scratch(&self, name: &str) -> PathBuf {

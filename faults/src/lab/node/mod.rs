@@ -2,6 +2,7 @@
 //!
 //! Records `NodeStarted`.
 
+mod fitting;
 mod folders;
 mod supervisor;
 
@@ -24,6 +25,7 @@ use tokio::time::timeout;
 use super::log::{LineWatch, Lines, Watchers};
 use super::network::Host;
 use super::{LabError, Launch, Place, Program, Remote, enter};
+pub(crate) use fitting::Fitting;
 use supervisor::Supervisor;
 
 /// How long a server may take over SIGTERM before it is killed, as in Kubernetes.
@@ -49,6 +51,7 @@ pub struct Node {
     place: Mutex<Place>,
     life: watch::Sender<Life>,
     watchers: Watchers,
+    fittings: Mutex<Vec<Arc<dyn Fitting>>>,
 }
 
 impl Node {
@@ -61,6 +64,7 @@ impl Node {
             place: Mutex::new(place),
             life: watch::Sender::default(),
             watchers: Watchers::default(),
+            fittings: Mutex::default(),
         }
     }
 
@@ -132,19 +136,26 @@ impl Node {
         Ok(pid)
     }
 
+    /// Waits until this process has ended.
+    pub(crate) async fn outlive(&self, pid: u32) {
+        let _ = self
+            .life
+            .subscribe()
+            .wait_for(|life| life.pid != Some(pid))
+            .await;
+    }
+
     /// Ends the process, and says how it ended.
     pub(crate) async fn stop(&self, signal: Signal) -> Result<String, LabError> {
         let pid = self.signal(signal)?;
         self.life
             .send_modify(|life| life.asked_to_end = Some(signal));
-        let mut life = self.life.subscribe();
-        let mut gone = async || life.wait_for(|life| life.pid != Some(pid)).await.map(drop);
         let mut delay = String::new();
-        if timeout(GRACE, gone()).await.is_err() {
+        if timeout(GRACE, self.outlive(pid)).await.is_err() {
             delay = format!(" after it outlasted {signal} by {}", Span(GRACE));
             // It may have ended by itself just now.
             let _ = self.signal(Signal::SIGKILL);
-            let _ = gone().await;
+            self.outlive(pid).await;
         }
         Ok(format!(
             "{} (process {pid}) {}{delay}",
@@ -221,7 +232,7 @@ impl Node {
             })
         };
         Ok((
-            command.spawn()?,
+            self.spawn_fitted(command)?,
             pipe::Receiver::from_owned_fd(reader.into())?,
             log,
         ))

@@ -1,0 +1,91 @@
+//! Sizes and shares, as scenarios spell them.
+
+use serde::{Deserialize, Serialize};
+
+const UNITS: [(&str, u64); 7] = [
+    ("GiB", 1 << 30),
+    ("GB", 1_000_000_000),
+    ("MiB", 1 << 20),
+    ("MB", 1_000_000),
+    ("KiB", 1 << 10),
+    ("kB", 1_000),
+    ("B", 1),
+];
+
+/// One byte or more.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(super) struct Size(pub u64);
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let bytes = UNITS.iter().find_map(|(unit, bytes)| {
+            let number: f64 = text.strip_suffix(unit)?.trim().parse().ok()?;
+            Some(number * *bytes as f64)
+        });
+        let size = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
+        size.map(|bytes| Self(bytes.round() as u64)).ok_or_else(|| {
+            format!("{text:?} is not a size: write one such as \"100B\", \"4KiB\" or \"1.5MB\"")
+        })
+    }
+}
+
+impl From<Size> for String {
+    fn from(Size(size): Size) -> Self {
+        let exact = UNITS.iter().find(|(_, bytes)| size.is_multiple_of(*bytes));
+        let (unit, bytes) = exact.expect("the last unit divides any size");
+        format!("{}{unit}", size / bytes)
+    }
+}
+
+/// A percentage above 0, up to 100.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(super) struct Share(f64);
+
+impl Share {
+    pub fn fraction(self) -> f64 {
+        self.0 / 100.0
+    }
+}
+
+impl TryFrom<String> for Share {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let percent = text
+            .strip_suffix('%')
+            .and_then(|number| number.trim().parse().ok());
+        let share = percent.filter(|percent| *percent > 0.0 && *percent <= 100.0);
+        share.map(Self).ok_or_else(|| {
+            format!("{text:?} is not a share: write more than \"0%\" and at most \"100%\"")
+        })
+    }
+}
+
+impl From<Share> for String {
+    fn from(Share(percent): Share) -> Self {
+        format!("{percent}%")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_read_as_written_and_nonsense_is_refused() {
+        let size = |text: &str| Size::try_from(text.to_owned()).map(String::from);
+        let share = |text: &str| Share::try_from(text.to_owned()).map(String::from);
+        assert_eq!(size("1.5MB").unwrap(), "1500kB");
+        assert_eq!(size("4 KiB").unwrap(), "4KiB");
+        assert_eq!(share("0.5%").unwrap(), "0.5%");
+        for text in [
+            "", "7", "0B", "-1kB", "1Mb", "infB", "NaNB", "0%", "101%", "NaN%",
+        ] {
+            assert!(size(text).is_err() && share(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! What the faults on files share: finding them, and keeping servers down meanwhile.
+//!
+//! A pattern is never opened as a path. It is compared with what a walk of the folder finds, and
+//! that walk follows no link, so nothing outside the folder can match.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+use serde::{Deserialize, Serialize};
+
+use super::restart::{self, StopSignal};
+use super::{FaultError, Holding, Turn};
+use crate::Place;
+
+/// How many names a line of evidence lists.
+const NAMES_SHOWN: usize = 5;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Folder {
+    #[default]
+    Data,
+    Shared,
+}
+
+/// Which of a folder's matches, by the time of their last change.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Pick {
+    #[default]
+    All,
+    Newest,
+    Oldest,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(super) struct Glob(Pattern);
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.split('/').any(|part| matches!(part, "" | "." | "..")) {
+            return Err(format!(
+                "{text:?} is not a path inside the folder: write one such as \"**/*.log\", with no `.`, `..` or outer slash"
+            ));
+        }
+        Pattern::new(&text)
+            .map(Self)
+            .map_err(|error| format!("{text:?} is no pattern: {}", error.msg))
+    }
+}
+
+impl From<Glob> for String {
+    fn from(glob: Glob) -> Self {
+        glob.0.to_string()
+    }
+}
+
+pub(super) struct Files<'a> {
+    pub pattern: &'a Glob,
+    pub folder: Folder,
+    pub pick: Pick,
+    /// Ends the targets first, and restarts them after the hold.
+    pub stop: Option<StopSignal>,
+}
+
+impl Files<'_> {
+    pub fn about(&self, verb: &str) -> String {
+        let pick = match self.pick {
+            Pick::All => "",
+            Pick::Newest => "the newest of ",
+            Pick::Oldest => "the oldest of ",
+        };
+        let folder = match self.folder {
+            Folder::Data => "data",
+            Folder::Shared => "shared",
+        };
+        let what = format!("{verb} {pick}{} in the {folder} folder", self.pattern.0);
+        match self.stop {
+            Some(_) => format!("stop, {what}, and restart"),
+            None => what,
+        }
+    }
+
+    pub fn holding(&self) -> Holding {
+        self.stop.map_or(Holding::Never, |_| Holding::Briefly)
+    }
+
+    pub fn fewest_targets(&self) -> usize {
+        usize::from(self.folder == Folder::Data || self.stop.is_some())
+    }
+
+    /// Harms each match that is `wanted`. `harm` returns what it adds to the file's name in the evidence.
+    pub async fn run(
+        &self,
+        turn: &Turn<'_>,
+        done: &str,
+        wanted: fn(&fs::Metadata) -> bool,
+        harm: impl Fn(&Path) -> io::Result<Option<String>>,
+    ) -> Result<(), FaultError> {
+        if let Some(signal) = self.stop {
+            for ending in restart::stop(turn.targets, signal).await? {
+                turn.stage.evidence(ending);
+            }
+        }
+        let folders = match self.folder {
+            Folder::Shared => vec![("the shared folder".to_owned(), Place::shared_folder())],
+            Folder::Data => (turn.targets.iter())
+                .map(|node| {
+                    (
+                        format!("the data of {}", node.name),
+                        node.place().data_folder(),
+                    )
+                })
+                .collect(),
+        };
+        let mut harmed_any = false;
+        let harm_all = folders.iter().try_for_each(|(title, root)| {
+            let failed = |error| FaultError::NoEffect(format!("cannot change {title}: {error}"));
+            let mut names = Vec::new();
+            for path in self.find(root, wanted).map_err(failed)? {
+                let remark = unless_gone(harm(&root.join(&path))).map_err(failed)?;
+                names.extend(
+                    remark
+                        .flatten()
+                        .map(|remark| format!("{}{remark}", path.display())),
+                );
+            }
+            harmed_any |= !names.is_empty();
+            turn.stage
+                .evidence(format!("{done} in {title}: {}", list(&names)));
+            Ok(())
+        });
+        let outcome = harm_all.and_then(|()| {
+            let nothing = || {
+                FaultError::NoEffect(format!(
+                    "nothing was {done}: {} matches nothing that could be",
+                    self.pattern.0
+                ))
+            };
+            harmed_any.then_some(()).ok_or_else(nothing)
+        });
+        if outcome.is_ok() {
+            turn.stage.injected();
+            turn.stage.hold().await;
+        }
+        if self.stop.is_some() {
+            turn.lab.start(turn.targets).await?;
+        }
+        outcome
+    }
+
+    /// The matches, as paths from the root. Nothing inside a wanted folder is listed.
+    fn find(&self, root: &Path, wanted: fn(&fs::Metadata) -> bool) -> io::Result<Vec<PathBuf>> {
+        let options = MatchOptions {
+            require_literal_separator: true,
+            ..MatchOptions::new()
+        };
+        let (mut folders, mut found) = (vec![PathBuf::new()], Vec::new());
+        while let Some(folder) = folders.pop() {
+            for entry in unless_gone(fs::read_dir(root.join(&folder)))?
+                .into_iter()
+                .flatten()
+            {
+                let entry = entry?;
+                let Some(metadata) = unless_gone(entry.metadata())? else {
+                    continue;
+                };
+                let path = folder.join(entry.file_name());
+                if wanted(&metadata) && self.pattern.0.matches_path_with(&path, options) {
+                    found.push((metadata.modified()?, path));
+                } else if metadata.is_dir() {
+                    folders.push(path);
+                }
+            }
+        }
+        found.sort();
+        let paths = found.into_iter().map(|(_, path)| path);
+        Ok(match self.pick {
+            Pick::All => paths.collect(),
+            Pick::Newest => paths.rev().take(1).collect(),
+            Pick::Oldest => paths.take(1).collect(),
+        })
+    }
+}
+
+/// A running server may delete a file at any moment.
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn list(names: &[String]) -> String {
+    match names.split_at_checked(NAMES_SHOWN) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ if names.is_empty() => "nothing".to_owned(),
+        _ => names.join(", "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+    use std::time::{Duration, UNIX_EPOCH};
+
+    use super::*;
+
+    #[test]
+    fn a_pattern_that_points_outside_is_refused() {
+        for text in [
+            "",
+            "/tmp/a",
+            "../a",
+            "a/../../b",
+            "**/..",
+            "./a",
+            "a/",
+            "a**",
+        ] {
+            assert!(Glob::try_from(text.to_owned()).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn matches_stay_inside_the_folder_whatever_links_it_holds() {
+        let desk = tempfile::tempdir().unwrap();
+        let root = desk.path().join("data");
+        fs::create_dir_all(root.join("t/0")).unwrap();
+        for (age, name) in (0..).zip(["data/t/0/1.log", "data/0.log", "outside.log"]) {
+            let file = fs::File::create(desk.path().join(name)).unwrap();
+            file.set_modified(UNIX_EPOCH + Duration::from_secs(age))
+                .unwrap();
+        }
+        symlink(desk.path(), root.join("up")).unwrap();
+        symlink(desk.path().join("outside.log"), root.join("link.log")).unwrap();
+        let find = |text: &str, pick| {
+            let pattern = &Glob::try_from(text.to_owned()).unwrap();
+            let files = Files {
+                pattern,
+                folder: Folder::Data,
+                pick,
+                stop: None,
+            };
+            files.find(&root, fs::Metadata::is_file).unwrap()
+        };
+        assert_eq!(
+            find("**/*.log", Pick::All),
+            ["t/0/1.log", "0.log"].map(PathBuf::from)
+        );
+        assert_eq!(find("**/*.log", Pick::Newest), [PathBuf::from("0.log")]);
+        assert_eq!(find("**/*.log", Pick::Oldest), [PathBuf::from("t/0/1.log")]);
+        assert_eq!(find("*.log", Pick::All), [PathBuf::from("0.log")]);
+        for text in ["up/*", ".?/*", "[.][.]/*"] {
+            assert!(find(text, Pick::All).is_empty(), "{text}");
+        }
+    }
+}

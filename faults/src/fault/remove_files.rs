@@ -1,0 +1,60 @@
+//! `remove-files`: removes files and folders for good. The evidence is their names.
+
+use std::path::Path;
+use std::{fs, io};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::files::{Files, Folder, Glob, Pick};
+use super::restart::StopSignal;
+use super::{FaultError, Holding, Kind, Turn};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RemoveFiles {
+    files: Glob,
+    #[serde(default)]
+    folder: Folder,
+    #[serde(default)]
+    pick: Pick,
+    stop: Option<StopSignal>,
+}
+
+#[async_trait]
+impl Kind for RemoveFiles {
+    fn about(&self) -> String {
+        self.files().about("remove")
+    }
+
+    fn holding(&self) -> Holding {
+        self.files().holding()
+    }
+
+    fn fewest_targets(&self) -> usize {
+        self.files().fewest_targets()
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        self.files().run(turn, "removed", |_| true, remove).await
+    }
+}
+
+impl RemoveFiles {
+    fn files(&self) -> Files<'_> {
+        Files {
+            pattern: &self.files,
+            folder: self.folder,
+            pick: self.pick,
+            stop: self.stop,
+        }
+    }
+}
+
+pub(super) fn remove(path: &Path) -> io::Result<Option<String>> {
+    if path.symlink_metadata()?.is_dir() {
+        fs::remove_dir_all(path).map(|()| Some("/".to_owned()))
+    } else {
+        fs::remove_file(path).map(|()| Some(String::new()))
+    }
+}

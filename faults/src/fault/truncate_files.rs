@@ -1,0 +1,147 @@
+//! `truncate-files`: cuts the tail off files, as a crash in mid-write does. The evidence is each
+//! file's length before and after.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::amount::{Share, Size};
+use super::files::{Files, Folder, Glob, Pick};
+use super::restart::StopSignal;
+use super::{FaultError, Holding, Kind, Turn};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TruncateFiles {
+    files: Glob,
+    by: Cut,
+    #[serde(default)]
+    folder: Folder,
+    #[serde(default)]
+    pick: Pick,
+    stop: Option<StopSignal>,
+}
+
+#[async_trait]
+impl Kind for TruncateFiles {
+    fn about(&self) -> String {
+        self.files()
+            .about(&format!("cut {} off", String::from(self.by)))
+    }
+
+    fn holding(&self) -> Holding {
+        self.files().holding()
+    }
+
+    fn fewest_targets(&self) -> usize {
+        self.files().fewest_targets()
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let holds_bytes = |file: &Metadata| file.is_file() && file.len() > 0;
+        self.files()
+            .run(turn, "cut short", holds_bytes, |path| self.by.apply(path))
+            .await
+    }
+}
+
+impl TruncateFiles {
+    fn files(&self) -> Files<'_> {
+        Files {
+            pattern: &self.files,
+            folder: self.folder,
+            pick: self.pick,
+            stop: self.stop,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+enum Cut {
+    Bytes(Size),
+    Share(Share),
+}
+
+impl TryFrom<String> for Cut {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.ends_with('%') {
+            text.try_into().map(Self::Share)
+        } else {
+            text.try_into().map(Self::Bytes)
+        }
+    }
+}
+
+impl From<Cut> for String {
+    fn from(cut: Cut) -> Self {
+        match cut {
+            Cut::Bytes(size) => size.into(),
+            Cut::Share(share) => share.into(),
+        }
+    }
+}
+
+impl Cut {
+    fn apply(self, path: &Path) -> io::Result<Option<String>> {
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .custom_flags(nix::libc::O_NOFOLLOW)
+            .open(path)?;
+        let (length, written) = (file.metadata()?.len(), written_length(&file)?);
+        if written == 0 {
+            return Ok(None);
+        }
+        let left = written.saturating_sub(match self {
+            Self::Bytes(Size(bytes)) => bytes,
+            Self::Share(share) => (written as f64 * share.fraction()).ceil() as u64,
+        });
+        file.set_len(left)?;
+        Ok(Some(format!(" from {length} to {left} bytes")))
+    }
+}
+
+/// Many servers fill a log with zeros ahead of their writes. Cutting only those would tear nothing.
+fn written_length(file: &File) -> io::Result<u64> {
+    let mut block = vec![0; 1 << 16];
+    let mut end = file.metadata()?.len();
+    while end > 0 {
+        let start = end.saturating_sub(block.len() as u64);
+        let read = file.read_at(&mut block[..(end - start) as usize], start)?;
+        if let Some(last) = block[..read].iter().rposition(|byte| *byte != 0) {
+            return Ok(start + last as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cut_counts_from_the_last_byte_that_was_written() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (by, left) in [
+            ("3B", "0123456"),
+            ("50%", "01234"),
+            ("100%", ""),
+            ("1kB", ""),
+        ] {
+            std::fs::write(&file, [b"0123456789".as_slice(), &[0; 200_000]].concat()).unwrap();
+            let cut = Cut::try_from(by.to_owned()).unwrap();
+            assert!(cut.apply(file.path()).unwrap().is_some());
+            assert_eq!(std::fs::read_to_string(&file).unwrap(), left);
+        }
+        std::fs::write(&file, [0; 10]).unwrap();
+        assert_eq!(Cut::Bytes(Size(1)).apply(file.path()).unwrap(), None);
+    }
+}

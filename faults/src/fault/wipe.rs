@@ -1,0 +1,36 @@
+//! `wipe`: servers come back with an empty data folder, as on a new disk. The evidence is what was removed.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::files::{Files, Folder, Glob, Pick};
+use super::remove_files::remove;
+use super::restart::StopSignal;
+use super::{FaultError, Holding, Kind, Turn};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wipe {
+    signal: Option<StopSignal>,
+}
+
+#[async_trait]
+impl Kind for Wipe {
+    fn about(&self) -> String {
+        "restart with an empty data folder".to_owned()
+    }
+
+    fn holding(&self) -> Holding {
+        Holding::Briefly
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let everything = Files {
+            pattern: &Glob::try_from("*".to_owned()).expect("it is a pattern"),
+            folder: Folder::Data,
+            pick: Pick::All,
+            stop: self.signal.or(Some(StopSignal::Kill)),
+        };
+        everything.run(turn, "removed", |_| true, remove).await
+    }
+}

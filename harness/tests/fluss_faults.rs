@@ -1,0 +1,132 @@
+//! The faults that reach inside a server, on real Fluss, judged by what its clients and logs show.
+
+mod common;
+
+use std::sync::{Mutex, PoisonError};
+
+use common::{Desk, assert_has, entry, failed_checks};
+use serde_json::Value;
+
+/// One tablet server holds the only copy, so that nothing hides a fault.
+fn run(scenario: &str, code: i32) -> (Desk, Value) {
+    static MACHINE: Mutex<()> = Mutex::new(());
+    let _turn = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+    let cluster = r#"
+        cluster.system = "fluss"
+        cluster.nodes.tablet = 1
+        data.orders = { buckets = 1, replicas = 1 }"#;
+    let desk = Desk::new();
+    desk.write("test.toml", format!("{cluster}\n{scenario}"));
+    let summary = desk.run(&["test.toml"], code);
+    (desk, summary)
+}
+
+fn evidence(summary: &Value, step: &str) -> String {
+    let fault = entry(&summary["faults"], "step", step);
+    assert_eq!(fault["confirmed"], true, "{fault}");
+    fault["evidence"].to_string()
+}
+
+fn count(summary: &Value, load: &str, outcome: &str) -> u64 {
+    entry(&summary["loads"], "name", load)[outcome]
+        .as_u64()
+        .unwrap()
+}
+
+#[test]
+fn one_call_throws_and_one_reply_each_is_lost() {
+    let sends = r#"point = { class = "org.apache.fluss.rpc.netty.server.NettyServerHandler", method = "sendSuccessResponse" }"#;
+    let replica = r#"class = "org.apache.fluss.server.replica.Replica""#;
+    let scenario = format!(
+        r#"
+        duration = "put.end + 3s"
+        load.lookups = {{ op = "lookup", data = "orders", rate = "2/s", timeout = "8s" }}
+        load.creates = {{ op = "create-database", rate = "2/s", timeout = "8s" }}
+        load.writes = {{ at = "applied.on", op = "put", data = "orders", rate = "1/s", timeout = "8s" }}
+        [step]
+        throw = {{ at = "0s", fault = "slow-apply", nodes = "tablet", point = {{ {replica}, method = "lookups" }}, throw = "java.lang.IllegalStateException", once = true }}
+        create = {{ at = "throw.end", fault = "lost-reply", nodes = "coordinator", {sends}, when = "$2.getApiKey() == 1001" }}
+        put = {{ at = "create.end", fault = "lost-reply", nodes = "tablet", {sends}, when = "$2.getApiKey() == 1016" }}
+        applied = {{ at = "put.on", fault = "slow-apply", nodes = "tablet", point = {{ {replica}, method = "putRecordsToLeader", at_exit = true }}, delay = "1ms" }}"#
+    );
+    let (desk, summary) = run(&scenario, 0);
+    assert_eq!(count(&summary, "lookups", "failed"), 1);
+    assert_has(
+        &desk.read("out/nodes/tablet-1/server.log"),
+        "IllegalStateException: thrown by faultgauge",
+    );
+    for load in ["creates", "writes"] {
+        assert_eq!(
+            (
+                count(&summary, load, "unknown"),
+                count(&summary, load, "failed")
+            ),
+            (1, 0)
+        );
+        assert!(count(&summary, load, "ok") >= 2);
+    }
+    // The create that got no answer was applied like the others.
+    let created = desk
+        .read("out/nodes/coordinator-1/server.log")
+        .matches("Registered database fg_1_")
+        .count();
+    assert_eq!(created as u64, count(&summary, "creates", "ok") + 1);
+    let log = desk.read("out/nodes/tablet-1/server.log");
+    assert!(log.find("step applied released").unwrap() < log.find("step put caught").unwrap());
+}
+
+#[test]
+fn a_rule_is_in_force_at_each_start_and_a_torn_log_loses_writes() {
+    let starts = r#"fault = "slow-apply", nodes = "tablet", point = { class = "org.apache.fluss.server.tablet.TabletServer", method = "startServices" }"#;
+    let scenario = format!(
+        r#"
+        duration = "settled.end"
+        cluster.config."zookeeper.client.session-timeout" = "4s"
+        load.writes = {{ op = "put", data = "orders", rate = "50/s" }}
+        [step]
+        each = {{ at = "0s", {starts}, delay = "10ms", from = "first-start", until = "tear.end" }}
+        first = {{ at = "0s", {starts}, delay = "10ms", from = "first-start", once = true }}
+        next = {{ at = "0s", {starts}, delay = "10ms", until = "tear.end" }}
+        written = {{ at = "next.on + 2s", wait = {{ outcome = "ok", of = "writes" }} }}
+        tear = {{ at = "written.end", fault = "truncate-files", nodes = "tablet", files = "**/*.log", by = "50%", stop = "SIGKILL" }}
+        settled = {{ at = "tear.end", wait = "settled" }}"#
+    );
+    let (desk, summary) = run(&scenario, 1);
+    let log = desk.read("out/nodes/tablet-1/server.log");
+    for (step, starts) in [("each", 2), ("first", 1), ("next", 1)] {
+        assert_eq!(log.matches(&format!("step {step} caught")).count(), starts);
+        assert_has(&evidence(&summary, step), &format!("on tablet-1: {starts}"));
+    }
+    assert_has(
+        &evidence(&summary, "tear"),
+        "orders-0/log-0/00000000000000000000.log from",
+    );
+    assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
+    let writes = |field: &str| summary["writes"][field].as_u64().unwrap();
+    assert!(writes("lost") < writes("acknowledged"));
+}
+
+#[test]
+fn a_snapshot_that_is_removed_from_the_shared_folder_is_missed_at_the_next_start() {
+    let (desk, summary) = run(
+        r#"
+        duration = "missed.end"
+        cluster.config."kv.snapshot.interval" = "1s"
+        cluster.config."zookeeper.client.session-timeout" = "4s"
+        load.writes = { op = "put", data = "orders", rate = "20/s" }
+        check = { no-lost-writes = false, fresh-client-works = false, fully-replicated = false }
+        [step]
+        taken = { at = "0s", wait = { log = 'snapshot \d+ finished successfully', nodes = "tablet" } }
+        remove = { at = "taken.end + 2s", fault = "remove-files", nodes = "tablet", folder = "shared", files = "kv/**/shared/*", stop = "SIGKILL" }
+        missed = { at = "remove.on", wait = { log = 'FileNotFoundException|NoSuchFileException', nodes = "tablet" } }"#,
+        0,
+    );
+    assert_has(
+        &evidence(&summary, "remove"),
+        "removed in the shared folder: kv/",
+    );
+    assert_has(
+        &desk.read("out/nodes/tablet-1/server.log"),
+        "/dev/shm/shared/kv/",
+    );
+}
