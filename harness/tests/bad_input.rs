@@ -48,7 +48,12 @@ fn each_mistake_is_shown_at_its_line() {
         (r#""10s""#, r#""10 sekunden""#, 1, "is not a duration"),
         (r#""10s""#, "10", 1, "expected text in quotes"),
         (r#""10s""#, "“10s”", 1, "curly quotes"),
-        (r#""fluss""#, r#""flus""#, 4, "unknown system or file `flus`"),
+        (
+            r#""fluss""#,
+            r#""flus""#,
+            4,
+            "unknown system or file `flus`",
+        ),
         (
             r#""fluss""#,
             "\"fluss\"\nnodes = { tablets = 3 }",

@@ -155,6 +155,6 @@ impl Plan {
     pub fn needs_agent(&self) -> bool {
         self.steps
             .iter()
-            .any(|step| matches!(step.fault(), Some(faultgauge_faults::Fault::SlowApply(_))))
+            .any(|step| step.fault().is_some_and(|fault| fault.needs_agent()))
     }
 }
