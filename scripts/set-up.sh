@@ -80,6 +80,7 @@ if [[ $goal == bench ]]; then
   need wrk wrk command -v wrk
   need util-linux util-linux nsenter --version
 elif [[ $goal != demo ]]; then
+  need libfaketime libfaketime sh -c 'find /usr/lib* -name libfaketimeMT.so.1 | grep -q .'
   need etcd-server etcd command -v etcd
   need redis-server redis command -v redis-server
   need python3-redis python3-redis /usr/bin/python3 -c 'import redis'
