@@ -21,12 +21,15 @@ pub struct CheckSpec {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Measure {
-    /// A counter has `Total`, `Rate` and `Peak`. A gauge has `Max`, `Min`, `Mean` and `Last`.
+    /// A counter has `Total`, `Rate`, `Peak` and `PerOp`. A gauge has `Max`, `Min`, `Mean` and
+    /// `Last`.
     Signal(String),
     /// Of all operations, whatever their outcome: `P50`, `P90`, `P99`, `P999`, `Mean` or `Max`.
     Latency,
     /// Operations that were not good: `Share` or `Total`.
     Errors,
+    /// Operations that ended with the error of this name: `Total` or `Share`.
+    Error(String),
     /// Good operations: `Rate` or `Total`.
     Throughput,
     /// `Max`: the worst stream's time from the window's start. When the window has no start, the
@@ -42,6 +45,8 @@ pub enum Stat {
     Rate,
     /// The highest count in one second.
     Peak,
+    /// The total over the operations that all loads planned in the window.
+    PerOp,
     Share,
     Max,
     Min,
@@ -59,15 +64,17 @@ pub enum Stat {
 pub enum Standing {
     NoLostWrites,
     NoWriteAppliedTwice,
+    ScansAreExact,
     NoServerFails,
     FreshClientWorks,
     FullyReplicated,
 }
 
 impl Standing {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::NoLostWrites,
         Self::NoWriteAppliedTwice,
+        Self::ScansAreExact,
         Self::NoServerFails,
         Self::FreshClientWorks,
         Self::FullyReplicated,
@@ -77,6 +84,7 @@ impl Standing {
         match self {
             Self::NoLostWrites => "no-lost-writes",
             Self::NoWriteAppliedTwice => "no-write-applied-twice",
+            Self::ScansAreExact => "scans-are-exact",
             Self::NoServerFails => "no-server-fails",
             Self::FreshClientWorks => "fresh-client-works",
             Self::FullyReplicated => "fully-replicated",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ErrorKind, Micros};
+use crate::{ErrorKind, Micros, ScanFindings};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -142,6 +142,13 @@ pub enum Event {
         lost: u64,
         unreadable: u64,
         lost_keys: Vec<u64>,
+    },
+    /// A scanner has read its log to the end, or has stalled. It is the load's long-lived one, or a
+    /// `fresh` one that read the load's appends back.
+    Scanned {
+        load: usize,
+        fresh: bool,
+        findings: ScanFindings,
     },
     /// A file that helps to explain a failure, with its path inside the run folder.
     Attached {

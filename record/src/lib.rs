@@ -10,6 +10,7 @@ mod file;
 mod header;
 mod ladder;
 mod operation;
+mod scan;
 mod signal;
 mod time;
 
@@ -19,9 +20,10 @@ pub use file::{RECORD_FILE, ReadError, Reader, Writer};
 pub use header::{Build, FORMAT, Header, LoadSpec, Machine, NodeSpec, StepAction, StepSpec};
 pub use ladder::{LadderSpec, sample_for};
 pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
+pub use scan::ScanFindings;
 pub use signal::{
-    Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec,
-    Unit,
+    CLIENT_REQUESTS, Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind,
+    SignalSource, SignalSpec, Unit,
 };
 pub use time::{Clock, Micros, Moment, SECOND, Span, TimeError, Window, parse_duration, seconds};
 

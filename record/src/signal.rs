@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 pub const SERVER_CPU: &str = "server_cpu";
 /// A gauge that every run has: the resident bytes of each server.
 pub const SERVER_MEMORY: &str = "server_memory";
+/// A counter that a system may have: the requests that servers get from clients. Reports set it
+/// against the operations of the loads.
+pub const CLIENT_REQUESTS: &str = "client_requests";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SignalSpec {
@@ -46,7 +49,7 @@ pub enum SignalSource {
     Series {
         source: String,
         name: String,
-        /// Labels that a sample must have.
+        /// Labels that a sample must have. A value may list alternatives, as in `get|put`.
         labels: BTreeMap<String, String>,
         /// Multiplies each value into the signal's unit.
         scale: f64,

@@ -114,7 +114,7 @@ impl Analysis {
                 && covers(check, spec)
                 && let Some(window) = self.timeline.span(&check.over)
             {
-                tally.push(&batch.items, spec.timeout, window);
+                tally.push(batch, spec.timeout, window);
             }
         }
     }
@@ -263,7 +263,8 @@ impl Analysis {
                 all.lost = all.lost.saturating_add(*lost);
                 all.unreadable = all.unreadable.saturating_add(*unreadable);
                 if let (Some(load), false) = (self.header.loads.get(*load), lost_keys.is_empty()) {
-                    all.lost_keys.insert(load.name.clone(), lost_keys.clone());
+                    let listed = all.lost_keys.entry(load.name.clone()).or_default();
+                    listed.extend(lost_keys);
                 }
             }
         }

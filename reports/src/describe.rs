@@ -2,6 +2,7 @@
 
 use faultgauge_record::{Event, Header, Mark, Phase, StepAction};
 
+use crate::check::anomalies;
 use crate::words::{LONGEST_LINE, clipped, count, counted, plain};
 
 /// Readings and the control client's attempts come every second, and would drown the rest.
@@ -67,6 +68,20 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
             count(*lost),
             count(*unreadable)
         ),
+        Event::Scanned {
+            load,
+            fresh,
+            findings,
+        } => {
+            let whose = if *fresh { "a fresh" } else { "its" };
+            let (name, rows) = (load_name(load)?, counted(findings.rows, "row"));
+            let anomalies = Some(anomalies(findings)).filter(|found| !found.is_empty());
+            let anomalies = anomalies.map(|found| format!(": {found}"));
+            format!(
+                "load {name}: {whose} scanner got {rows}{}",
+                anomalies.unwrap_or_default()
+            )
+        }
         Event::Attached { path, about } => format!("saved {path}: {about}"),
         Event::HarnessUsage { .. }
         | Event::Scraped { .. }

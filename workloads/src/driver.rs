@@ -9,7 +9,7 @@ use faultgauge_record::ErrorKind;
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
-use crate::{DataSet, Op, Workload};
+use crate::{DataSet, Feed, LogEnds, Op, Scanned, Workload};
 
 /// The `host:port` endpoints that a client first contacts.
 pub type Bootstrap = Vec<String>;
@@ -114,6 +114,13 @@ pub trait Driver: Send + Sync {
 pub trait Client: Send {
     /// Takes requests without blocking. Each gets at most one reply, in any order.
     fn send(&mut self, requests: Vec<Request>);
+
+    /// Has its scanner follow one more bucket of log data, from this offset on.
+    fn subscribe(&mut self, _bucket: u16, _offset: u64, feed: &Feed) {
+        let failure = Failure::refused("unsupported", "this client has no scanner");
+        // The scanner may be closing.
+        let _ = feed.send(Scanned::Error(failure));
+    }
 }
 
 /// Where one bucket lives. Servers are given by their ids in the system.
@@ -156,5 +163,23 @@ pub trait Native: Driver {
         _data: &'a DataSet,
     ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
         None
+    }
+
+    /// Whether the driver is a client library in a probe, and so has a scanner of its own.
+    fn is_a_probe(&self) -> bool {
+        false
+    }
+
+    /// Whether the system has log data. If so, it has `append` and `scan` among its operations.
+    fn keeps_logs(&self) -> bool {
+        false
+    }
+
+    async fn log_ends(
+        &self,
+        _bootstrap: Bootstrap,
+        _data: &DataSet,
+    ) -> Result<Box<dyn LogEnds>, Failure> {
+        Err(Failure::refused("unsupported", "the system keeps no logs"))
     }
 }

@@ -31,7 +31,30 @@ impl Run {
         }
         let early_loads = plan.loads.iter().filter(|load| load.at.is_none());
         try_join_all(early_loads.map(|load| self.connect(load))).await?;
+        if plan.loads.iter().any(|load| load.preload > 0) {
+            self.preload().await?;
+            self.settle(SETTLES_WITHIN).await.map_err(unsettled)?;
+        }
+        for (plan, load) in self.early_loads() {
+            if !load.catch_up().await {
+                let name = &plan.workload.name;
+                return Err(format!("before any fault, the scanner of {name} stalls"));
+            }
+        }
         self.observers.read_all().await;
+        Ok(())
+    }
+
+    fn early_loads(&self) -> impl Iterator<Item = (&LoadPlan, &Load)> {
+        let loads = self.job.plan.loads.iter().zip(&self.clients.loads);
+        loads.filter_map(|(plan, (_, load))| Some((plan, load.get()?)))
+    }
+
+    async fn preload(&self) -> Result<(), String> {
+        for (plan, load) in self.early_loads().filter(|(plan, _)| plan.preload > 0) {
+            let (preloaded, name) = (load.preload(plan.preload).await, &plan.workload.name);
+            preloaded.map_err(|error| format!("the load {name} cannot preload: {error}"))?;
+        }
         Ok(())
     }
 

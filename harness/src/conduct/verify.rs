@@ -1,12 +1,11 @@
 //! Tries the standing checks that need the live cluster, after the last fault has healed.
 //!
-//! Records `Inspected` and `ReadBack`.
+//! Records `Inspected`, `ReadBack` and `Scanned`.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_record::{Event, Sink, Standing};
-use faultgauge_workloads::{Ledger, read_back, try_fresh};
+use faultgauge_workloads::{Ledger, Load, Workload, try_fresh};
 use futures_util::future::try_join_all;
 
 use super::{Run, SETTLES_WITHIN, retry};
@@ -16,7 +15,7 @@ use crate::plan::single_op_workload;
 const WORKS_WITHIN: Duration = Duration::from_secs(75);
 
 impl Run {
-    pub(super) async fn verify(&self, ledgers: &[Ledger]) {
+    pub(super) async fn verify(&self, _drained: &[Ledger]) {
         let applies = |check: Standing| self.job.plan.standing.contains(&check);
         let record = |check: Standing, found: Result<&str, String>| {
             let (holds, observed) = (found.is_ok(), found.map_or_else(|why| why, str::to_owned));
@@ -42,19 +41,23 @@ impl Run {
                     .map(|()| "a fresh client works"),
             );
         }
-        if applies(Standing::NoLostWrites) {
-            let chores = &self.clients.chores;
-            for ledger in ledgers {
-                if let Some(event) = read_back(
-                    ledger,
-                    Arc::clone(&chores.native),
-                    Arc::clone(&chores.bootstrap),
-                )
-                .await
-                {
-                    self.recorder.event(event);
-                }
+        let loads: Vec<&Load> = self.clients.connected().collect();
+        for (plan, (_, load)) in self.job.plan.loads.iter().zip(&self.clients.loads) {
+            let Some(load) = load.get() else { continue };
+            // Only reading a log back shows a row that was appended twice.
+            let shows_repeats = plan.workload.is_on_a_log();
+            let mut events = Vec::new();
+            if applies(Standing::NoLostWrites)
+                || (shows_repeats && applies(Standing::NoWriteAppliedTwice))
+            {
+                events = load.read_back().await;
             }
+            if applies(Standing::ScansAreExact) {
+                events.extend(load.audit_scanner(&loads).await);
+            }
+            events
+                .into_iter()
+                .for_each(|event| self.recorder.event(event));
         }
     }
 
@@ -71,7 +74,15 @@ impl Run {
             .iter()
             .zip(&self.clients.loads)
             .map(async |(load, (access, _))| {
-                let tried = retry(within, || try_fresh(&load.workload, access)).await;
+                // The load itself is to create its new partitions.
+                let mut data = self.job.plan.data.iter();
+                let own = load.workload.data.as_ref();
+                let data = own.and_then(|own| data.find(|data| data.name == own.name));
+                let workload = Workload {
+                    data: data.cloned(),
+                    ..load.workload.clone()
+                };
+                let tried = retry(within, || try_fresh(&workload, access)).await;
                 tried.map_err(|error| {
                     format!("a fresh client for {} fails: {error}", load.workload.name)
                 })

@@ -67,16 +67,17 @@ impl Run {
     /// A leader may be elected seconds before it has recovered its data, so each bucket is asked.
     async fn unserved(&self) -> Option<String> {
         let (chores, plan) = (&self.clients.chores, &self.job.plan);
-        let read = chores
-            .native
-            .ops()
-            .into_iter()
-            .find(|op| op.kind == OpKind::Read)?;
+        let ops = chores.native.ops();
         for data in plan
             .data
             .iter()
             .filter(|data| !data.bucket_names().is_empty())
         {
+            let kind = match data.log {
+                true => OpKind::BucketQuery,
+                false => OpKind::Read,
+            };
+            let read = ops.iter().find(|op| op.kind == kind)?;
             let reads = single_op_workload(
                 plan.loads.len(),
                 Some(read.clone()),

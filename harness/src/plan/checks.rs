@@ -10,6 +10,8 @@ use crate::input::{Key, Problem, check_name, parse_number, parse_rate};
 use crate::spec::scenario::Check;
 
 pub(super) const LOAD_MEASURES: [&str; 4] = ["latency", "errors", "throughput", "recovery"];
+/// Followed by a name, it is the measure of one error.
+const ONE_ERROR: &str = "errors:";
 
 /// What a bound is measured in.
 #[derive(Clone, Copy)]
@@ -53,6 +55,9 @@ pub(super) fn plan(
     if context.system.settled.is_empty() {
         standing.retain(|check| *check != Standing::FullyReplicated);
     }
+    if !context.has_scanner() {
+        standing.retain(|check| *check != Standing::ScansAreExact);
+    }
     Ok((checks, standing))
 }
 
@@ -62,7 +67,7 @@ fn plan_check(
     name: &str,
     check: Check,
 ) -> Result<CheckSpec, Problem> {
-    use Stat::{Last, Max, Mean, Min, P50, P90, P99, P999, Peak, Rate, Share, Total};
+    use Stat::{Last, Max, Mean, Min, P50, P90, P99, P999, Peak, PerOp, Rate, Share, Total};
 
     check_name(key, name)?;
     // The first statistic of each is its default.
@@ -75,10 +80,15 @@ fn plan_check(
         "errors" => (Measure::Errors, Unit::Count, &[Share, Total]),
         "throughput" => (Measure::Throughput, Unit::Count, &[Rate, Total]),
         "recovery" => (Measure::Recovery, Unit::Seconds, &[Max]),
+        name if name.len() > ONE_ERROR.len() && name.starts_with(ONE_ERROR) => (
+            Measure::Error(name[ONE_ERROR.len()..].trim().to_owned()),
+            Unit::Count,
+            &[Total, Share],
+        ),
         name => {
             let signal = context.signal(&key.join("measure"), name, &LOAD_MEASURES)?;
             let stats: &[Stat] = match signal.kind {
-                SignalKind::Counter => &[Total, Rate, Peak],
+                SignalKind::Counter => &[Total, Rate, Peak, PerOp],
                 SignalKind::Gauge => &[Max, Min, Mean, Last],
             };
             (Measure::Signal(name.to_owned()), signal.unit, stats)
@@ -86,7 +96,11 @@ fn plan_check(
     };
     let stat = check.stat.unwrap_or(stats[0]);
     if !stats.contains(&stat) {
-        let word = |stat: &Stat| format!("{stat:?}").to_lowercase();
+        let word = |stat: &Stat| {
+            format!("{stat:?}")
+                .to_lowercase()
+                .replace("perop", "per-op")
+        };
         return Err(key.join("stat").unknown(
             &format!("stat of {}", check.measure),
             &word(&stat),
@@ -101,6 +115,9 @@ fn plan_check(
             return Err(key.join("measure").problem("this measure needs a load"));
         }
         (_, None) => {}
+    }
+    if stat == PerOp && context.scenario.load.is_empty() {
+        return Err(key.join("stat").problem("this stat needs a load"));
     }
     let scale = match stat {
         Share => Scale::Share,

@@ -7,7 +7,7 @@ use crate::input::{Key, Problem, check_name, is_plain};
 use crate::spec::scenario::Scenario;
 use crate::spec::system::System;
 
-const MAX_BUCKETS: usize = 10_000;
+pub(super) const MAX_BUCKETS: usize = 10_000;
 
 pub(super) fn plan(
     scenario: &Scenario,
@@ -34,13 +34,11 @@ pub(super) fn plan(
                 "give from 1 to {holders}, the number of servers that hold data"
             )));
         }
-        for (index, partition) in partitions.iter().enumerate() {
-            check_object_name(&key.join("partitions"), partition)?;
-            if partitions[..index].contains(partition) {
-                return Err(key
-                    .join("partitions")
-                    .problem(format_args!("`{partition}` is listed twice")));
-            }
+        check_partitions(&key.join("partitions"), partitions)?;
+        if data.log && !system.driver.native().is_ok_and(|it| it.keeps_logs()) {
+            return Err(key
+                .join("log")
+                .problem(format_args!("the system `{}` has no log data", system.name)));
         }
         let (buckets, replicas) = (data.buckets, data.replicas);
         all.push(DataSet {
@@ -48,12 +46,22 @@ pub(super) fn plan(
             buckets,
             replicas,
             partitions: data.partitions.clone(),
-            log: false,
+            log: data.log,
             database: None,
             config: data.config.0.clone(),
         });
     }
     Ok(all)
+}
+
+pub(super) fn check_partitions(key: &Key, partitions: &[String]) -> Result<(), Problem> {
+    for (index, partition) in partitions.iter().enumerate() {
+        check_object_name(key, partition)?;
+        if partitions[..index].contains(partition) {
+            return Err(key.problem(format_args!("`{partition}` is listed twice")));
+        }
+    }
+    Ok(())
 }
 
 /// Like other names, but it may start with a digit, as a date does.

@@ -1,11 +1,13 @@
 //! A scenario's loads, and the clients that carry them.
 
+mod suitability;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use faultgauge_record::{Moment, Span};
-use faultgauge_workloads::{DataSet, Op, OpKind, Shape, Workload};
+use faultgauge_workloads::{DataSet, Op, Shape, Workload};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use toml::Value;
@@ -31,6 +33,8 @@ pub struct LoadPlan {
     pub at: Option<Moment>,
     /// The names of the servers that it first contacts.
     pub bootstrap: Vec<String>,
+    /// The rows that it writes during set-up.
+    pub preload: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -77,6 +81,8 @@ fn plan_load(
         .as_deref()
         .map(|data| context.data_set(&key.join("data"), data))
         .transpose()?;
+    let data = suitability::with_new_partitions(&key, load, data)?;
+    let data = data.as_ref();
     let weights: IndexMap<String, u32> = match &load.op {
         Value::String(op) => [(op.clone(), 1)].into(),
         weights => key.join("op").read(weights.clone())?,
@@ -88,7 +94,7 @@ fn plan_load(
     }
     let ops = weights
         .iter()
-        .map(|(op, weight)| Ok((context.op(&key, op, data)?, *weight)));
+        .map(|(op, weight)| Ok((context.load_op(&key, op, data)?, *weight)));
     let ops: Vec<(Op, u32)> = ops.collect::<Result<_, Problem>>()?;
 
     let (rate, shape) = shape::plan(context, &key, load, data)?;
@@ -131,7 +137,7 @@ fn plan_load(
     };
     let client = parse_client(context, &client_key, client_name)?;
     let defaults = single_op_workload(index, None, data.cloned(), timeout);
-    Ok(LoadPlan {
+    let plan = LoadPlan {
         workload: Workload {
             name: name.to_owned(),
             ops,
@@ -155,7 +161,10 @@ fn plan_load(
             &key.join("bootstrap"),
             load.bootstrap.as_ref().map(|words| words.0.as_slice()),
         )?,
-    })
+        preload: load.preload.unwrap_or(0),
+    };
+    suitability::check(context, &key, load, &plan)?;
+    Ok(plan)
 }
 
 /// A workload with every default. Its seed is set for each run.
@@ -271,30 +280,5 @@ impl Context<'_> {
             .load
             .get_index_of(name)
             .ok_or_else(|| key.unknown("load", name, self.scenario.load.keys()))
-    }
-
-    /// Finds the operation of the load or step at `owner`, and checks that its data suits it.
-    pub(super) fn op(
-        &self,
-        owner: &Key,
-        name: &str,
-        data: Option<&DataSet>,
-    ) -> Result<Op, Problem> {
-        let names = self.ops.iter().map(|op| &op.name);
-        let op = self
-            .ops
-            .iter()
-            .find(|op| op.name == name)
-            .ok_or_else(|| owner.join("op").unknown("op", name, names))?;
-        let needs_bucket = matches!(op.kind, OpKind::Write | OpKind::Read | OpKind::BucketQuery);
-        let lack = match data.map(|data| data.partitions.as_deref()) {
-            None if op.needs_data => "`data`",
-            Some(None) if op.needs_partitions => "data with `partitions`",
-            Some(Some([])) if needs_bucket => "data with at least one partition",
-            _ => return Ok(op.clone()),
-        };
-        Err(owner
-            .join("data")
-            .problem(format_args!("`{name}` needs {lack}")))
     }
 }

@@ -14,6 +14,8 @@ pub struct Data {
     pub replicas: u16,
     pub partitions: Option<Vec<String>>,
     #[serde(default)]
+    pub log: bool,
+    #[serde(default)]
     pub config: Settings,
 }
 
@@ -39,6 +41,8 @@ pub struct Load {
     pub value_bytes: Option<usize>,
     pub batch_delay: Option<Span>,
     pub batch_rows: Option<usize>,
+    pub preload: Option<u64>,
+    pub new_partitions: Option<Vec<String>>,
     #[serde(default)]
     pub config: Settings,
 }

@@ -2,6 +2,7 @@
 
 mod operations;
 mod recovery;
+mod scans;
 mod standing;
 
 use faultgauge_record::{CheckSpec, LoadSpec, Measure, Stat, Unit, Window};
@@ -12,11 +13,15 @@ use crate::signal::Scope;
 use crate::words::{number, quantity};
 use crate::{Analysis, CheckResult, Verdict};
 pub use operations::OperationTally;
+pub use scans::anomalies;
 
 /// Whether a check is on the operations of this load.
 pub fn covers(check: &CheckSpec, load: &LoadSpec) -> bool {
-    let on_loads = !matches!(check.measure, Measure::Signal(_));
-    on_loads && check.of.as_ref().is_none_or(|name| *name == load.name)
+    match check.measure {
+        // A server cannot tell which load a request is for.
+        Measure::Signal(_) => check.stat == Stat::PerOp,
+        _ => check.of.as_ref().is_none_or(|name| *name == load.name),
+    }
 }
 
 pub fn results(analysis: &Analysis) -> Vec<CheckResult> {
@@ -72,14 +77,17 @@ fn measure(
         Measure::Signal(name) => {
             let signal = analysis.signal(name).ok_or("there is no such signal")?;
             let (of, over) = (check.of.clone(), check.over.clone());
-            signal.estimate(&Scope { of, over }, check.stat, timeline)?
+            let estimate = |stat| signal.estimate(&Scope { of, over }, stat, timeline);
+            match check.stat {
+                Stat::PerOp => estimate(Stat::Total)?.per(tally.planned()? as f64),
+                stat => estimate(stat)?,
+            }
         }
         _ => tally.estimate(check, span)?,
     };
-    let mut estimate = estimate.missing(check.stat, timeline.cut_short(&check.over));
-    if !matches!(check.measure, Measure::Signal(_)) {
-        estimate = estimate.missing(check.stat, operations::undrained(check, span, analysis));
-    }
+    let estimate = estimate
+        .missing(check.stat, timeline.cut_short(&check.over))
+        .missing(check.stat, operations::undrained(check, span, analysis));
     let observed = shown(estimate.value, check, analysis);
     Ok((estimate, observed))
 }
@@ -88,12 +96,13 @@ fn shown(value: f64, check: &CheckSpec, analysis: &Analysis) -> String {
     let unit = match &check.measure {
         Measure::Signal(name) => analysis.signal(name).map(|signal| signal.spec.unit),
         Measure::Latency | Measure::Recovery => Some(Unit::Seconds),
-        Measure::Errors | Measure::Throughput => None,
+        Measure::Errors | Measure::Error(_) | Measure::Throughput => None,
     };
     let amount = quantity(value, unit.unwrap_or_default());
     match check.stat {
         Stat::Share => format!("{}%", number(value * 100.0)),
         Stat::Rate | Stat::Peak => format!("{amount}/s"),
+        Stat::PerOp => format!("{amount} per operation"),
         _ => amount,
     }
 }
@@ -104,12 +113,13 @@ fn expected(check: &CheckSpec, analysis: &Analysis) -> String {
         Measure::Signal(name) => name,
         Measure::Latency => "latency",
         Measure::Errors => "errors",
+        Measure::Error(name) => &format!("{name} errors"),
         Measure::Throughput => "throughput",
         Measure::Recovery => "recovery",
     };
     let stat = match check.stat {
         _ if check.measure == Measure::Recovery => "",
-        Stat::Total | Stat::Rate | Stat::Share => "",
+        Stat::Total | Stat::Rate | Stat::Share | Stat::PerOp => "",
         Stat::Peak => "peak ",
         Stat::Max => "highest ",
         Stat::Min => "lowest ",

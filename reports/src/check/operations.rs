@@ -1,6 +1,6 @@
 //! Latency, errors and throughput in the window of one check.
 
-use faultgauge_record::{CheckSpec, Measure, Micros, Operation, Phase, Stat, seconds};
+use faultgauge_record::{CheckSpec, Measure, Micros, Operations, Phase, Stat, seconds};
 
 use super::covers;
 use crate::Analysis;
@@ -21,6 +21,8 @@ struct Count {
 pub struct OperationTally {
     good: Count,
     bad: Count,
+    /// Only for a check on one error, which alone is then bad.
+    error: Option<String>,
     /// Only for a check on latency: as measured, and less the harness's lag.
     latencies: Option<(Latencies, Latencies)>,
 }
@@ -30,13 +32,26 @@ impl OperationTally {
         let is_on_latency = check.measure == Measure::Latency;
         Self {
             latencies: is_on_latency.then(|| (Latencies::precise(), Latencies::precise())),
+            error: match &check.measure {
+                Measure::Error(name) => Some(name.clone()),
+                _ => None,
+            },
             ..Self::default()
         }
     }
 
-    pub fn push(&mut self, operations: &[Operation], timeout: Micros, window: Span) {
-        for operation in operations.iter().filter(|o| window.contains(o.planned)) {
-            let count = match is_good(operation, timeout) {
+    pub fn push(&mut self, batch: &Operations, timeout: Micros, window: Span) {
+        for operation in batch.items.iter().filter(|o| window.contains(o.planned)) {
+            let is_good = match &self.error {
+                None => is_good(operation, timeout),
+                Some(name) => {
+                    let error = operation
+                        .error
+                        .and_then(|it| batch.errors.get(usize::from(it)));
+                    error.is_none_or(|error| error.name != *name)
+                }
+            };
+            let count = match is_good {
                 true => &mut self.good,
                 false => &mut self.bad,
             };
@@ -49,12 +64,16 @@ impl OperationTally {
         }
     }
 
+    pub fn planned(&self) -> Result<u64, String> {
+        match self.good.all + self.bad.all {
+            0 => Err("no operation was planned in the window".to_owned()),
+            all => Ok(all),
+        }
+    }
+
     pub fn estimate(&self, check: &CheckSpec, span: Span) -> Result<Estimate, String> {
         let no_such_stat = || "the measure has no such statistic".to_owned();
-        let all = self.good.all + self.bad.all;
-        if all == 0 {
-            return Err("no operation was planned in the window".to_owned());
-        }
+        let all = self.planned()?;
         if let Some((measured, without_lag)) = &self.latencies {
             let value = measured.seconds(check.stat).ok_or_else(no_such_stat)?;
             let low = without_lag.seconds(check.stat).unwrap_or(value);
@@ -63,7 +82,7 @@ impl OperationTally {
             }));
         }
         let (these, others) = match check.measure {
-            Measure::Errors => (&self.bad, &self.good),
+            Measure::Errors | Measure::Error(_) => (&self.bad, &self.good),
             _ => (&self.good, &self.bad),
         };
         let (low, high) = (these.all - these.held_up, these.all + others.held_up);

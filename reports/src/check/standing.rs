@@ -2,16 +2,25 @@
 
 use faultgauge_record::{APPLIED_TWICE, Event, Phase, Standing};
 
+use super::scans;
 use crate::words::{count, counted};
 use crate::{Analysis, CheckResult, Verdict};
 
-type Finding = (Verdict, String);
+pub(super) type Finding = (Verdict, String);
 
 /// `None` when the check does not apply to this run's loads.
 pub fn result(check: Standing, analysis: &Analysis) -> Option<CheckResult> {
     let (expected, (verdict, observed)) = match check {
         Standing::NoLostWrites => ("no acknowledged write is lost", lost_writes(analysis)?),
-        Standing::NoWriteAppliedTwice => ("no write is applied twice", applied_twice(analysis)?),
+        Standing::NoWriteAppliedTwice => {
+            let findings = [created_twice(analysis), scans::appended_twice(analysis)];
+            let worst = findings.into_iter().flatten().max_by_key(|found| found.0);
+            ("no write is applied twice", worst?)
+        }
+        Standing::ScansAreExact => (
+            "a scanner gets each acknowledged row once, and in order",
+            scans::exact(analysis),
+        ),
         Standing::NoServerFails => ("no server fails", failed_servers(analysis)),
         Standing::FreshClientWorks => (
             "a fresh client works at the end",
@@ -32,7 +41,7 @@ pub fn result(check: Standing, analysis: &Analysis) -> Option<CheckResult> {
     })
 }
 
-fn unobserved(why: &str) -> Finding {
+pub(super) fn unobserved(why: &str) -> Finding {
     (Verdict::Inconclusive, format!("not observed: {why}"))
 }
 
@@ -76,7 +85,7 @@ fn lost_writes(analysis: &Analysis) -> Option<Finding> {
     })
 }
 
-fn applied_twice(analysis: &Analysis) -> Option<Finding> {
+fn created_twice(analysis: &Analysis) -> Option<Finding> {
     let loads = || analysis.header.loads.iter().zip(&analysis.loads);
     let creators: Vec<_> = loads().filter(|(spec, _)| spec.creates).collect();
     creators.first()?;

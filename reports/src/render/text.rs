@@ -1,8 +1,10 @@
 //! The short table that ends a run in a terminal.
 
+use faultgauge_record::CLIENT_REQUESTS;
+
 use super::{recovery_time, signal_figures};
-use crate::words::{clipped, count, or_dash, plain, time};
-use crate::{Analysis, Summary, Verdict, bench};
+use crate::words::{clipped, count, number, or_dash, plain, time};
+use crate::{Analysis, SignalSummary, Summary, Verdict, bench};
 
 const WIDTH: usize = 100;
 /// Of any cell but the last of a row, which wraps.
@@ -101,6 +103,15 @@ fn signals(analysis: &Analysis, summary: &Summary) -> Vec<Row> {
     let rows = charted.map(|spec| {
         let figures = summary.signals.get(&spec.name).copied().flatten();
         let mut observed = signal_figures(figures, spec.unit);
+        let ops: u64 = (summary.loads.iter())
+            .map(|load| load.ok + load.failed + load.unknown)
+            .sum();
+        if let Some(SignalSummary::Counter { total, .. }) = figures
+            && spec.name == CLIENT_REQUESTS
+            && ops > 0
+        {
+            observed += &format!(", {} per operation", number(total / ops as f64));
+        }
         if figures.is_some() && summary.incomplete_signals.contains_key(&spec.name) {
             observed += " (incomplete)";
         }

@@ -1,6 +1,6 @@
 //! What an event means for one signal on one node.
 
-use faultgauge_record::{Combine, Event, SignalSource};
+use faultgauge_record::{Combine, Event, Sample, SignalSource};
 
 /// The name that stands for the whole cluster where a source belongs to no node.
 pub const CLUSTER: &str = "the cluster";
@@ -50,7 +50,7 @@ impl Reading {
                 let values = samples
                     .iter()
                     .filter(|sample| sample.name == *name)
-                    .filter(|sample| labels.iter().all(|(k, v)| sample.labels.get(k) == Some(v)))
+                    .filter(|sample| labels.iter().all(|(key, any)| has_label(sample, key, any)))
                     .map(|sample| sample.value * scale)
                     .filter(|value| value.is_finite());
                 let value = combined(*combine, values).or(absent_is_zero.then_some(0.0));
@@ -59,6 +59,11 @@ impl Reading {
             _ => return None,
         })
     }
+}
+
+fn has_label(sample: &Sample, key: &str, alternatives: &str) -> bool {
+    let value = sample.labels.get(key);
+    value.is_some_and(|value| alternatives.split('|').any(|one| one == value))
 }
 
 pub fn combined(combine: Combine, values: impl Iterator<Item = f64>) -> Option<f64> {

@@ -22,6 +22,7 @@ pub fn tour() -> Story {
         sha256: "5d41402abc4b2a76".into(),
     };
     header.standing = Standing::ALL.into();
+    header.standing.retain(|it| *it != Standing::ScansAreExact);
     header
         .log_patterns
         .insert("update".into(), "accepts a new ISR".into());

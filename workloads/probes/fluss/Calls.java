@@ -1,6 +1,7 @@
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.apache.fluss.client.Connection;
 import org.apache.fluss.client.admin.Admin;
@@ -8,7 +9,9 @@ import org.apache.fluss.client.admin.ListOffsetsResult;
 import org.apache.fluss.client.admin.OffsetSpec;
 import org.apache.fluss.client.lookup.Lookuper;
 import org.apache.fluss.client.table.Table;
+import org.apache.fluss.client.table.writer.AppendWriter;
 import org.apache.fluss.client.table.writer.UpsertWriter;
+import org.apache.fluss.cluster.rebalance.GoalType;
 import org.apache.fluss.metadata.DatabaseDescriptor;
 import org.apache.fluss.metadata.PartitionSpec;
 import org.apache.fluss.metadata.Schema;
@@ -33,13 +36,21 @@ final class Calls {
         CompletableFuture<ObjectNode> start(JsonNode request);
     }
 
+    /** It is no call: a {@link Scanner} serves it. */
+    static final String SCAN = "scan";
+
+    static final Set<String> WRITES = Set.of("put", "append");
+    static final int VALUE_COLUMN = 1;
+
     private static final String USUAL_DATABASE = "faultgauge";
     private static final String PARTITION_COLUMN = "p";
-    private static final int VALUE_COLUMN = 1;
+    private static final List<GoalType> GOALS =
+            List.of(GoalType.REPLICA_DISTRIBUTION, GoalType.LEADER_DISTRIBUTION);
 
     private final Connection connection;
     private final TablePath path;
     private final int replicas;
+    private final String firstPartition;
     private Table table;
     private Admin admin;
 
@@ -47,6 +58,7 @@ final class Calls {
         this.connection = connection;
         this.path = data.isNull() ? null : path(data);
         this.replicas = data.path("replicas").asInt();
+        this.firstPartition = data.path("partitions").path(0).textValue();
     }
 
     static TablePath path(JsonNode data) {
@@ -58,7 +70,9 @@ final class Calls {
         Calls calls = new Calls(connection, open.get("data"));
         Map<String, Call> byOp = new HashMap<>();
         for (String op : Settings.texts(open.get("ops"))) {
-            byOp.put(op, calls.prepare(op));
+            if (!op.equals(SCAN)) {
+                byOp.put(op, calls.prepare(op));
+            }
         }
         return byOp;
     }
@@ -68,6 +82,9 @@ final class Calls {
             case "put":
                 UpsertWriter writer = table().newUpsert().createWriter();
                 return request -> ok(writer.upsert(row(request)));
+            case "append":
+                AppendWriter appender = table().newAppend().createWriter();
+                return request -> ok(appender.append(row(request)));
             case "lookup":
                 Lookuper lookuper = table().newLookup().createLookuper();
                 return request ->
@@ -90,6 +107,14 @@ final class Calls {
                 return request -> ok(admin.listTables(path.getDatabaseName()));
             case "list-partitions":
                 return request -> ok(admin.listPartitionInfos(path));
+            case "latest-snapshots":
+                return request ->
+                        ok(
+                                firstPartition == null
+                                        ? admin.getLatestKvSnapshots(path)
+                                        : admin.getLatestKvSnapshots(path, firstPartition));
+            case "rebalance":
+                return request -> ok(admin.rebalance(GOALS));
             case "create-database":
                 return request ->
                         ok(admin.createDatabase(name(request), DatabaseDescriptor.EMPTY, false));

@@ -30,6 +30,8 @@ final class Client {
 
     private volatile Connection connection;
     private volatile Map<String, Calls.Call> calls;
+    private volatile Scanner scanner;
+    private volatile Thread scanning;
 
     private Client(long number, JsonNode open, Output output) {
         this.number = number;
@@ -64,6 +66,10 @@ final class Client {
         }
     }
 
+    void subscribe(JsonNode message) {
+        scanner.subscribe(message);
+    }
+
     void close() {
         lanes.values().forEach(ThreadPoolExecutor::shutdownNow);
         thread("release", this::release).start();
@@ -73,6 +79,11 @@ final class Client {
         try {
             connection = ConnectionFactory.createConnection(Settings.of(open));
             calls = Calls.prepare(connection, open);
+            if (Settings.texts(open.get("ops")).contains(Calls.SCAN)) {
+                scanner = new Scanner(number, connection, Calls.path(open.get("data")), output);
+                scanning = thread("scan", scanner);
+                scanning.start();
+            }
             output.send(Output.message("opened").put("client", number));
         } catch (Throwable error) {
             output.send(Errors.describe("open-failed", error).put("client", number));
@@ -81,7 +92,7 @@ final class Client {
 
     private ThreadPoolExecutor newLane(String op) {
         // A writer or a lookuper is not thread-safe.
-        int size = op.equals("put") || op.equals("lookup") ? 1 : ADMIN_THREADS;
+        int size = Calls.WRITES.contains(op) || op.equals("lookup") ? 1 : ADMIN_THREADS;
         return new ThreadPoolExecutor(
                 size, size, 0, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), r -> thread(op, r));
     }
@@ -95,6 +106,11 @@ final class Client {
                 if (opener.isAlive()) {
                     EventLoops.stopAllIn(threads);
                 }
+            }
+            if (scanning != null) {
+                scanner.stop();
+                scanning.join(CLOSE_GRACE_MS);
+                scanning.interrupt();
             }
             if (connection != null) {
                 // It waits without end for a stuck writer, and forces it shut when interrupted.

@@ -23,7 +23,7 @@ final class Errors {
             return Output.message("exists");
         }
         // The writer retries by itself, so its last error says nothing of earlier attempts.
-        boolean refused = !op.equals("put") && WRONG_SERVER.contains(outermost);
+        boolean refused = !Calls.WRITES.contains(op) && WRONG_SERVER.contains(outermost);
         return describe("error", error).put("refused", refused);
     }
 

@@ -54,6 +54,9 @@ public final class FlussProbe {
                 case "request":
                     clients.get(number).submit(message);
                     break;
+                case "subscribe":
+                    clients.get(number).subscribe(message);
+                    break;
                 case "close":
                     clients.remove(number).close();
                     break;

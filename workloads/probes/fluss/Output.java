@@ -11,7 +11,9 @@ import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.node.Obje
 
 /** Writes messages on a thread of its own, so that a full pipe never holds up a client's I/O. */
 final class Output {
-    // Each message answers one from the harness, which bounds the queue.
+    private static final int ROOM = 64;
+
+    // A message either answers one from the harness or waits for room, which bounds the queue.
     private final BlockingQueue<ObjectNode> queue = new LinkedBlockingQueue<>();
 
     private Output() {}
@@ -30,6 +32,14 @@ final class Output {
 
     void send(ObjectNode message) {
         queue.add(message);
+    }
+
+    /** For messages that nobody asked for, which could come faster than the harness reads. */
+    void sendWhenThereIsRoom(ObjectNode message) throws InterruptedException {
+        while (queue.size() >= ROOM) {
+            Thread.sleep(1);
+        }
+        send(message);
     }
 
     private void writeForever() {

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::labels::Labels;
 use super::outbox::Outbox;
 use super::protocol::{FromProbe, ToProbe, Violation};
-use crate::{Answer, Failure, OpKind, Replies, Request, Workload};
+use crate::{Answer, Failure, Feed, OpKind, Replies, Request, Row, Scanned, Workload};
 
 const PROBE_FAILED: &str = "probe-failed";
 
@@ -36,6 +36,18 @@ struct OpenClient {
     last_id: Option<u64>,
     /// The op and the deadline of each request that has no answer yet.
     waiting: BTreeMap<u64, (u8, Instant)>,
+    /// The index of each bucket that its scanner follows, by partition and number.
+    subscribed: HashMap<(Option<String>, u16), u16>,
+    feed: Option<Feed>,
+}
+
+impl OpenClient {
+    fn feed(&self, scanned: Scanned) {
+        if let Some(feed) = &self.feed {
+            // The scanner may be closing.
+            let _ = feed.send(scanned);
+        }
+    }
 }
 
 impl Clients {
@@ -60,6 +72,8 @@ impl Clients {
             opening: Some(opening),
             last_id: None,
             waiting: BTreeMap::new(),
+            subscribed: HashMap::new(),
+            feed: None,
         };
         self.open.insert(number, client);
         Ok((number, opened))
@@ -95,6 +109,21 @@ impl Clients {
             };
             client.replies.send(unsent, Answer::Error(failure));
         }
+    }
+
+    pub fn subscribe(&mut self, number: u64, index: u16, offset: u64, feed: &Feed) {
+        let client = (self.open.get_mut(&number)).expect("a client is open until it is dropped");
+        let data = client.workload.data.as_ref().expect("a scan has data");
+        let (partition, bucket) = data.locate(index);
+        let message = ToProbe::Subscribe {
+            client: number,
+            partition,
+            bucket,
+            offset,
+        };
+        self.outbox.push(&message, None);
+        (client.subscribed).insert((partition.map(str::to_owned), bucket), index);
+        client.feed = Some(feed.clone());
     }
 
     /// The receiver gets the pong, or an error once the probe has ended.
@@ -140,6 +169,23 @@ impl Clients {
                 let failure = self.labels.failure(&name, &message, refused);
                 self.answered(client, id, Answer::Error(failure))
             }
+            FromProbe::Rows {
+                client,
+                partition,
+                bucket,
+                rows,
+            } => self.scanned(client, (partition, bucket), rows),
+            FromProbe::ScanFailed {
+                client,
+                name,
+                message,
+            } => {
+                let failure = self.labels.failure(&name, &message, true);
+                if let Some(client) = self.client(client)? {
+                    client.feed(Scanned::Error(failure));
+                }
+                Ok(())
+            }
         }
     }
 
@@ -151,6 +197,7 @@ impl Clients {
             if let Some(opening) = client.opening.take() {
                 let _ = opening.send(Err(Failure::refused(PROBE_FAILED, reason)));
             }
+            client.feed(Scanned::Error(Failure::refused(PROBE_FAILED, reason)));
             let ids: Vec<u64> = std::mem::take(&mut client.waiting).into_keys().collect();
             if !ids.is_empty() {
                 let failure = Failure::unknown(PROBE_FAILED, reason);
@@ -172,6 +219,20 @@ impl Clients {
         if let Some(client) = self.client(number)? {
             let opening = client.opening.take();
             let _ = opening.ok_or(Violation::OutOfTurn("opened"))?.send(result);
+        }
+        Ok(())
+    }
+
+    fn scanned(
+        &mut self,
+        number: u64,
+        place: (Option<String>, u16),
+        rows: Vec<Row>,
+    ) -> Result<(), Violation> {
+        if let Some(client) = self.client(number)? {
+            let bucket = client.subscribed.get(&place);
+            let bucket = *bucket.ok_or(Violation::Unsubscribed(number))?;
+            client.feed(Scanned::Rows { bucket, rows });
         }
         Ok(())
     }

@@ -27,5 +27,6 @@ pub const FLUSS_PROBE: &[(&str, &str)] = fluss_sources![
     "EventLoops.java",
     "FlussProbe.java",
     "Output.java",
+    "Scanner.java",
     "Settings.java"
 ];

@@ -15,7 +15,7 @@ use super::clients::Clients;
 use super::process::{Pipes, Process};
 use super::protocol::{self, FromProbe, ToProbe, VERSION};
 use super::supervisor::Supervisor;
-use crate::{Bootstrap, Client, Driver, Failure, Replies, Request, Workload};
+use crate::{Bootstrap, Client, Driver, Failure, Feed, Replies, Request, Workload};
 
 /// Enough for a JVM that starts beside a whole cluster on two cores.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(60);
@@ -137,6 +137,10 @@ struct ProbeClient {
 impl Client for ProbeClient {
     fn send(&mut self, requests: Vec<Request>) {
         (self.supervisor).update(|clients| clients.send(self.number, &requests, Instant::now()));
+    }
+
+    fn subscribe(&mut self, bucket: u16, offset: u64, feed: &Feed) {
+        (self.supervisor).update(|clients| clients.subscribe(self.number, bucket, offset, feed));
     }
 }
 

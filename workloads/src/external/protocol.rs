@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-use crate::{DataSet, OpKind, Request, Workload};
+use crate::{DataSet, OpKind, Request, Row, Workload};
 
 /// Raised only for a change that an existing probe could not ignore.
 pub(super) const VERSION: u32 = 1;
@@ -45,6 +45,13 @@ pub(super) enum ToProbe<'a> {
         bucket: Option<u16>,
         #[serde(skip_serializing_if = "Option::is_none")]
         name: Option<&'a str>,
+    },
+    Subscribe {
+        client: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        partition: Option<&'a str>,
+        bucket: u16,
+        offset: u64,
     },
     Close {
         client: u64,
@@ -140,6 +147,17 @@ pub(super) enum FromProbe {
         #[serde(default)]
         refused: bool,
     },
+    Rows {
+        client: u64,
+        partition: Option<String>,
+        bucket: u16,
+        rows: Vec<Row>,
+    },
+    ScanFailed {
+        client: u64,
+        name: String,
+        message: String,
+    },
 }
 
 /// How a probe broke the protocol. It reads on from the probe's name.
@@ -158,6 +176,8 @@ pub(super) enum Violation {
     UnknownClient(u64),
     #[error("answered request {id} of client {client}, which was never sent")]
     UnknownRequest { client: u64, id: u64 },
+    #[error("sent rows of a bucket to which client {0} never subscribed")]
+    Unsubscribed(u64),
     #[error("answered `{op}` with `{answer}`")]
     WrongAnswer { op: String, answer: &'static str },
 }

@@ -1,4 +1,4 @@
-//! The requests that query, create and drop databases, tables and partitions.
+//! The requests that query, create and drop databases, tables and partitions, and that rebalance.
 
 use std::collections::BTreeMap;
 
@@ -9,18 +9,23 @@ use crate::{DataSet, Failure};
 
 const USUAL_DATABASE: &str = "faultgauge";
 const PARTITION_COLUMN: &str = "p";
+/// Even out the replicas, and then the leaders.
+const REBALANCE_GOALS: [i32; 2] = [0, 1];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Query {
     TableInfo,
     Tables,
     Partitions,
+    /// Of the table, or of its first partition.
+    Snapshots,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Change {
     Create(Object),
     Drop(Object),
+    Rebalance,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,6 +41,10 @@ impl Query {
         match self {
             Self::TableInfo => Api::GetTableInfo.with(&proto::TableRequest { path }),
             Self::Partitions => Api::ListPartitionInfos.with(&proto::TableRequest { path }),
+            Self::Snapshots => Api::GetLatestKvSnapshots.with(&proto::SnapshotsRequest {
+                path,
+                partition: data.partitions.iter().flatten().next().cloned(),
+            }),
             Self::Tables => Api::ListTables.with(&proto::ListTablesRequest {
                 database: path.database,
             }),
@@ -47,17 +56,19 @@ impl Change {
     /// `None` when the change needs data or a name and has none. A create fails if its name is
     /// taken, which is how a hidden retry shows.
     pub fn message(self, data: Option<&DataSet>, name: Option<&str>) -> Option<Message> {
-        let name = name?;
         Some(match self {
-            Self::Create(Object::Database) => create_database(name, false),
+            Self::Rebalance => Api::Rebalance.with(&proto::RebalanceRequest {
+                goals: REBALANCE_GOALS.into(),
+            }),
+            Self::Create(Object::Database) => create_database(name?, false),
             Self::Drop(Object::Database) => Api::DropDatabase.with(&proto::DropDatabaseRequest {
-                database: name.to_owned(),
+                database: name?.to_owned(),
                 ignore_if_missing: true,
                 cascade: false,
             }),
             Self::Create(Object::Table) => {
                 let small = DataSet {
-                    name: name.to_owned(),
+                    name: name?.to_owned(),
                     buckets: 1,
                     replicas: data?.replicas,
                     partitions: None,
@@ -69,15 +80,17 @@ impl Change {
             }
             Self::Drop(Object::Table) => Api::DropTable.with(&proto::DropTableRequest {
                 path: TablePath {
-                    table: name.to_owned(),
+                    table: name?.to_owned(),
                     ..table_path(data?)
                 },
                 ignore_if_missing: true,
             }),
             Self::Create(Object::Partition) => {
-                Api::CreatePartition.with(&partition(data?, name, false))
+                Api::CreatePartition.with(&partition(data?, name?, false))
             }
-            Self::Drop(Object::Partition) => Api::DropPartition.with(&partition(data?, name, true)),
+            Self::Drop(Object::Partition) => {
+                Api::DropPartition.with(&partition(data?, name?, true))
+            }
         })
     }
 }
@@ -142,13 +155,12 @@ fn create_table(data: &DataSet, ignore_if_exists: bool) -> Message {
     }
     let mut properties = data.config.clone();
     properties.insert("table.replication.factor".into(), data.replicas.to_string());
-    let descriptor = json!({
+    let mut descriptor = json!({
         "version": 1,
         "schema": {
             "version": 1,
             "highest_field_id": columns.len() - 1,
             "columns": columns,
-            "primary_key": primary_key,
         },
         "partition_key": partition_key,
         "bucket_key": ["k"],
@@ -156,6 +168,9 @@ fn create_table(data: &DataSet, ignore_if_exists: bool) -> Message {
         "properties": properties,
         "custom_properties": {},
     });
+    if !data.log {
+        descriptor["schema"]["primary_key"] = json!(primary_key);
+    }
     Api::CreateTable.with(&proto::CreateTableRequest {
         path: table_path(data),
         json: descriptor.to_string().into_bytes(),

@@ -76,6 +76,14 @@ pub fn list_offsets_result(body: &[u8]) -> Result<(), Failure> {
     check_bucket(result.error_code, result.error_message)
 }
 
+/// What the answer to [`list_offsets`] says.
+pub fn end_offset(body: &[u8]) -> Result<u64, Failure> {
+    let result = only(decode::<proto::ListOffsetsResponse>(body)?.buckets)?;
+    check_bucket(result.error_code, result.error_message)?;
+    let offset = result.offset.and_then(|offset| offset.try_into().ok());
+    offset.ok_or_else(|| bad_response("no offset"))
+}
+
 fn only<T>(results: Vec<T>) -> Result<T, Failure> {
     let [result] = <[T; 1]>::try_from(results)
         .map_err(|results| bad_response(format!("{} results for one bucket", results.len())))?;

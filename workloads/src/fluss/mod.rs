@@ -8,6 +8,7 @@ mod client;
 mod cluster;
 mod connection;
 mod data;
+mod ends;
 mod errors;
 mod frames;
 mod proto;
@@ -23,7 +24,8 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 
 use crate::{
-    Bootstrap, Client, DataSet, Driver, Failure, Native, Op, OpKind, Placement, Replies, Workload,
+    Bootstrap, Client, DataSet, Driver, Failure, LogEnds, Native, Op, OpKind, Placement, Replies,
+    Workload, logs,
 };
 use admin::{Change, Object, Query};
 use cluster::Cluster;
@@ -43,7 +45,7 @@ enum Action {
     Change(Change),
 }
 
-const ACTIONS: [(&str, Action); 12] = {
+const ACTIONS: [(&str, Action); 14] = {
     use Object::{Database, Partition, Table};
     [
         ("put", Action::Put),
@@ -52,6 +54,8 @@ const ACTIONS: [(&str, Action); 12] = {
         ("table-info", Action::Query(Query::TableInfo)),
         ("list-tables", Action::Query(Query::Tables)),
         ("list-partitions", Action::Query(Query::Partitions)),
+        ("latest-snapshots", Action::Query(Query::Snapshots)),
+        ("rebalance", Action::Change(Change::Rebalance)),
         ("create-database", Action::Change(Change::Create(Database))),
         ("drop-database", Action::Change(Change::Drop(Database))),
         ("create-table", Action::Change(Change::Create(Table))),
@@ -98,10 +102,11 @@ impl Action {
                 Self::Lookup => OpKind::Read,
                 Self::ListOffsets => OpKind::BucketQuery,
                 Self::Query(_) => OpKind::Query,
+                Self::Change(Change::Rebalance) => OpKind::Update,
                 Self::Change(Change::Create(_)) => OpKind::Create,
                 Self::Change(Change::Drop(_)) => OpKind::Drop(name.replace("drop", "create")),
             },
-            needs_data: object != Some(Object::Database),
+            needs_data: object != Some(Object::Database) && self != Self::Change(Change::Rebalance),
             needs_partitions: object == Some(Object::Partition),
         }
     }
@@ -124,7 +129,8 @@ impl Driver for Fluss {
 #[async_trait]
 impl Native for Fluss {
     fn ops(&self) -> Vec<Op> {
-        ACTIONS.map(|(name, action)| action.op(name)).into()
+        let own = ACTIONS.map(|(name, action)| action.op(name));
+        own.into_iter().chain(logs::ops()).collect()
     }
 
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16> {
@@ -148,6 +154,18 @@ impl Native for Fluss {
         let cluster = Cluster::discover(bootstrap, Some(data.clone())).await?;
         let placements = cluster.topology().placements(data);
         Ok(placements)
+    }
+
+    fn keeps_logs(&self) -> bool {
+        true
+    }
+
+    async fn log_ends(
+        &self,
+        bootstrap: Bootstrap,
+        data: &DataSet,
+    ) -> Result<Box<dyn LogEnds>, Failure> {
+        Ok(Box::new(ends::Ends::open(bootstrap, data).await?))
     }
 
     fn stays_in_database(&self, op: &Op) -> bool {

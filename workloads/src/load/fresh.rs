@@ -9,6 +9,7 @@ use tokio::time::{timeout, timeout_at};
 
 use super::Access;
 use super::keys::{spare_key, spare_name};
+use super::scan::{Scanner, ScanningClient, Start};
 use crate::{
     Answer, Bootstrap, Client, Driver, Failure, Native, OpKind, Replies, Reply, Request, Workload,
 };
@@ -53,7 +54,7 @@ pub(super) async fn attempt_all(
     attempts: &[Attempt],
 ) -> Result<(), Failure> {
     let limit = workload.timeout.max(MIN_CONNECT_LIMIT);
-    let mut session = Session::open(&*access.driver, workload, (access.bootstrap)(), limit).await?;
+    let mut session = Session::connect(access, workload, Start::LastRow, limit).await?;
     let deadline = Instant::now() + workload.timeout;
     let requests = attempts
         .iter()
@@ -144,9 +145,43 @@ pub(super) struct Session {
     client: Box<dyn Client>,
     replies: mpsc::UnboundedReceiver<Reply>,
     next_id: u64,
+    scanner: Option<Arc<Scanner>>,
+}
+
+fn not_connected(limit: Duration) -> Failure {
+    Failure::refused(TIMEOUT, format!("not connected within {limit:?}"))
 }
 
 impl Session {
+    /// Opens the kind of client under test. `start` is where its scanner begins, if it scans.
+    pub async fn connect(
+        access: &Access,
+        workload: &Arc<Workload>,
+        start: Start,
+        limit: Duration,
+    ) -> Result<Self, Failure> {
+        let (driver, bootstrap) = (&*access.driver, (access.bootstrap)());
+        let Some(scan_op) = workload.scan_op() else {
+            return Self::open(driver, workload, bootstrap, limit).await;
+        };
+        let (sender, replies) = Replies::channel();
+        let scanner = timeout(limit, async {
+            let client = driver.connect(workload.clone(), bootstrap, sender.clone());
+            Scanner::open(client.await?, workload, access, start).await
+        });
+        let scanner = scanner.await.map_err(|_| not_connected(limit))??;
+        Ok(Self {
+            client: Box::new(ScanningClient::new(scanner.clone(), scan_op, sender)),
+            replies,
+            next_id: 0,
+            scanner: Some(scanner),
+        })
+    }
+
+    pub fn scanner(&self) -> Option<Arc<Scanner>> {
+        self.scanner.clone()
+    }
+
     pub async fn open(
         driver: &dyn Driver,
         workload: &Arc<Workload>,
@@ -156,11 +191,12 @@ impl Session {
         let (sender, replies) = Replies::channel();
         let client = timeout(limit, driver.connect(workload.clone(), bootstrap, sender))
             .await
-            .map_err(|_| Failure::refused(TIMEOUT, format!("not connected within {limit:?}")))??;
+            .map_err(|_| not_connected(limit))??;
         Ok(Self {
             client,
             replies,
             next_id: 0,
+            scanner: None,
         })
     }
 

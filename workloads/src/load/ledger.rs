@@ -94,7 +94,7 @@ impl Ledger {
     }
 }
 
-fn stamp_of(value: &[u8]) -> Option<u64> {
+pub(super) fn stamp_of(value: &[u8]) -> Option<u64> {
     let digits = value.split(|byte| *byte == b':').next()?;
     str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -8,13 +8,16 @@ mod keys;
 mod ledger;
 mod pacer;
 mod plan;
+mod preload;
 mod read_back;
+mod scan;
 mod schedule;
 #[cfg(test)]
 mod tests;
+mod verify;
 mod window;
 
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use faultgauge_record::Sink;
@@ -23,13 +26,13 @@ use tokio::task::JoinHandle;
 
 pub use fresh::{once, try_fresh};
 pub use ledger::Ledger;
-pub use read_back::read_back;
 
 use crate::alarm::Alarm;
 use crate::spread::Spread;
 use crate::{Bootstrap, Driver, Failure, Native, Op, Reply, Workload};
 use fresh::Session;
 use pacer::Pacer;
+use scan::{Scanner, Start};
 
 /// Generous, since an external client may have a runtime to start.
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
@@ -51,6 +54,8 @@ pub struct Load {
     drained: watch::Receiver<bool>,
     pacing: JoinHandle<()>,
     control: JoinHandle<()>,
+    scanner: Option<Arc<Scanner>>,
+    preloaded: OnceLock<Ledger>,
 }
 
 struct Shared {
@@ -82,14 +87,12 @@ impl Load {
     ) -> Result<Self, Failure> {
         let workload = Arc::new(workload);
         let alarm = Alarm::new()?;
-        let bootstrap = (access.bootstrap)();
-        let session = Session::open(
-            &Spread(access.driver.clone()),
-            &workload,
-            bootstrap,
-            CONNECT_LIMIT,
-        )
-        .await?;
+        let spread = Access {
+            driver: Arc::new(Spread(access.driver.clone())),
+            ..access.clone()
+        };
+        let session = Session::connect(&spread, &workload, Start::FirstRow, CONNECT_LIMIT).await?;
+        let scanner = session.scanner();
         let (client, replies) = session.into_parts();
         let pacer = Pacer::new(&workload, &access.native, client, sink.clone());
         let shared = Arc::new(Shared {
@@ -105,6 +108,8 @@ impl Load {
             control: tokio::spawn(control::run(shared.clone())),
             shared,
             drained,
+            scanner,
+            preloaded: OnceLock::new(),
         })
     }
 

@@ -15,7 +15,7 @@ use super::keys::Key;
 use super::ledger::{Ledger, NumberSet};
 use crate::{Answer, Bootstrap, Native, OpKind, Request, Workload};
 
-const LISTED_KEYS: usize = 100;
+pub(super) const LISTED_KEYS: usize = 100;
 const MAX_KEYS_IN_FLIGHT: usize = 4096;
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 const KEYS_PER_REQUEST: usize = 256;
@@ -31,7 +31,7 @@ pub(super) struct Patience {
     pub without_progress: Duration,
 }
 
-const PATIENCE: Patience = Patience {
+pub(super) const PATIENCE: Patience = Patience {
     timeout: Duration::from_secs(5),
     between_passes: Duration::from_millis(500),
     grace: Duration::from_secs(3),
@@ -40,14 +40,6 @@ const PATIENCE: Patience = Patience {
 
 /// Gives an [`Event::ReadBack`], or `None` for a load that does not write. Its numbers count keys,
 /// which are the same as writes unless the load repeats its keys.
-pub async fn read_back(
-    ledger: &Ledger,
-    native: Arc<dyn Native>,
-    bootstrap: Arc<dyn Fn() -> Bootstrap + Send + Sync>,
-) -> Option<Event> {
-    read_back_with(PATIENCE, ledger, &*native, &*bootstrap).await
-}
-
 pub(super) async fn read_back_with(
     patience: Patience,
     ledger: &Ledger,

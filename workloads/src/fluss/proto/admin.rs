@@ -81,3 +81,17 @@ pub struct KeyValue {
     #[prost(string, required, tag = "2")]
     pub value: String,
 }
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct SnapshotsRequest {
+    #[prost(message, required, tag = "1")]
+    pub path: TablePath,
+    #[prost(string, optional, tag = "2")]
+    pub partition: Option<String>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct RebalanceRequest {
+    #[prost(int32, repeated, tag = "1")]
+    pub goals: Vec<i32>,
+}

@@ -102,4 +102,6 @@ pub struct ListOffsetsResult {
     pub error_code: Option<i32>,
     #[prost(string, optional, tag = "3")]
     pub error_message: Option<String>,
+    #[prost(int64, optional, tag = "4")]
+    pub offset: Option<i64>,
 }

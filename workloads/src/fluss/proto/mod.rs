@@ -23,8 +23,10 @@ pub enum Api {
     PutKv = 1016,
     Lookup = 1017,
     ListOffsets = 1021,
+    GetLatestKvSnapshots = 1023,
     CreatePartition = 1036,
     DropPartition = 1037,
+    Rebalance = 1049,
 }
 
 /// An encoded request.

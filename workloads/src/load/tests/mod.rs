@@ -4,4 +4,5 @@ mod attempts;
 mod fixture;
 mod losses;
 mod pacing;
+mod scans;
 mod shapes;

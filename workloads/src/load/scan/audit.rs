@@ -1,0 +1,173 @@
+//! Holds the rows that one scanner delivered against the writes that were made. It does no I/O, and
+//! keeps one bit for each row.
+
+use std::collections::HashMap;
+
+use faultgauge_record::ScanFindings;
+
+use crate::load::keys::KEYS_PER_LOAD;
+use crate::load::ledger::{Ledger, NumberSet, stamp_of};
+use crate::{Row, Workload};
+
+/// Keys from here on belong to single attempts, which no ledger knows.
+const MOST_WRITERS: u64 = 1 << 10;
+
+pub(in crate::load) struct Audit {
+    /// For the seed, from which every value follows.
+    pattern: Workload,
+    bucket_names: Vec<String>,
+    /// By bucket: the offset that is due next, once the bucket is followed.
+    positions: Vec<Option<u64>>,
+    writers: HashMap<u64, Writer>,
+    findings: ScanFindings,
+}
+
+/// The rows of one load, by stamp.
+#[derive(Default)]
+struct Writer {
+    seen: NumberSet,
+    /// Those that came after a later row of their bucket.
+    overtaken: NumberSet,
+    /// By bucket.
+    latest: HashMap<u16, u64>,
+}
+
+/// What became of the acknowledged writes of one ledger.
+#[derive(Debug, Default, PartialEq)]
+pub(in crate::load) struct Tally {
+    pub acknowledged: u64,
+    /// Not delivered, although the scanner reached the end of the bucket.
+    pub missing: u64,
+    pub first_missing: Vec<u64>,
+    /// Not delivered, in a bucket whose end the scanner did not reach.
+    pub unread: u64,
+    pub overtaken: u64,
+}
+
+impl Audit {
+    pub fn new(workload: &Workload) -> Self {
+        let bucket_names = workload.data.iter().flat_map(|data| data.bucket_names());
+        Self {
+            pattern: workload.clone(),
+            bucket_names: bucket_names.collect(),
+            positions: vec![None; workload.bucket_count()],
+            writers: HashMap::new(),
+            findings: ScanFindings::default(),
+        }
+    }
+
+    pub fn position(&self, bucket: u16) -> Option<u64> {
+        self.positions[usize::from(bucket)]
+    }
+
+    pub fn follow(&mut self, bucket: u16, offset: u64) {
+        self.positions[usize::from(bucket)] = Some(offset);
+    }
+
+    /// It rises only while the scanner gets somewhere.
+    pub fn progress(&self) -> u64 {
+        let positions = self.positions.iter().flatten();
+        positions.fold(0, |sum, position| sum.saturating_add(*position))
+    }
+
+    pub fn push(&mut self, bucket: u16, row: &Row) {
+        let due = self.position(bucket).unwrap_or(0);
+        self.follow(bucket, due.max(row.offset.saturating_add(1)));
+        self.findings.rows += 1;
+        if row.offset > due {
+            let skipped = &mut self.findings.skipped_offsets;
+            *skipped = skipped.saturating_add(row.offset - due);
+            self.note(bucket, row, &format!("came when offset {due} was due"));
+        }
+        let writer = row.key / KEYS_PER_LOAD;
+        let Some(stamp) = self.intact_stamp(row) else {
+            self.findings.damaged += 1;
+            return self.note(bucket, row, "has a value that was never written");
+        };
+        let is_new = match writer {
+            MOST_WRITERS.. => row.offset >= due,
+            _ => self.writers.entry(writer).or_default().push(bucket, stamp),
+        };
+        if !is_new {
+            self.findings.duplicates += 1;
+            self.note(bucket, row, "had come before");
+        } else if row.offset < due {
+            self.findings.backward_offsets += 1;
+            self.note(bucket, row, &format!("came when offset {due} was due"));
+        }
+    }
+
+    fn intact_stamp(&mut self, row: &Row) -> Option<u64> {
+        let stamp = stamp_of(row.value.as_bytes())?;
+        let mut written = Vec::with_capacity(row.value.len());
+        self.pattern.value_bytes = row.value.len();
+        self.pattern.write_value(stamp, &mut written);
+        (written == row.value.as_bytes()).then_some(stamp)
+    }
+
+    fn note(&mut self, bucket: u16, row: &Row, what: &str) {
+        let (name, Row { offset, key, .. }) = (&self.bucket_names[usize::from(bucket)], row);
+        (self.findings.example)
+            .get_or_insert_with(|| format!("key {key} at offset {offset} of bucket {name} {what}"));
+    }
+
+    /// `reached` says, by bucket, whether the scanner got to the end. A write that was not
+    /// acknowledged may land at any time, or never.
+    pub fn tally(&self, ledger: &Ledger, reached: &[bool], keys_to_list: usize) -> Tally {
+        let nothing = Writer::default();
+        let writer = self.writers.get(&(ledger.workload().index as u64));
+        let writer = writer.unwrap_or(&nothing);
+        let (mut tally, mut keys) = (Tally::default(), ledger.keys());
+        for stamp in 0..ledger.places() {
+            let key = keys.next_key();
+            // A writer may have partitions that this scanner does not follow.
+            let reached = key.bucket.and_then(|it| reached.get(usize::from(it)));
+            let Some(&reached) = reached.filter(|_| ledger.is_acknowledged(stamp)) else {
+                continue;
+            };
+            tally.acknowledged += 1;
+            if writer.seen.contains(stamp) {
+                tally.overtaken += u64::from(writer.overtaken.contains(stamp));
+            } else if reached {
+                tally.missing += 1;
+                if tally.first_missing.len() < keys_to_list {
+                    tally.first_missing.push(key.key);
+                }
+            } else {
+                tally.unread += 1;
+            }
+        }
+        tally
+    }
+
+    pub fn findings(&self, ledgers: &[&Ledger], reached: &[bool]) -> ScanFindings {
+        let mut findings = self.findings.clone();
+        for ledger in ledgers {
+            let tally = self.tally(ledger, reached, 1);
+            findings.missing += tally.missing;
+            findings.out_of_order += tally.overtaken;
+            if let Some(key) = tally.first_missing.first() {
+                let load = &ledger.workload().name;
+                (findings.example).get_or_insert_with(|| format!("key {key} of {load} never came"));
+            }
+        }
+        findings.unfinished_buckets = reached.iter().filter(|reached| !**reached).count() as u64;
+        findings
+    }
+}
+
+impl Writer {
+    /// Says whether the row is new.
+    fn push(&mut self, bucket: u16, stamp: u64) -> bool {
+        if self.seen.contains(stamp) {
+            return false;
+        }
+        self.seen.insert(stamp);
+        let latest = self.latest.entry(bucket).or_default();
+        if stamp < *latest {
+            self.overtaken.insert(stamp);
+        }
+        *latest = stamp.max(*latest);
+        true
+    }
+}
