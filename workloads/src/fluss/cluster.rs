@@ -1,15 +1,18 @@
 //! One client's view of the cluster: its connections, and the upkeep of its topology.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
+use tokio::net::lookup_host;
 use tokio::sync::Notify;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::admin::{database, table_path};
 use super::connection::{Connection, Lane};
@@ -22,6 +25,7 @@ const BETWEEN_REFRESHES: Duration = Duration::from_millis(200);
 /// A server that has not answered by then is not waited for alone: the next is asked too.
 const ASK_NEXT_AFTER: Duration = Duration::from_millis(200);
 const METADATA_TIMEOUT: Duration = Duration::from_secs(3);
+const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(1);
 /// The coordinator knows best, but answers from its event queue, which is being measured. So it is
 /// asked first only once in this many refreshes.
 const COORDINATOR_FIRST_EVERY: usize = 8;
@@ -88,9 +92,29 @@ impl Cluster {
         for round in 1.. {
             self.doubted.notified().await;
             // If it fails, so will the requests that needed it, and they ask for another.
-            let _ = self.refresh(self.sources(round)).await;
+            let _ = tokio::join!(self.refresh(self.sources(round)), self.follow_names());
             sleep(BETWEEN_REFRESHES).await;
         }
+    }
+
+    /// Drops each connection whose name has moved on. A stale name may have led to another server,
+    /// which keeps the connection open, and nothing in the metadata shows that.
+    async fn follow_names(&self) {
+        let connections = || {
+            self.connections
+                .lock()
+                .expect("no holder of the lock panics")
+        };
+        let endpoints: HashSet<Endpoint> = connections().keys().map(|(it, _)| it.clone()).collect();
+        let follow = async |endpoint: Endpoint| {
+            if let Ok(Ok(found)) = timeout(LOOK_UP_TIMEOUT, lookup_host(endpoint.to_string())).await
+            {
+                let addresses: Vec<SocketAddr> = found.collect();
+                connections()
+                    .retain(|(own, _), it| *own != endpoint || !it.leads_elsewhere(&addresses));
+            }
+        };
+        join_all(endpoints.into_iter().map(follow)).await;
     }
 
     /// Whom to ask, in order. The order turns, so that no one server can mislead for long.

@@ -2,8 +2,9 @@
 //! refused, and any other without an answer as unknown.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes, BytesMut};
@@ -54,6 +55,8 @@ impl Lane {
 
 pub struct Connection {
     endpoint: Endpoint,
+    /// Where the endpoint led, once it has connected.
+    peer: Arc<OnceLock<SocketAddr>>,
     calls: mpsc::UnboundedSender<Call>,
     queue_room: Arc<Semaphore>,
 }
@@ -71,9 +74,11 @@ impl Connection {
     /// Connects in the background. Calls queue up meanwhile.
     pub fn open(endpoint: Endpoint, lane: Lane) -> Self {
         let (calls, queue) = mpsc::unbounded_channel();
-        tokio::spawn(run(endpoint.clone(), lane, queue));
+        let peer = Arc::default();
+        tokio::spawn(run(endpoint.clone(), lane, Arc::clone(&peer), queue));
         Self {
             endpoint,
+            peer,
             calls,
             queue_room: Arc::new(Semaphore::new(MAX_QUEUED_BYTES)),
         }
@@ -82,6 +87,11 @@ impl Connection {
     /// Whether it takes no more calls.
     pub fn is_spent(&self) -> bool {
         self.calls.is_closed()
+    }
+
+    /// Whether it is connected to none of these addresses.
+    pub fn leads_elsewhere(&self, addresses: &[SocketAddr]) -> bool {
+        (self.peer.get()).is_some_and(|peer| !addresses.contains(peer))
     }
 
     pub fn call(
@@ -129,9 +139,17 @@ fn fail(outcome: Outcome, failure: &Failure, refused: bool) {
     let _ = outcome.send(Err(Failure { kind, refused }));
 }
 
-async fn run(endpoint: Endpoint, lane: Lane, mut queue: mpsc::UnboundedReceiver<Call>) {
+async fn run(
+    endpoint: Endpoint,
+    lane: Lane,
+    peer: Arc<OnceLock<SocketAddr>>,
+    mut queue: mpsc::UnboundedReceiver<Call>,
+) {
     let failure = match handshake(&endpoint, lane).await {
         Ok(stream) => {
+            if let Ok(address) = stream.peer_addr() {
+                peer.get_or_init(|| address);
+            }
             let mut pipeline = Pipeline::default();
             let failure = pipeline.serve(&endpoint, stream, &mut queue).await;
             for (_, sent) in pipeline.sent {
