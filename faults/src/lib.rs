@@ -7,5 +7,5 @@ mod lab;
 pub use fault::{AGENT_PORT, Fault, FaultError, Method, Peers, Stage, Turn};
 pub use lab::{
     Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES, Names, Naming,
-    Node, Place, Program, Remote, SCRATCH, dns_name, enter, find_tool,
+    Node, Order, Place, Program, Remote, SCRATCH, dns_name, enter, find_tool,
 };

@@ -4,6 +4,7 @@ mod amount;
 mod byteman;
 mod cut;
 mod dns;
+mod exec;
 mod files;
 mod kill;
 mod kind;
@@ -82,6 +83,7 @@ faults! {
     "move-ip" => move_ip::MoveIp, "restart servers on unused addresses";
     "move-port" => move_port::MovePort, "restart servers on new ports";
     "dns" => dns::Dns, "make the names of servers stale or missing";
+    "exec" => exec::Exec, "run your own commands to inject, confirm and heal";
     "rolling-restart" => rolling_restart::RollingRestart, "restart servers one at a time, on the same, new or reused addresses";
     "slow-apply" => slow_apply::SlowApply, "delay a method inside a JVM, or make it throw";
     "lost-reply" => lost_reply::LostReply, "let a request be applied, and lose only its answer";

@@ -1,5 +1,6 @@
 //! The lab: a private network with one host for each server, and the servers' processes.
 
+mod commands;
 mod enter;
 mod log;
 mod names;
@@ -9,7 +10,7 @@ mod remote;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use faultgauge_record::Sink;
 use futures_util::future::try_join_all;
 
+pub use commands::{Commands, Order};
 pub use enter::{EnterError, SCRATCH, enter};
 pub use log::LineWatch;
 pub use names::{Defect, Names, Naming, dns_name};
@@ -38,6 +40,12 @@ pub enum LabError {
     Tool { tool: &'static str, message: String },
     #[error("cannot give the servers names: {0}")]
     Names(io::Error),
+    #[error("cannot reach {node} at {endpoint}: {cause}")]
+    Unreachable {
+        node: String,
+        endpoint: String,
+        cause: io::Error,
+    },
     #[error("cannot launch {node}: {cause}")]
     Launch { node: String, cause: io::Error },
     #[error("{0} did not become ready")]
@@ -88,6 +96,7 @@ pub struct Lab {
     pub(crate) bridge: Host,
     nodes: Vec<Arc<Node>>,
     names: Option<Names>,
+    commands: Commands,
     addresses_taken: AtomicUsize,
     program: Arc<dyn Program>,
     sink: Arc<dyn Sink>,
@@ -99,6 +108,7 @@ impl Lab {
     pub async fn build(
         places: Vec<Place>,
         naming: Option<Naming>,
+        run_folder: &Path,
         program: Arc<dyn Program>,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, LabError> {
@@ -115,9 +125,31 @@ impl Lab {
         let names = naming.map(|naming| Names::serve(naming, &places, Arc::clone(&sink)));
         Ok(Self {
             bridge,
+            commands: Commands::new(run_folder, Arc::clone(&sink)),
             names: names.transpose().map_err(LabError::Names)?,
             addresses_taken: AtomicUsize::new(nodes.len()),
             nodes,
+            program,
+            sink,
+        })
+    }
+
+    /// Stands for a cluster that already runs. It needs no namespace, and only `exec` can act on it.
+    pub async fn attach(
+        servers: Vec<(Place, Remote)>,
+        run_folder: &Path,
+        program: Arc<dyn Program>,
+        sink: Arc<dyn Sink>,
+    ) -> Result<Self, LabError> {
+        let nodes = servers
+            .into_iter()
+            .map(|(place, remote)| remote::reach(place, remote));
+        Ok(Self {
+            nodes: try_join_all(nodes).await?,
+            bridge: Host::none().map_err(LabError::Namespace)?,
+            commands: Commands::new(run_folder, Arc::clone(&sink)),
+            names: None,
+            addresses_taken: AtomicUsize::default(),
             program,
             sink,
         })
@@ -135,6 +167,10 @@ impl Lab {
     /// `None` when servers are known by their addresses.
     pub fn names(&self) -> Option<&Names> {
         self.names.as_ref()
+    }
+
+    pub fn commands(&self) -> &Commands {
+        &self.commands
     }
 
     /// The TCP sockets of the harness and all clients, as `ss` lists them.

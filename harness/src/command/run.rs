@@ -113,7 +113,7 @@ pub fn execute(scenario: &str, options: &Options, json: bool) -> Result<Exit, Fa
             "{lack}. Name another build with --version or --dist"
         )));
     }
-    let supervisor = Supervisor::new(options.listen)?;
+    let supervisor = Supervisor::new(options.listen, !prepared.plan.cluster.is_attached())?;
     let out = folder::create(options.out.as_deref(), &prepared.plan.scenario)?;
     let (repeats, first_seed) = (options.repeat.unwrap_or(1), options.seed());
 

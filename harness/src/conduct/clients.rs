@@ -1,6 +1,7 @@
 //! The clients of a run: the processes of external ones, and each load's long-lived connection.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
@@ -9,6 +10,8 @@ use faultgauge_faults::{Lab, Naming, Node, dns_name};
 use faultgauge_record::Sink;
 use faultgauge_workloads::external::Probe;
 use faultgauge_workloads::{Access, Driver, Load, Native};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
@@ -134,12 +137,12 @@ impl Clients {
 }
 
 /// The `host:port` that a client is given for this server.
-fn contact(node: &Node, by_name: bool) -> String {
+pub fn contact(node: &Node, by_name: bool) -> String {
     let endpoint = node.endpoint();
-    if by_name {
-        format!("{}:{}", dns_name(&node.name), endpoint.port())
-    } else {
-        endpoint.to_string()
+    match &node.remote {
+        Some(remote) => format!("{}:{}", remote.host, endpoint.port()),
+        None if by_name => format!("{}:{}", dns_name(&node.name), endpoint.port()),
+        None => endpoint.to_string(),
     }
 }
 
@@ -159,6 +162,9 @@ async fn start_probe(
     if program.is_jvm {
         command.env_clear().env("LANG", "C.UTF-8");
     }
+    // An attached run has no lab to take a hung client with it.
+    // SAFETY: it is one system call, which neither allocates nor takes a lock.
+    unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
     let (name, log, sink) = (
         program.build.name.clone(),
         folder.join(LOG_FILE),

@@ -1,18 +1,19 @@
-//! The inner process: it enters the lab, and stays tied to the outer one through its stdin.
+//! The inner process: it enters the lab if the run has one, and stays tied to the outer one through its stdin.
 
 use std::cell::OnceCell;
 use std::io::BufRead;
 use std::path::Path;
-use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use faultgauge_faults::Lab;
 use faultgauge_record::{Event, Phase, Sink};
 use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
 use super::Run;
+use super::clean_up::fresh_database_name;
 use super::recorder::Recorder;
 use crate::failure::{Exit, Failure};
 use crate::job::{JOB_FILE, Job, Message};
@@ -35,21 +36,34 @@ pub fn try_lab() -> Result<Exit, Failure> {
 
 /// Runs the job in this run folder. The verdict is the outer process's business.
 pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
-    // The process that stays behind in `enter` only waits, so this is all that it will ever use.
-    let waiter = Usage::own();
-    faultgauge_faults::enter().map_err(Failure::harness)?;
+    let job_file = folder.join(JOB_FILE);
+    let job = std::fs::read(&job_file).map_err(Failure::cannot("read", &job_file))?;
+    let mut job: Job = serde_json::from_slice(&job).map_err(Failure::harness)?;
+    let mut waiter = Usage::default();
+    if job.plan.cluster.is_attached() {
+        job.plan.use_database(&fresh_database_name());
+    } else {
+        // The process that stays behind in `enter` only waits, so this is all that it will ever use.
+        waiter = Usage::own();
+        faultgauge_faults::enter().map_err(Failure::harness)?;
+    }
+    let must_clean_up = job.plan.cleans_up_within().is_some();
     let (outer, interrupt) = (
         Arc::new(Mutex::new(Usage::default())),
         Arc::new(Notify::new()),
     );
     std::thread::spawn({
         let (outer, interrupt) = (Arc::clone(&outer), Arc::clone(&interrupt));
-        move || obey(&outer, &interrupt)
+        move || {
+            obey(&outer, &interrupt);
+            // The outer process has gone, and the lab goes with this one.
+            if !must_clean_up {
+                std::process::exit(Exit::Interrupted as i32);
+            }
+            interrupt.notify_one();
+        }
     });
 
-    let job_file = folder.join(JOB_FILE);
-    let job = std::fs::read(&job_file).map_err(Failure::cannot("read", &job_file))?;
-    let job: Job = serde_json::from_slice(&job).map_err(Failure::harness)?;
     if let Some(cores) = &job.plan.cores {
         cores.load.pin_this_thread().map_err(Failure::harness)?;
     }
@@ -58,22 +72,22 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
             .map_err(Failure::cannot("write to", folder))?,
     );
     end_on_panic(Arc::clone(&recorder));
-    let record_usage = || {
+    let usage = || {
         let all = [
             *outer.lock().expect("no holder panics"),
             waiter,
             Usage::own(),
         ];
-        recorder.event(Event::HarnessUsage {
+        Event::HarnessUsage {
             cpu_seconds: all.iter().map(|usage| usage.cpu_seconds).sum(),
             peak_rss_bytes: all.iter().map(|usage| usage.peak_resident_bytes).sum(),
-        });
-        recorder.flush();
+        }
     };
-    let keep_flushing = async {
+    let keep_flushing = async || {
         loop {
             tokio::time::sleep(FLUSH_EVERY).await;
-            record_usage();
+            recorder.event(usage());
+            recorder.flush();
         }
     };
 
@@ -88,24 +102,54 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         .build()
         .map_err(Failure::harness)?;
     runtime.block_on(async {
+        if must_clean_up {
+            interrupt_on_signals(&interrupt).map_err(Failure::harness)?;
+        }
         // The run outlives the record, so that its tear-down is never recorded as a failure.
         let run = OnceCell::new();
-        let conduct = pin!(async {
+        let mut conduct = Box::pin(async {
             let built = Run::build(Arc::new(job), folder, &recorder, loads.handle().clone()).await?;
             run.get_or_init(|| built).conduct().await
         });
-        let last_event = tokio::select! {
-            ended = conduct => ended.map_or_else(|reason| Event::HarnessFailed { reason }, |()| Event::Phase(Phase::Done)),
+        let mut last_event = tokio::select! {
+            ended = &mut conduct => ended.map_or_else(|reason| Event::HarnessFailed { reason }, |()| Event::Phase(Phase::Done)),
             () = interrupt.notified() => Event::Interrupted,
-            () = keep_flushing => unreachable!("it loops for ever"),
+            _ = keep_flushing() => unreachable!("it loops for ever"),
         };
-        record_usage();
+        if let Some(run) = run.get().filter(|_| must_clean_up) {
+            if last_event != Event::Phase(Phase::Done) {
+                recorder.event(std::mem::replace(&mut last_event, usage()));
+            }
+            // This ends any command that is still injecting.
+            drop(conduct);
+            tokio::select! {
+                () = run.clean_up() => {}
+                _ = keep_flushing() => {}
+            }
+        }
+        recorder.event(usage());
         recorder.close(last_event)
     })
 }
 
-/// Ends this process, and with it the lab, as soon as the outer one has gone.
-fn obey(outer: &Mutex<Usage>, interrupt: &Notify) -> ! {
+/// A service manager signals every process, and not only the outer one.
+fn interrupt_on_signals(interrupt: &Arc<Notify>) -> std::io::Result<()> {
+    for kind in [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ] {
+        let (mut signals, interrupt) = (signal(kind)?, Arc::clone(interrupt));
+        tokio::spawn(async move {
+            signals.recv().await;
+            interrupt.notify_one();
+        });
+    }
+    Ok(())
+}
+
+/// Returns as soon as the outer process has gone.
+fn obey(outer: &Mutex<Usage>, interrupt: &Notify) {
     for line in std::io::stdin().lock().lines().map_while(Result::ok) {
         match serde_json::from_str(&line) {
             Ok(Message::Usage(usage)) => *outer.lock().expect("no holder panics") = usage,
@@ -113,7 +157,6 @@ fn obey(outer: &Mutex<Usage>, interrupt: &Notify) -> ! {
             Err(_) => break,
         }
     }
-    std::process::exit(Exit::Interrupted as i32)
 }
 
 /// Tokio would carry on without the task, and the run would measure with a part missing.

@@ -1,5 +1,6 @@
-//! One run, inside the lab. [`Run::conduct`] tells it from top to bottom.
+//! One run, inside the lab or attached to a cluster. [`Run::conduct`] tells it from top to bottom.
 
+mod clean_up;
 mod clients;
 mod dumps;
 mod inner;
@@ -27,6 +28,7 @@ pub use inner::{run_job, try_lab};
 
 use crate::job::Job;
 use crate::observe::Observers;
+use crate::plan::Plan;
 use clients::Clients;
 use recorder::Recorder;
 use servers::Servers;
@@ -58,15 +60,23 @@ impl Run {
         recorder.event(Event::Phase(Phase::SetUp));
         let sink: Arc<dyn Sink> = recorder.clone();
         let servers = Arc::new(Servers::new(Arc::clone(&job), folder, Arc::clone(&sink)));
-        let places = job.plan.cluster.places(&job.plan.system);
-        let lab = Lab::build(
-            places,
-            job.plan.cluster.names,
-            servers.clone(),
-            Arc::clone(&sink),
-        )
-        .await
-        .map_err(|error| error.to_string())?;
+        let Plan {
+            cluster, system, ..
+        } = &job.plan;
+        let (program, lab_sink) = (servers.clone(), Arc::clone(&sink));
+        let lab = if cluster.is_attached() {
+            Lab::attach(cluster.remotes(system), folder, program, lab_sink).await
+        } else {
+            Lab::build(
+                cluster.places(system),
+                cluster.names,
+                folder,
+                program,
+                lab_sink,
+            )
+            .await
+        };
+        let lab = lab.map_err(|error| error.to_string())?;
         Ok(Self {
             observers: servers.observe(&lab),
             clients: Clients::start(&job, folder, &lab, load_thread, sink).await?,
@@ -84,11 +94,7 @@ impl Run {
     async fn conduct(&self) -> Result<(), String> {
         let plan = &self.job.plan;
 
-        step::equip(self)?;
-        self.lab
-            .start(self.lab.nodes())
-            .await
-            .map_err(|error| error.to_string())?;
+        self.launch().await?;
         tokio::select! {
             set_up = self.set_up() => set_up?,
             name = self.any_server_failed() => return Err(format!("{name} failed during set-up")),
@@ -131,6 +137,30 @@ impl Run {
             self.take_dumps().await;
         }
         self.verify(&ledgers).await;
+        Ok(())
+    }
+
+    async fn launch(&self) -> Result<(), String> {
+        if !self.job.plan.cluster.is_attached() {
+            step::equip(self)?;
+            let started = self.lab.start(self.lab.nodes()).await;
+            return started.map_err(|error| error.to_string());
+        }
+        let servers = self.lab.nodes().iter().map(|node| {
+            format!(
+                "{} is attached at {}",
+                node.name,
+                clients::contact(node, false)
+            )
+        });
+        let database = self
+            .database()
+            .map(|name| format!("the run's data goes into a new database, {name}"));
+        for text in servers.chain(database) {
+            self.recorder.event(Event::Note { text });
+        }
+        // Should the run be killed, the record has to say what it left behind.
+        self.recorder.flush();
         Ok(())
     }
 

@@ -41,7 +41,7 @@ impl Run {
                 .cloned()
                 .collect()
         };
-        let running = |role: &str| such_that(&|node| node.role == role && node.pid().is_some());
+        let running = |role: &str| such_that(&|node| node.role == role && node.is_up());
         let mut draw = |count: usize, mut from: Vec<Arc<Node>>| {
             random.shuffle(&mut from);
             from.get(..count).map(<[_]>::to_vec).unwrap_or_default()
@@ -77,7 +77,7 @@ impl Run {
                     };
                     is(&leader) == (*part == Part::Leader)
                         && replicas.iter().any(is)
-                        && node.pid().is_some()
+                        && node.is_up()
                 });
                 if *part == Part::Follower {
                     nodes = draw(1, nodes);

@@ -43,8 +43,8 @@ pub struct Finished {
 
 impl Supervisor {
     /// From here on, Ctrl-C and SIGTERM end the current run in good order.
-    pub fn new(listen: Option<std::net::SocketAddr>) -> Result<Self, Failure> {
-        try_lab().map_err(|why| {
+    pub fn new(listen: Option<std::net::SocketAddr>, needs_lab: bool) -> Result<Self, Failure> {
+        needs_lab.then(try_lab).transpose().map_err(|why| {
             Failure::harness(format_args!(
                 "this machine cannot run a lab: {why}\n`faultgauge doctor` gives the fix"
             ))
@@ -138,6 +138,8 @@ struct Inner {
     cpu_seconds_before: f64,
     deadline: Option<Instant>,
     interrupted_at: Option<Instant>,
+    /// The further time that it gets to undo what it did outside the lab.
+    cleans_up_within: Duration,
 }
 
 impl Inner {
@@ -177,6 +179,7 @@ impl Inner {
             cpu_seconds_before: Usage::own().cpu_seconds,
             deadline: Instant::now().checked_add(limit),
             interrupted_at: None,
+            cleans_up_within: prepared.plan.cleans_up_within().unwrap_or_default(),
         })
     }
 
@@ -222,7 +225,7 @@ impl Inner {
     fn interrupt(&mut self) {
         self.send(&Message::Interrupt);
         let asked_at = self.interrupted_at.get_or_insert_with(Instant::now);
-        if asked_at.elapsed() > 2 * OBEYS_WITHIN {
+        if asked_at.elapsed() > 2 * OBEYS_WITHIN + self.cleans_up_within {
             // The group holds the lab's PID 1, which takes every server with it.
             let _ = killpg(Pid::from_raw(self.child.id() as i32), Signal::SIGKILL);
         } else if asked_at.elapsed() > OBEYS_WITHIN {

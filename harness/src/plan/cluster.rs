@@ -4,10 +4,11 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::path::PathBuf;
 
-use faultgauge_faults::{MAX_NODES, Naming, Place};
+use faultgauge_faults::{MAX_NODES, Naming, Place, Remote};
 use faultgauge_record::NodeSpec;
 use serde::{Deserialize, Serialize};
 
+use super::attach::{self, Attached};
 use super::system::known;
 use crate::input::{Document, Key, Problem, Settings};
 use crate::spec::scenario;
@@ -23,6 +24,8 @@ pub struct Cluster {
     pub jvm: Vec<String>,
     /// `None` when servers are known by their addresses.
     pub names: Option<Naming>,
+    /// One for each node, or none if the run launches the cluster.
+    pub attached: Vec<Attached>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -83,6 +86,9 @@ pub(super) fn plan(
     cluster: &scenario::Cluster,
     system: &System,
 ) -> Result<Cluster, Problem> {
+    if cluster.attach.is_some() {
+        return attach::servers(cluster, system);
+    }
     let key = Key::new(["cluster"]);
     let is_versioned = system
         .artifact
@@ -142,6 +148,7 @@ pub(super) fn plan(
     let caching = names.map(|_| Naming::jvm_flag());
     Ok(Cluster {
         names,
+        attached: Vec::new(),
         build,
         nodes,
         config: cluster.config.clone(),
@@ -152,6 +159,24 @@ pub(super) fn plan(
 impl Cluster {
     pub fn count(&self, role: &str) -> usize {
         self.nodes.iter().filter(|node| node.role == role).count()
+    }
+
+    pub fn is_attached(&self) -> bool {
+        !self.attached.is_empty()
+    }
+
+    /// The servers of an attached cluster, before their hosts have been looked up.
+    pub fn remotes(&self, system: &System) -> Vec<(Place, Remote)> {
+        let remote = |(mut place, server): (Place, &Attached)| {
+            place.id = server.id;
+            place.endpoint.set_port(server.port);
+            (place, server.remote.clone())
+        };
+        self.places(system)
+            .into_iter()
+            .zip(&self.attached)
+            .map(remote)
+            .collect()
     }
 
     /// The servers, before the lab has given them addresses.

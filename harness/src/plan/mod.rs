@@ -1,5 +1,6 @@
 //! Joins a scenario with its system into a plan, and finds every mistake before anything starts.
 
+mod attach;
 mod bench;
 mod checks;
 mod cluster;
@@ -22,6 +23,7 @@ use faultgauge_record::{CheckSpec, Moment, SignalSpec, Standing};
 use faultgauge_workloads::{DataSet, Op};
 use serde::{Deserialize, Serialize};
 
+pub use attach::REMOVES_WITHIN;
 pub use bench::LadderPlan;
 pub use cluster::{BuildChoice, Cluster};
 pub use loads::{ClientChoice, LoadPlan, single_op_workload};
@@ -112,7 +114,10 @@ impl Plan {
         }
         let cluster = cluster::plan(document, &scenario.cluster, &system)?;
         let data = data::plan(scenario, &system, &cluster)?;
-        let signals = signals::plan(&system, &cluster.config)?;
+        let mut signals = signals::plan(&system, &cluster.config)?;
+        if cluster.is_attached() {
+            attach::narrow(&mut system, &mut signals, &cluster);
+        }
         let ops = system.driver.ops();
         let context = Context {
             document,
@@ -126,11 +131,16 @@ impl Plan {
 
         let mut loads = loads::plan(&context)?;
         let mut steps = steps::plan(&context, &mut loads)?;
-        names::check_steps(&cluster, &steps)?;
         if let Some(bench) = &scenario.bench {
             steps.extend(bench::ladders(&context, bench, &loads, under_faults)?);
         }
-        let (checks, standing) = checks::plan(&context, &steps)?;
+        attach::locate_commands(document, &mut steps)?;
+        let (checks, mut standing) = checks::plan(&context, &steps)?;
+        if cluster.is_attached() {
+            attach::check(&context, &loads, &steps)?;
+            attach::drop_blind_checks(&context, &mut standing)?;
+        }
+        names::check_steps(&cluster, &steps)?;
         order::check(&duration, &loads, &steps, &checks)?;
         Ok(Self {
             scenario: document.title(),

@@ -35,6 +35,11 @@ impl Context<'_> {
                 }
             }
             Selector::Leader(name) => {
+                if role(name)?.leader.is_none() && self.cluster.is_attached() {
+                    return refuse(format!(
+                        "nothing outside this attached cluster shows which {name} leads: name a server"
+                    ));
+                }
                 if role(name)?.leader.is_none() {
                     return refuse(format!(
                         "the role `{name}` has no leader; for a bucket's, write leader:DATA/BUCKET"

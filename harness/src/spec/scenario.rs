@@ -1,5 +1,7 @@
 //! A scenario file, as it is written.
 
+use std::collections::BTreeMap;
+
 use faultgauge_record::{Moment, Outcome, Span, Stat, Window};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -51,6 +53,17 @@ pub struct Cluster {
     /// `true`, `false`, or the settings of the names.
     pub names: Option<Value>,
     pub sizing: Option<Sizing>,
+    /// The servers of a cluster that already runs: an endpoint or an [`AttachedServer`] for each.
+    pub attach: Option<IndexMap<String, Value>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AttachedServer {
+    pub endpoint: String,
+    /// By source.
+    #[serde(default)]
+    pub ports: BTreeMap<String, u16>,
 }
 
 /// Whether the system's `[small]` settings apply.

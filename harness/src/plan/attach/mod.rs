@@ -1,0 +1,169 @@
+//! A cluster that already runs: what can be seen of it, and what may be done to it.
+
+mod servers;
+mod sight;
+
+use std::time::Duration;
+
+use faultgauge_faults::Fault;
+use faultgauge_record::Standing;
+use faultgauge_workloads::{DataSet, Op};
+use toml::Value;
+
+pub use servers::Attached;
+pub(super) use servers::plan as servers;
+pub(super) use sight::narrow;
+
+use super::{Action, Context, LoadPlan, Plan, StepPlan, Trigger};
+use crate::input::{Document, Key, Problem};
+
+/// How long a cluster that has just been healed gets to remove the run's database.
+pub const REMOVES_WITHIN: Duration = Duration::from_secs(90);
+
+/// Finds the programs of each `exec` step, which start beside the scenario.
+pub(super) fn locate_commands(document: &Document, steps: &mut [StepPlan]) -> Result<(), Problem> {
+    for step in steps {
+        if let Action::Fault {
+            fault: Fault::Exec(exec),
+            ..
+        } = &mut step.action
+        {
+            let key = Key::new(["step", &step.spec.name]);
+            exec.locate(document.folder_for(&key.join("folder")))
+                .map_err(|(field, why)| key.join(field).problem(why))?;
+        }
+    }
+    Ok(())
+}
+
+/// Refuses whatever needs the lab, or would touch more than the run's own database.
+pub(super) fn check(
+    context: &Context<'_>,
+    loads: &[LoadPlan],
+    steps: &[StepPlan],
+) -> Result<(), Problem> {
+    if !context.scenario.requires.0.is_empty() {
+        return Err(Key::new(["requires"])
+            .problem("the build of an attached cluster cannot be examined: remove this key"));
+    }
+    if context.scenario.cores.is_some() {
+        return Err(Key::new(["cores"]).problem("the servers of an attached cluster cannot be pinned: remove this key, and use `taskset` for the load"));
+    }
+    let native = context.system.driver.native().ok();
+    for data in context.data {
+        let own = DataSet {
+            database: Some(String::new()),
+            ..data.clone()
+        };
+        if native
+            .as_ref()
+            .is_none_or(|native| native.remove(Vec::new(), &own).is_none())
+        {
+            return Err(Key::new(["data", &data.name]).problem(
+                "this system's driver has no `remove`, so the data would stay on the attached cluster",
+            ));
+        }
+    }
+    let check_op = |owner: Key, op: &Op| {
+        match &native {
+        Some(native) if native.stays_in_database(op) => Ok(()),
+        _ => Err(owner.join("op").problem(format_args!(
+            "`{}` would change an attached cluster outside the run's own database: choose another operation",
+            op.name
+        ))),
+    }
+    };
+    for step in steps.iter().filter(|step| !step.spec.skip) {
+        let key = Key::new(["step", &step.spec.name]);
+        match &step.action {
+            Action::Fault {
+                fault: Fault::Exec(_),
+                ..
+            } => {}
+            Action::Fault { .. } => {
+                return Err(key.join("fault").problem(
+                    "this fault needs the lab: on an attached cluster, use `exec` with commands of your own",
+                ));
+            }
+            Action::FreshOp { workload, .. } => {
+                (workload.ops.iter()).try_for_each(|(op, _)| check_op(key.clone(), op))?;
+            }
+            Action::OpVia { op, .. } => check_op(key, op)?,
+            Action::Wait {
+                trigger: Trigger::Line { .. },
+                ..
+            } => {
+                return Err(key.join("wait").problem(
+                    "the logs of an attached cluster cannot be seen: wait for a measure or an outcome",
+                ));
+            }
+            Action::Wait {
+                trigger: Trigger::Signal { name, .. },
+                ..
+            } if !context.system.signal.contains_key(name) => {
+                return Err(key.join("wait").problem(format_args!(
+                    "`{name}` cannot be observed on this attached cluster: wait for something else"
+                )));
+            }
+            Action::Wait { .. } | Action::Idle(_) | Action::Ladder(_) => {}
+        }
+    }
+    for workload in loads.iter().map(|load| &load.workload) {
+        let mut planned = workload.ops.iter().filter(|(_, weight)| *weight > 0);
+        planned.try_for_each(|(op, _)| check_op(Key::new(["load", &workload.name]), op))?;
+    }
+    Ok(())
+}
+
+/// No process is seen, so `no-server-fails` could not fail.
+pub(super) fn drop_blind_checks(
+    context: &Context<'_>,
+    standing: &mut Vec<Standing>,
+) -> Result<(), Problem> {
+    standing.retain(|check| *check != Standing::NoServerFails);
+    for name in [Standing::NoServerFails, Standing::FullyReplicated]
+        .into_iter()
+        .filter(|check| !standing.contains(check))
+        .map(Standing::name)
+    {
+        if context.scenario.check.get(name) == Some(&Value::Boolean(true)) {
+            return Err(Key::new(["check", name])
+                .problem("this cannot be observed on this attached cluster: remove it"));
+        }
+    }
+    Ok(())
+}
+
+impl Plan {
+    /// The longest that it may take to undo what the run did outside a lab. `None` if it does nothing there.
+    pub fn cleans_up_within(&self) -> Option<Duration> {
+        let heals = self.steps.iter().filter_map(|step| match step.fault()? {
+            Fault::Exec(exec) => Some(exec.timeout.0),
+            _ => None,
+        });
+        let removal = self.cluster.is_attached().then_some(REMOVES_WITHIN);
+        heals.max().into_iter().chain(removal).reduce(|a, b| a + b)
+    }
+
+    /// Puts all of its data into this database.
+    pub fn use_database(&mut self, name: &str) {
+        let of_steps = self
+            .steps
+            .iter_mut()
+            .filter_map(|step| match &mut step.action {
+                Action::FreshOp { workload, .. } => Some(workload),
+                _ => None,
+            });
+        let workloads = self
+            .loads
+            .iter_mut()
+            .map(|load| &mut load.workload)
+            .chain(of_steps);
+        for data in workloads
+            .filter_map(|workload| workload.data.as_mut())
+            .chain(&mut self.data)
+        {
+            data.database = Some(name.to_owned());
+        }
+    }
+}
