@@ -99,7 +99,12 @@ impl Call {
         for (field, present, needed, allowed) in [
             ("value", spec.value.is_some(), false, reads),
             ("encoding", spec.encoding.is_some(), false, reads),
-            ("missing", spec.missing.is_some(), reads, reads || drops),
+            (
+                "missing",
+                spec.missing.is_some(),
+                reads,
+                reads || drops || is_chore,
+            ),
             (
                 "exists",
                 spec.exists.is_some(),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use bytes::Bytes;
 use faultgauge_record::{SHED, TIMEOUT};
+use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
@@ -29,6 +30,7 @@ const UNSUPPORTED: &str = "unsupported";
 pub struct Http {
     ops: BTreeMap<String, (Op, Arc<Call>)>,
     create: Option<Call>,
+    remove: Option<Call>,
     placements: Option<Placements>,
     pools_made: AtomicUsize,
 }
@@ -42,14 +44,24 @@ impl Http {
             let op = op.map_err(|problem| problem.at(&format!("op.{name}")))?;
             ops.insert(name.clone(), op);
         }
-        let create = spec.create.map(|create| match create.kind {
+        let chore = |call: CallSpec| match call.kind {
             Some(_) => Err(Problem::MisplacedField("kind")),
-            None => Call::new(create, &conventions),
+            None => Call::new(call, &conventions),
+        };
+        let create = spec.create.map(|create| match create.missing {
+            Some(_) => Err(Problem::MisplacedField("missing")),
+            None => chore(create),
+        });
+        let remove = spec.remove.map(|remove| {
+            let call = chore(remove)?;
+            let names_its_data = call.uses(Placeholder::Data);
+            (names_its_data.then_some(call)).ok_or(Problem::UnusedPlaceholder("data"))
         });
         let placements = (spec.placements).map(|spec| Placements::new(spec, &conventions));
         Ok(Self {
             ops,
             create: create.transpose().map_err(|p| p.at("create"))?,
+            remove: remove.transpose().map_err(|p| p.at("remove"))?,
             placements: placements.transpose().map_err(|p| p.at("placements"))?,
             pools_made: AtomicUsize::new(0),
         })
@@ -150,6 +162,23 @@ impl Native for Http {
             self.chore(create, bootstrap, data).await?;
         }
         Ok(())
+    }
+
+    fn stays_in_database(&self, op: &Op) -> bool {
+        let writes_to_data =
+            |(op, call): &(Op, Arc<Call>)| op.kind == OpKind::Write && call.uses(Placeholder::Data);
+        !op.kind.mutates() || self.ops.get(&op.name).is_some_and(writes_to_data)
+    }
+
+    fn remove<'a>(
+        &'a self,
+        bootstrap: Bootstrap,
+        data: &'a DataSet,
+    ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
+        let call = data.database.as_ref().and(self.remove.as_ref())?;
+        Some(Box::pin(async move {
+            self.chore(call, bootstrap, data).await.map(drop)
+        }))
     }
 
     async fn placements(

@@ -16,6 +16,8 @@ pub struct HttpSpec {
     pub(super) headers: BTreeMap<String, String>,
     /// Creates a data set. Without it, data needs no creating.
     pub(super) create: Option<CallSpec>,
+    /// Removes a data set. Only an attached run does, and it needs this.
+    pub(super) remove: Option<CallSpec>,
     pub(super) placements: Option<PlacementsSpec>,
     pub(super) op: BTreeMap<String, CallSpec>,
 }

@@ -77,7 +77,10 @@ pub(super) type Escape = fn(&str, &mut String);
 impl Values<'_> {
     fn append(self, placeholder: Placeholder, escape: Escape, out: &mut String) -> Option<()> {
         let text = match placeholder {
-            Placeholder::Data => self.data?.name.clone(),
+            Placeholder::Data => match &self.data?.database {
+                Some(database) => format!("{database}_{}", self.data?.name),
+                None => self.data?.name.clone(),
+            },
             Placeholder::Buckets => self.data?.buckets.to_string(),
             Placeholder::Replicas => self.data?.replicas.to_string(),
             Placeholder::Followers => self.data?.replicas.saturating_sub(1).to_string(),
