@@ -78,7 +78,10 @@ fn a_ladder_finds_the_limit_that_a_fault_sets() {
 fn a_server_that_never_answers_costs_no_more_memory_over_time() {
     let (desk, _turn) = (Desk::new(), turn());
     let rest = "[step]\nstop = { at = '0s', fault = 'pause', nodes = 'server' }";
-    desk.write("mute.toml", format!("duration = \"1s\"\n{FIXTURE}{rest}\n[check]\nno-lost-writes = false"));
+    desk.write(
+        "mute.toml",
+        format!("duration = \"1s\"\n{FIXTURE}{rest}\n[check]\nno-lost-writes = false"),
+    );
     let [short, long] = ["duration=3s", "duration=12s"].map(|duration| {
         let summary = desk.run(
             &[

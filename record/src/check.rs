@@ -68,6 +68,8 @@ pub enum Standing {
     NoServerFails,
     FreshClientWorks,
     FullyReplicated,
+    /// It applies only when it is turned on, and so is not among [`Self::ALL`].
+    Linearizable,
 }
 
 impl Standing {
@@ -87,6 +89,7 @@ impl Standing {
             Self::ScansAreExact => "scans-are-exact",
             Self::NoServerFails => "no-server-fails",
             Self::FreshClientWorks => "fresh-client-works",
+            Self::Linearizable => "linearizable",
             Self::FullyReplicated => "fully-replicated",
         }
     }

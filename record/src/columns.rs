@@ -2,6 +2,7 @@
 
 use crate::{ErrorKind, Operation, Operations, Outcome};
 
+const COLUMNS: usize = 7;
 const OUTCOMES: [Outcome; 3] = [Outcome::Ok, Outcome::Failed, Outcome::Unknown];
 
 pub(crate) fn encode(batch: &Operations, out: &mut Vec<u8>) {
@@ -53,34 +54,36 @@ pub(crate) fn decode(input: &mut &[u8]) -> Option<Operations> {
             })
         })
         .collect::<Option<Vec<ErrorKind>>>()?;
-    let count = take(input)?;
-    let (planned, sent, ended) = (
-        take_steps(input, count)?,
-        take_steps(input, count)?,
-        take_steps(input, count)?,
-    );
-    let mut column = || {
-        (0..count)
-            .map(|_| take(input))
-            .collect::<Option<Vec<u64>>>()
-    };
-    let (ops, buckets, outcomes, error_indexes) = (column()?, column()?, column()?, column()?);
+    // Each takes a byte in every column, which bounds what a damaged count can allocate.
+    let count = usize::try_from(take(input)?)
+        .ok()
+        .filter(|count| *count <= input.len() / COLUMNS)?;
+    let mut items = vec![Operation::default(); count];
+    let since = |planned: u64, time: u64| u32::try_from(time.checked_sub(planned)?).ok();
     let optional = |stored: u64| stored.checked_sub(1).map(u16::try_from).transpose().ok();
-    let items = (0..planned.len())
-        .map(|i| {
-            let since_planned = |time: u64| u32::try_from(time.checked_sub(planned[i])?).ok();
-            Some(Operation {
-                planned: planned[i],
-                lag: since_planned(sent[i])?,
-                latency: since_planned(ended[i])?,
-                op: u8::try_from(ops[i]).ok()?,
-                bucket: optional(buckets[i])?,
-                outcome: *OUTCOMES.get(usize::try_from(outcomes[i]).ok()?)?,
-                error: optional(error_indexes[i])
-                    .filter(|_| error_indexes[i] <= errors.len() as u64)?,
-            })
-        })
-        .collect::<Option<Vec<Operation>>>()?;
+    fill_steps(input, &mut items, |item, time| {
+        item.planned = time;
+        Some(())
+    })?;
+    fill_steps(input, &mut items, |item, time| {
+        since(item.planned, time).map(|it| item.lag = it)
+    })?;
+    fill_steps(input, &mut items, |item, time| {
+        since(item.planned, time).map(|it| item.latency = it)
+    })?;
+    fill(input, &mut items, |item, op| {
+        u8::try_from(op).ok().map(|it| item.op = it)
+    })?;
+    fill(input, &mut items, |item, bucket| {
+        optional(bucket).map(|it| item.bucket = it)
+    })?;
+    fill(input, &mut items, |item, outcome| {
+        OUTCOMES.get(outcome as usize).map(|it| item.outcome = *it)
+    })?;
+    fill(input, &mut items, |item, error| {
+        item.error = optional(error).filter(|_| error <= errors.len() as u64)?;
+        Some(())
+    })?;
     Some(Operations {
         load,
         errors,
@@ -127,13 +130,25 @@ fn put_steps(out: &mut Vec<u8>, values: impl Iterator<Item = u64>) {
     }
 }
 
-fn take_steps(input: &mut &[u8], count: u64) -> Option<Vec<u64>> {
+/// Reads one column into the items.
+fn fill(
+    input: &mut &[u8],
+    items: &mut [Operation],
+    mut set: impl FnMut(&mut Operation, u64) -> Option<()>,
+) -> Option<()> {
+    items
+        .iter_mut()
+        .try_for_each(|item| set(item, take(input)?))
+}
+
+fn fill_steps(
+    input: &mut &[u8],
+    items: &mut [Operation],
+    set: impl Fn(&mut Operation, u64) -> Option<()>,
+) -> Option<()> {
     let mut last: u64 = 0;
-    (0..count)
-        .map(|_| {
-            let zigzag = take(input)?;
-            last = last.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
-            Some(last)
-        })
-        .collect()
+    fill(input, items, |item, zigzag| {
+        last = last.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
+        set(item, last)
+    })
 }

@@ -111,6 +111,8 @@ pub enum Event {
         load: usize,
         active: bool,
     },
+    /// Ended operations of a load that keeps its history. No two loads share a key.
+    Accessed(Vec<crate::Access>),
     /// An attempt by the load's control client ended. `error` is `None` when it worked.
     Control {
         load: usize,

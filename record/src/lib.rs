@@ -3,6 +3,7 @@
 //! A record is a [`Header`], which holds every spec that the analysis needs, followed by
 //! [`Entry`] values on one monotonic timeline.
 
+mod access;
 mod check;
 mod columns;
 mod event;
@@ -14,6 +15,7 @@ mod scan;
 mod signal;
 mod time;
 
+pub use access::{Access, Call, MOST_ACCESSES};
 pub use check::{CheckSpec, Measure, Standing, Stat};
 pub use event::{Event, Mark, Phase, Sample};
 pub use file::{RECORD_FILE, ReadError, Reader, Writer};

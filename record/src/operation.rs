@@ -11,17 +11,18 @@ pub const SHED: &str = "shed";
 /// The error of a create of a never-used name that answered "already exists": a hidden retry.
 pub const APPLIED_TWICE: &str = "applied-twice";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Ok,
     /// Known not to have been applied.
     Failed,
     /// It may or may not have been applied.
+    #[default]
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Operation {
     pub planned: Micros,
     /// Microseconds from the planned time until the harness handed it to the client.

@@ -6,10 +6,10 @@ use faultgauge_record::{
 };
 
 use crate::bench::{self, Ladder, Totals};
-use crate::check::{self, OperationTally, covers};
+use crate::check::{self, Accesses, OperationTally, covers};
 use crate::journal::Journal;
 use crate::latencies::Latencies;
-use crate::load::{Load, ended};
+use crate::load::{Load, ended, folded};
 use crate::recovery::Recoveries;
 use crate::signal::{Scope, Signal};
 use crate::sources::Sources;
@@ -19,7 +19,8 @@ use crate::{
     verdict,
 };
 
-/// It has no clock and does no I/O, and its memory does not grow with the number of operations.
+/// It has no clock and does no I/O, and its memory does not grow with the number of operations,
+/// except for a history that is to be checked.
 pub struct Analysis {
     pub(crate) header: Header,
     pub(crate) timeline: Timeline,
@@ -33,6 +34,7 @@ pub struct Analysis {
     /// One for each check.
     pub(crate) tallies: Vec<OperationTally>,
     pub(crate) ladders: Vec<Ladder>,
+    pub(crate) accesses: Accesses,
     lags: Latencies,
     /// The harness's CPU seconds and peak resident bytes.
     usage: Option<(f64, u64)>,
@@ -55,6 +57,7 @@ impl Analysis {
             recoveries: recoveries.collect(),
             tallies: header.checks.iter().map(OperationTally::new).collect(),
             ladders: Ladder::all_of(&header),
+            accesses: Accesses::default(),
             lags: Latencies::precise(),
             usage: None,
             header,
@@ -77,6 +80,7 @@ impl Analysis {
         self.timeline.push(at, event);
         self.journal.push(at, self.timeline.phase(), event);
         self.sources.push(at, event);
+        self.accesses.push(event);
         for signal in &mut self.signals {
             signal.push(at, event, &self.timeline);
         }
@@ -102,12 +106,13 @@ impl Analysis {
         let Some(spec) = self.header.loads.get(batch.load) else {
             return;
         };
-        for operation in &batch.items {
-            self.lags.record(operation.lag);
+        let alike = folded(&batch.items);
+        for &(operation, times) in &alike {
+            self.lags.record_times(operation.lag, times);
             self.timeline.now = self.timeline.now.max(ended(operation));
         }
-        self.loads[batch.load].push(batch, self.timeline.start().unwrap_or(0));
-        self.recoveries[batch.load].push(&batch.items, &self.timeline);
+        self.loads[batch.load].push(batch, &alike, self.timeline.start().unwrap_or(0));
+        self.recoveries[batch.load].push(&alike, &self.timeline);
         (self.ladders.iter_mut()).for_each(|ladder| ladder.push_operations(batch));
         for (check, tally) in self.header.checks.iter().zip(&mut self.tallies) {
             if check.measure != Measure::Recovery

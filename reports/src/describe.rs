@@ -13,6 +13,7 @@ pub(crate) fn worth_telling(event: &Event) -> bool {
             | Event::Scraped { .. }
             | Event::ScrapeFailed { .. }
             | Event::UnreadableLines { .. }
+            | Event::Accessed(_)
             | Event::Control { .. }
             | Event::RungBegan { .. }
             | Event::RungEnded { .. }
@@ -87,6 +88,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         | Event::Scraped { .. }
         | Event::ScrapeFailed { .. }
         | Event::UnreadableLines { .. }
+        | Event::Accessed(_)
         | Event::Control { .. }
         | Event::RungBegan { .. }
         | Event::RungEnded { .. } => return None,

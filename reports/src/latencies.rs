@@ -29,10 +29,14 @@ impl Latencies {
     }
 
     pub fn record(&mut self, micros: u32) {
+        self.record_times(micros, 1);
+    }
+
+    pub fn record_times(&mut self, micros: u32, times: u64) {
         self.histogram
-            .record(micros.into())
+            .record_n(micros.into(), times)
             .expect("the histogram grows to hold any u32");
-        self.sum += u128::from(micros);
+        self.sum += u128::from(micros) * u128::from(times);
         self.max = self.max.max(micros);
     }
 

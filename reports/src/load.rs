@@ -34,6 +34,25 @@ pub fn ended(operation: &Operation) -> Micros {
     operation.planned.saturating_add(operation.latency.into())
 }
 
+/// Operations that differ in nothing, each with its count, in the order of their first. In a closed
+/// loop, all that went to a bucket in one turn are so.
+pub fn folded(operations: &[Operation]) -> Vec<(&Operation, u64)> {
+    const BUCKETS_REMEMBERED: usize = 256;
+    let mut alike: Vec<(&Operation, u64)> = Vec::new();
+    let mut latest = [usize::MAX; BUCKETS_REMEMBERED];
+    for operation in operations {
+        let latest = &mut latest[usize::from(operation.bucket.unwrap_or(0)) % BUCKETS_REMEMBERED];
+        match alike.get_mut(*latest) {
+            Some((same, times)) if *same == operation => *times += 1,
+            _ => {
+                *latest = alike.len();
+                alike.push((operation, 1));
+            }
+        }
+    }
+    alike
+}
+
 pub struct ErrorCount {
     pub kind: ErrorKind,
     pub count: u64,
@@ -108,10 +127,10 @@ impl Load {
     }
 
     /// `start` is the end of set-up.
-    pub fn push(&mut self, batch: &Operations, start: Micros) {
+    pub fn push(&mut self, batch: &Operations, alike: &[(&Operation, u64)], start: Micros) {
         let errors: Vec<usize> = batch.errors.iter().map(|e| self.error_index(e)).collect();
         let bounds = LATENCY_BOUNDS.map(|bound| (bound * SECOND as f64).round() as u32);
-        for operation in &batch.items {
+        for &(operation, times) in alike {
             while self.ops.len() <= operation.op.into() {
                 self.ops.push(OpCounts {
                     op: format!("op {}", self.ops.len()),
@@ -123,22 +142,22 @@ impl Load {
             let (total, in_bin) = match operation.outcome {
                 Outcome::Ok if is_good(operation, self.timeout) => (&mut counts.ok, &mut bin.good),
                 Outcome::Ok => {
-                    self.late += 1;
+                    self.late += times;
                     (&mut counts.ok, &mut bin.late)
                 }
                 Outcome::Failed => (&mut counts.failed, &mut bin.failed),
                 Outcome::Unknown => (&mut counts.unknown, &mut bin.unknown),
             };
-            *total += 1;
-            *in_bin += 1;
+            *total += times;
+            *in_bin += times;
             if let Some(&error) = operation.error.and_then(|i| errors.get(usize::from(i))) {
-                self.errors[error].count += 1;
-                *bin.errors.entry(error).or_default() += 1;
+                self.errors[error].count += times;
+                *bin.errors.entry(error).or_default() += times;
             }
-            self.held_up += u64::from(is_held_up(operation, self.timeout));
-            bin.latencies.record(operation.latency);
-            self.latencies.record(operation.latency);
-            self.buckets[bounds.partition_point(|&bound| bound < operation.latency)] += 1;
+            self.held_up += times * u64::from(is_held_up(operation, self.timeout));
+            bin.latencies.record_times(operation.latency, times);
+            self.latencies.record_times(operation.latency, times);
+            self.buckets[bounds.partition_point(|&bound| bound < operation.latency)] += times;
         }
     }
 

@@ -24,6 +24,8 @@ pub struct Request {
     pub key: u64,
     /// What a write passes to [`Workload::write_value`].
     pub stamp: u64,
+    /// The stamp of the value that a compare-and-set expects.
+    pub expected: u64,
     /// The bucket index of a read, a write or a bucket query: see [`DataSet::locate`].
     pub bucket: Option<u16>,
     /// What a create or a drop acts on.
@@ -39,6 +41,8 @@ pub enum Answer {
     Value(Option<Vec<u8>>),
     /// A create found its name taken.
     Exists,
+    /// A compare-and-set found another value, and changed nothing.
+    Mismatch,
     Error(Failure),
 }
 

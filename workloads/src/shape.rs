@@ -16,6 +16,8 @@ pub struct Shape {
     pub key_order: KeyOrder,
     /// How many clients share the operations, each on a thread of its own.
     pub threads: usize,
+    /// Whether the values of its reads and writes are recorded.
+    pub keeps_history: bool,
 }
 
 impl Default for Shape {
@@ -24,6 +26,7 @@ impl Default for Shape {
             arrivals: Arrivals::Even,
             key_order: KeyOrder::Sequential,
             threads: 1,
+            keeps_history: false,
         }
     }
 }

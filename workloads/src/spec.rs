@@ -44,10 +44,10 @@ impl DataSet {
 
     /// The partition of a bucket index, and the bucket's number within it.
     pub fn locate(&self, bucket: u16) -> (Option<&str>, u16) {
-        let partition = self
-            .partitions
-            .as_ref()
-            .and_then(|all| all.get(usize::from(bucket / self.buckets)));
+        let Some(all) = &self.partitions else {
+            return (None, bucket);
+        };
+        let partition = all.get(usize::from(bucket / self.buckets));
         (partition.map(String::as_str), bucket % self.buckets)
     }
 }
@@ -69,6 +69,8 @@ pub enum OpKind {
     Write,
     /// Fetches the value of a key.
     Read,
+    /// Stores a value under a key, if that holds the expected one.
+    Cas,
     /// Asks about one bucket.
     BucketQuery,
     /// Asks about the cluster.
@@ -82,6 +84,15 @@ pub enum OpKind {
 }
 
 impl OpKind {
+    pub fn has_key(&self) -> bool {
+        matches!(self, Self::Write | Self::Read | Self::Cas)
+    }
+
+    /// Whether it carries a value.
+    pub(crate) fn stores(&self) -> bool {
+        matches!(self, Self::Write | Self::Cas)
+    }
+
     /// Whether an attempt with no answer may have changed something.
     pub fn mutates(&self) -> bool {
         !matches!(self, Self::Read | Self::BucketQuery | Self::Query)
@@ -149,6 +160,17 @@ impl Workload {
         })
     }
 
+    /// The stamp of the write that stores exactly this value, if one does.
+    pub(crate) fn stamp_of(&self, value: &[u8]) -> Option<u64> {
+        claimed_stamp(value).filter(|stamp| self.value(*stamp).as_bytes() == value)
+    }
+
+    pub(crate) fn value(&self, stamp: u64) -> String {
+        let mut value = Vec::with_capacity(self.value_bytes);
+        self.write_value(stamp, &mut value);
+        String::from_utf8(value).expect("values are ASCII")
+    }
+
     /// Appends the value that a write stores: its stamp in decimal, a colon, and seeded letters
     /// up to `value_bytes`.
     pub fn write_value(&self, stamp: u64, out: &mut Vec<u8>) {
@@ -167,4 +189,10 @@ impl Workload {
         }
         out.truncate(end);
     }
+}
+
+/// The stamp that a value begins with, whatever follows it.
+pub(crate) fn claimed_stamp(value: &[u8]) -> Option<u64> {
+    let digits = value.split(|byte| *byte == b':').next()?;
+    str::from_utf8(digits).ok()?.parse().ok()
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use faultgauge_faults::Lab;
 use faultgauge_record::{Event, Phase, Sink};
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
@@ -95,12 +95,7 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         .enable_all()
         .build()
         .map_err(Failure::harness)?;
-    let loads = Builder::new_multi_thread()
-        .worker_threads(1)
-        .thread_name("loads")
-        .enable_all()
-        .build()
-        .map_err(Failure::harness)?;
+    let loads = load_thread().map_err(Failure::harness)?;
     runtime.block_on(async {
         if must_clean_up {
             interrupt_on_signals(&interrupt).map_err(Failure::harness)?;
@@ -108,7 +103,7 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         // The run outlives the record, so that its tear-down is never recorded as a failure.
         let run = OnceCell::new();
         let mut conduct = Box::pin(async {
-            let built = Run::build(Arc::new(job), folder, &recorder, loads.handle().clone()).await?;
+            let built = Run::build(Arc::new(job), folder, &recorder, loads).await?;
             run.get_or_init(|| built).conduct().await
         });
         let mut last_event = tokio::select! {
@@ -157,6 +152,15 @@ fn obey(outer: &Mutex<Usage>, interrupt: &Notify) {
             Err(_) => break,
         }
     }
+}
+
+/// A runtime on a thread of its own. It is cheaper for each wake-up than a pool of one.
+fn load_thread() -> std::io::Result<Handle> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    let thread = std::thread::Builder::new().name("loads".to_owned());
+    thread.spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(handle)
 }
 
 /// Tokio would carry on without the task, and the run would measure with a part missing.

@@ -28,13 +28,11 @@ pub(super) fn plan(
     if steps.iter().any(StepPlan::never_heals) {
         standing.retain(|check| *check != Standing::FullyReplicated);
     }
+    let known = || Standing::ALL.into_iter().chain([Standing::Linearizable]);
     let mut checks = Vec::new();
     for (name, value) in &context.scenario.check {
         let key = Key::new(["check", name]);
-        match (
-            Standing::ALL.into_iter().find(|check| check.name() == name),
-            value,
-        ) {
+        match (known().find(|check| check.name() == name), value) {
             (Some(check), Value::Boolean(applies)) => {
                 standing.retain(|other| *other != check);
                 standing.extend(applies.then_some(check));
@@ -44,7 +42,7 @@ pub(super) fn plan(
                     .problem("this is a standing check: set it to false, or choose another name"));
             }
             (None, Value::Boolean(_)) => {
-                return Err(key.unknown("standing check", name, Standing::ALL.map(Standing::name)));
+                return Err(key.unknown("standing check", name, known().map(Standing::name)));
             }
             (None, table) => {
                 checks.push(plan_check(context, &key, name, key.read(table.clone())?)?)

@@ -6,6 +6,7 @@ mod checks;
 mod cluster;
 mod data;
 mod fault_step;
+mod linearizable;
 mod loads;
 mod names;
 mod order;
@@ -141,6 +142,9 @@ impl Plan {
             attach::drop_blind_checks(&context, &mut standing)?;
         }
         names::check_steps(&cluster, &steps)?;
+        if standing.contains(&Standing::Linearizable) {
+            linearizable::keep_histories(&mut loads)?;
+        }
         order::check(&duration, &loads, &steps, &checks)?;
         Ok(Self {
             scenario: document.title(),

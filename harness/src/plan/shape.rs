@@ -76,6 +76,7 @@ pub(super) fn plan(
         arrivals,
         key_order,
         threads,
+        keeps_history: false,
     };
     Ok((rate, shape))
 }

@@ -1,5 +1,6 @@
 //! Holds what was measured against the scenario's checks and the standing ones.
 
+mod linearizable;
 mod operations;
 mod recovery;
 mod scans;
@@ -12,6 +13,7 @@ use crate::estimate::Estimate;
 use crate::signal::Scope;
 use crate::words::{number, quantity};
 use crate::{Analysis, CheckResult, Verdict};
+pub use linearizable::Accesses;
 pub use operations::OperationTally;
 pub use scans::anomalies;
 

@@ -2,7 +2,7 @@
 
 use faultgauge_record::{APPLIED_TWICE, Event, Phase, Standing};
 
-use super::scans;
+use super::{linearizable, scans};
 use crate::words::{count, counted};
 use crate::{Analysis, CheckResult, Verdict};
 
@@ -20,6 +20,10 @@ pub fn result(check: Standing, analysis: &Analysis) -> Option<CheckResult> {
         Standing::ScansAreExact => (
             "a scanner gets each acknowledged row once, and in order",
             scans::exact(analysis),
+        ),
+        Standing::Linearizable => (
+            "each key acts as a single copy",
+            linearizable::judge(analysis),
         ),
         Standing::NoServerFails => ("no server fails", failed_servers(analysis)),
         Standing::FreshClientWorks => (

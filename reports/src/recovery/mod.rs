@@ -106,16 +106,17 @@ impl Recoveries {
         }
     }
 
-    pub fn push(&mut self, operations: &[Operation], timeline: &Timeline) {
+    pub fn push(&mut self, operations: &[(&Operation, u64)], timeline: &Timeline) {
         let spans: Vec<_> = (self.windows.iter())
             .map(|watches| spans(&watches.window, timeline))
             .collect();
-        for operation in operations {
+        for &(operation, times) in operations {
             let id = StreamId {
                 op: operation.op,
                 bucket: operation.bucket,
             };
             let attempt = Attempt {
+                times,
                 planned: operation.planned,
                 ended: ended(operation),
                 good: is_good(operation, self.timeout),

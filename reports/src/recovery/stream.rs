@@ -69,6 +69,8 @@ impl<T> Streams<T> {
 /// An operation, as recovery sees it.
 #[derive(Clone, Copy)]
 pub struct Attempt {
+    /// How many went just so.
+    pub times: u64,
     pub planned: Micros,
     pub ended: Micros,
     pub good: bool,
@@ -91,7 +93,7 @@ impl Streak {
     pub fn push(&mut self, attempt: Attempt) {
         if attempt.good {
             self.failing_since = None;
-            self.good += 1;
+            self.good += attempt.times;
             let first = self.first_completion.unwrap_or(Micros::MAX);
             self.first_completion = Some(first.min(attempt.ended));
         } else {
@@ -151,8 +153,8 @@ impl Stream {
     }
 
     pub fn push(&mut self, attempt: Attempt, horizon: Micros, activity: &Activity) {
-        self.operations += 1;
-        self.bad += u64::from(!attempt.good);
+        self.operations += attempt.times;
+        self.bad += attempt.times * u64::from(!attempt.good);
         self.streak.push(attempt);
         self.outage.settle(attempt.planned, activity);
         if attempt.good && attempt.ended < horizon {

@@ -42,6 +42,8 @@ pub fn text(analysis: &Analysis, colour: bool) -> String {
     out.table(&["signal", "observed"], signals(analysis, &summary));
     out.table(&["check", "verdict", "observed"], checks(&summary));
     out.table(&["load", "first lost keys"], lost_keys(&summary));
+    out.text
+        .extend(analysis.witness().map(|witness| witness + "\n\n"));
     let label = format!("{}: ", summary.verdict.name().to_uppercase());
     let lines = wrapped(&summary.reason, WIDTH - label.len());
     let reason = lines.join(&format!("\n{}", " ".repeat(label.len())));

@@ -155,6 +155,7 @@ impl Clients {
                 self.opened(client, Err(failure))
             }
             FromProbe::Ok { client, id } => self.answered(client, id, Answer::Done),
+            FromProbe::Mismatch { client, id } => self.answered(client, id, Answer::Mismatch),
             FromProbe::Exists { client, id } => self.answered(client, id, Answer::Exists),
             FromProbe::Value { client, id, value } => {
                 self.answered(client, id, Answer::Value(value.map(String::into_bytes)))
@@ -251,6 +252,7 @@ impl Clients {
         let (fits, name) = match answer {
             Answer::Done => (op.kind != OpKind::Read, "ok"),
             Answer::Value(_) => (op.kind == OpKind::Read, "value"),
+            Answer::Mismatch => (op.kind == OpKind::Cas, "mismatch"),
             Answer::Exists => (op.kind == OpKind::Create, "exists"),
             Answer::Error(_) => (true, "error"),
         };

@@ -40,6 +40,8 @@ pub(super) enum ToProbe<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         value: Option<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
+        expected: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         partition: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         bucket: Option<u16>,
@@ -86,12 +88,9 @@ impl<'a> ToProbe<'a> {
             id: request.id,
             op: &op.name,
             deadline_unix_ms: millis_rounded_up(deadline),
-            key: matches!(op.kind, OpKind::Write | OpKind::Read).then_some(request.key),
-            value: (op.kind == OpKind::Write).then(|| {
-                let mut value = Vec::with_capacity(workload.value_bytes);
-                workload.write_value(request.stamp, &mut value);
-                String::from_utf8(value).expect("values are ASCII")
-            }),
+            key: op.kind.has_key().then_some(request.key),
+            value: op.kind.stores().then(|| workload.value(request.stamp)),
+            expected: (op.kind == OpKind::Cas).then(|| workload.value(request.expected)),
             partition: place.and_then(|(partition, _)| partition),
             bucket: place.map(|(_, number)| number),
             name: request.name.as_deref(),
@@ -134,6 +133,10 @@ pub(super) enum FromProbe {
         /// Required, so that a misspelt field cannot pass for a lost write.
         #[serde(deserialize_with = "Option::deserialize")]
         value: Option<String>,
+    },
+    Mismatch {
+        client: u64,
+        id: u64,
     },
     Exists {
         client: u64,

@@ -1,7 +1,6 @@
 //! A connected client: batches requests, sends each to its server, and replies.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
@@ -27,6 +26,10 @@ const WARM_UP_LIMIT: Duration = Duration::from_millis(250);
 /// A call this slow may be waiting on a server that was replaced, however far off its deadline.
 const DOUBT_AFTER: Duration = Duration::from_secs(1);
 const FULL_BATCH_BYTES: usize = 256 << 10;
+/// Writes wait this long for each call in flight, if that is longer than their own delay. So a
+/// server that falls behind gets larger batches, as from real clients, and not ever more requests.
+const DELAY_FOR_EACH_CALL: Duration = Duration::from_micros(50);
+const LONGEST_STRETCH: Duration = Duration::from_millis(50);
 
 pub struct FlussClient(mpsc::UnboundedSender<Vec<Request>>);
 
@@ -53,7 +56,8 @@ pub async fn connect(
         actions,
         cluster,
         replies,
-        writes: BTreeMap::new(),
+        writes: Vec::new(),
+        batch_bytes: 0,
         writes_due: None,
         value: Vec::new(),
         tasks: JoinSet::new(),
@@ -126,7 +130,9 @@ struct Dispatcher {
     cluster: Arc<Cluster>,
     replies: Replies,
     /// The writes that wait for company, by bucket index.
-    writes: BTreeMap<Option<u16>, (Group, Batch)>,
+    writes: Vec<Option<(Group, Batch)>>,
+    /// Of the last batch. The next will be much like it.
+    batch_bytes: usize,
     writes_due: Option<Instant>,
     value: Vec<u8>,
     /// The calls in flight and the metadata refresher. They end with the dispatcher.
@@ -149,9 +155,7 @@ impl Dispatcher {
                 .take_if(|due| *due <= Instant::now())
                 .is_some()
             {
-                for (bucket, (group, batch)) in mem::take(&mut self.writes) {
-                    self.put(bucket, group, batch);
-                }
+                (0..self.writes.len()).for_each(|bucket| self.put(bucket));
             }
             while let Some(ended) = self.tasks.try_join_next() {
                 ended.expect("no call panics");
@@ -176,25 +180,45 @@ impl Dispatcher {
     }
 
     fn add_write(&mut self, request: &Request) {
-        let (workload, bucket) = (&self.workload, request.bucket);
-        let located = workload.data.as_ref().zip(bucket);
-        let partition = located.and_then(|(data, bucket)| data.locate(bucket).0);
+        let workload = &self.workload;
+        let (Some(data), Some(bucket)) = (&workload.data, request.bucket) else {
+            let failure = Failure::refused("BadRequest", "the write has no bucket");
+            return self.replies.send(vec![request.id], Answer::Error(failure));
+        };
+        let (partition, bucket) = (data.locate(bucket).0, usize::from(bucket));
         self.value.clear();
         workload.write_value(request.stamp, &mut self.value);
-        let open = || (Group::due(request.deadline), Batch::default());
-        let (group, batch) = self.writes.entry(bucket).or_insert_with(open);
+        if bucket >= self.writes.len() {
+            self.writes.resize_with(bucket + 1, || None);
+        }
+        let open = || {
+            (
+                Group::due(request.deadline),
+                Batch::with_capacity(self.batch_bytes),
+            )
+        };
+        let (group, batch) = self.writes[bucket].get_or_insert_with(open);
         group.add(request);
         batch.push(request.key, &self.value, partition);
-        let due = || Instant::now() + workload.batch_delay;
-        self.writes_due.get_or_insert_with(due);
-        if (group.ids.len() >= workload.batch_rows || batch.size_bytes() >= FULL_BATCH_BYTES)
-            && let Some((group, batch)) = self.writes.remove(&bucket)
-        {
-            self.put(bucket, group, batch);
+        self.writes_due.get_or_insert_with(|| {
+            let stretched = (DELAY_FOR_EACH_CALL * self.tasks.len() as u32).min(LONGEST_STRETCH);
+            Instant::now()
+                + workload
+                    .batch_delay
+                    .max(stretched.min(workload.timeout / 10))
+        });
+        if group.ids.len() >= workload.batch_rows || batch.size_bytes() >= FULL_BATCH_BYTES {
+            self.put(bucket);
         }
     }
 
-    fn put(&mut self, bucket: Option<u16>, group: Group, batch: Batch) {
+    /// Sends the writes that wait for this bucket, if any do.
+    fn put(&mut self, bucket: usize) {
+        let Some((group, batch)) = self.writes[bucket].take() else {
+            return;
+        };
+        self.batch_bytes = batch.size_bytes();
+        let bucket = Some(bucket as u16);
         let acks = self.workload.acks;
         let timeout = group
             .deadlines

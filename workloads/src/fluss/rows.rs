@@ -22,6 +22,14 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// With some room to spare.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self {
+            bytes: Vec::with_capacity(bytes + bytes / 8),
+            rows: 0,
+        }
+    }
+
     pub fn size_bytes(&self) -> usize {
         self.bytes.len()
     }
@@ -71,9 +79,10 @@ pub fn value_of(stored: &[u8]) -> Option<&[u8]> {
 
 /// The bucket of a key within its table or partition.
 pub fn bucket_of(key: u64, buckets: u16) -> Option<u16> {
-    let mut buffer = [0; 10];
-    encode_varint(key, &mut &mut buffer[..]);
-    let bytes = &buffer[..encoded_len_varint(key)];
+    let length = encoded_len_varint(key);
+    let mut varint: [u8; 10] = std::array::from_fn(|i| (key >> (7 * i)) as u8 | 0x80);
+    varint[length - 1] &= 0x7f;
+    let bytes = &varint[..length];
     let (words, tail) = bytes.as_chunks();
     let words = words.iter().map(|word| u32::from_le_bytes(*word));
     // Unlike standard Murmur3, Fluss mixes each byte of the tail as a signed word.

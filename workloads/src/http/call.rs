@@ -71,6 +71,7 @@ impl Call {
     fn check_placeholders(&self) -> Result<(), Problem> {
         let given: &[Placeholder] = match self.spec.kind {
             Some(OpKind::Write) => &[Placeholder::Key, Placeholder::Value],
+            Some(OpKind::Cas) => &[Placeholder::Key, Placeholder::Value, Placeholder::Expected],
             Some(OpKind::Read) => &[Placeholder::Key],
             Some(OpKind::BucketQuery) => &[Placeholder::Bucket],
             Some(OpKind::Create | OpKind::Drop(_)) => &[Placeholder::Name],
@@ -95,8 +96,10 @@ impl Call {
         let reads = spec.kind == Some(OpKind::Read);
         let drops = matches!(spec.kind, Some(OpKind::Drop(_)));
         let creates = spec.kind == Some(OpKind::Create);
+        let compares = spec.kind == Some(OpKind::Cas);
         let is_chore = spec.kind.is_none();
         for (field, present, needed, allowed) in [
+            ("mismatch", spec.mismatch.is_some(), compares, compares),
             ("value", spec.value.is_some(), false, reads),
             ("encoding", spec.encoding.is_some(), false, reads),
             (
@@ -151,6 +154,8 @@ impl Call {
         let ok = is(&self.spec.ok).unwrap_or((200..300).contains(&response.status));
         if is(&self.spec.exists) == Some(true) {
             Answer::Exists
+        } else if is(&self.spec.mismatch) == Some(true) {
+            Answer::Mismatch
         } else if ok && !reads {
             Answer::Done
         } else if ok && let Some(value) = self.value(&response.body) {

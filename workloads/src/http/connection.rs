@@ -66,7 +66,10 @@ impl Connection {
             let host = HeaderValue::try_from(endpoint).map_err(io::Error::other)?;
             let stream = TcpStream::connect(endpoint).await?;
             stream.set_nodelay(true)?;
-            let handshake = http1::handshake(TokioIo::new(stream)).await;
+            let handshake = http1::Builder::new()
+                .writev(false)
+                .handshake(TokioIo::new(stream))
+                .await;
             let (sender, io) = handshake.map_err(io::Error::other)?;
             let io = tokio::spawn(io);
             Ok(Self { host, sender, io })

@@ -108,7 +108,8 @@ fn checked_op(
     let call = Call::new(spec, conventions)?;
     let op = Op {
         name: name.to_owned(),
-        needs_data: matches!(kind, OpKind::Write | OpKind::Read | OpKind::BucketQuery)
+        needs_data: kind.has_key()
+            || kind == OpKind::BucketQuery
             || Placeholder::OF_DATA.into_iter().any(|p| call.uses(p)),
         needs_partitions: false,
         kind,

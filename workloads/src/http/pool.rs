@@ -91,7 +91,12 @@ impl Endpoint {
                 return Ok(connection);
             }
         }
-        let opened = tokio::time::timeout(CONNECT_LIMIT, Connection::open(&self.address)).await;
+        // Boxed, or every request would carry the room for it.
+        let opened = Box::pin(tokio::time::timeout(
+            CONNECT_LIMIT,
+            Connection::open(&self.address),
+        ))
+        .await;
         opened.map_err(|elapsed| HttpError::Connect {
             endpoint: self.address.clone(),
             source: elapsed.into(),

@@ -41,6 +41,8 @@ pub(super) struct CallSpec {
     pub missing: Option<Pattern>,
     /// A create found its name taken.
     pub exists: Option<Pattern>,
+    /// A compare-and-set found another value.
+    pub mismatch: Option<Pattern>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

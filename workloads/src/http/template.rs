@@ -20,6 +20,7 @@ pub(super) enum Placeholder {
     Config,
     Key,
     Value,
+    Expected,
     Bucket,
     Name,
     /// Differs in each call, for an update that a server would skip if it changed nothing.
@@ -34,7 +35,13 @@ impl Placeholder {
         Self::Followers,
         Self::Config,
     ];
-    pub const OF_REQUEST: [Self; 4] = [Self::Key, Self::Value, Self::Bucket, Self::Name];
+    pub const OF_REQUEST: [Self; 5] = [
+        Self::Key,
+        Self::Value,
+        Self::Expected,
+        Self::Bucket,
+        Self::Name,
+    ];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -45,6 +52,7 @@ impl Placeholder {
             Self::Config => "config",
             Self::Key => "key",
             Self::Value => "value",
+            Self::Expected => "expected",
             Self::Bucket => "bucket",
             Self::Name => "name",
             Self::Unique => "unique",
@@ -91,12 +99,8 @@ impl Values<'_> {
                 return Some(());
             }
             Placeholder::Key => self.request?.1.key.to_string(),
-            Placeholder::Value => {
-                let (workload, request) = self.request?;
-                let mut value = Vec::with_capacity(workload.value_bytes);
-                workload.write_value(request.stamp, &mut value);
-                String::from_utf8(value).ok()?
-            }
+            Placeholder::Value => self.request.map(|(load, it)| load.value(it.stamp))?,
+            Placeholder::Expected => self.request.map(|(load, it)| load.value(it.expected))?,
             Placeholder::Bucket => self.request?.1.bucket?.to_string(),
             Placeholder::Name => self.request?.1.name.as_deref()?.to_owned(),
             Placeholder::Unique => NEXT_UNIQUE.fetch_add(1, Ordering::Relaxed).to_string(),

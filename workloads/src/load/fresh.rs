@@ -36,7 +36,9 @@ pub async fn try_fresh(workload: &Workload, access: &Access) -> Result<(), Failu
     let ops = workload.ops.iter().enumerate();
     for (index, (op, _)) in ops.filter(|(_, (_, weight))| *weight > 0) {
         let buckets = match op.kind {
-            OpKind::Write | OpKind::Read | OpKind::BucketQuery => workload.bucket_count(),
+            OpKind::Write | OpKind::Read | OpKind::Cas | OpKind::BucketQuery => {
+                workload.bucket_count()
+            }
             _ => 0,
         };
         if buckets == 0 {
@@ -103,13 +105,14 @@ impl Attempt {
             op: self.op,
             key: 0,
             stamp: 0,
+            expected: 0,
             bucket: None,
             name: None,
             deadline,
         };
         let bucket = self.bucket.filter(|_| workload.bucket_count() > 0);
         match workload.ops[usize::from(self.op)].0.kind {
-            OpKind::Write | OpKind::Read => {
+            OpKind::Write | OpKind::Read | OpKind::Cas => {
                 let key = spare_key(workload, native, bucket);
                 (request.key, request.bucket) = (key.key, key.bucket);
             }
@@ -128,7 +131,7 @@ impl Attempt {
 
     pub fn judge(&self, answer: Option<Answer>, limit: Duration) -> Result<(), Failure> {
         match (answer, &self.given_name) {
-            (Some(Answer::Done | Answer::Value(_)), _) => Ok(()),
+            (Some(Answer::Done | Answer::Value(_) | Answer::Mismatch), _) => Ok(()),
             (Some(Answer::Error(failure)), _) => Err(failure),
             (Some(Answer::Exists), None) => Err(applied_twice()),
             (Some(Answer::Exists), Some(name)) => Err(Failure::unknown(

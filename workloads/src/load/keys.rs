@@ -31,6 +31,8 @@ pub struct KeyWalk {
     native: Arc<dyn Native>,
     taken: u64,
     tried: u64,
+    /// The bucket whose turn it is.
+    due: usize,
     ahead: Vec<VecDeque<u64>>,
 }
 
@@ -48,6 +50,7 @@ impl KeyWalk {
             native: native.clone(),
             taken: 0,
             tried: 0,
+            due: 0,
             ahead: vec![VecDeque::new(); buckets],
         }
     }
@@ -58,7 +61,7 @@ impl KeyWalk {
     }
 
     pub fn rewind(&mut self) {
-        (self.taken, self.tried) = (0, 0);
+        (self.taken, self.tried, self.due) = (0, 0, 0);
         self.ahead.iter_mut().for_each(VecDeque::clear);
     }
 
@@ -75,7 +78,12 @@ impl KeyWalk {
         if Some(self.taken) == self.workload.keys {
             self.rewind();
         }
-        let due = (self.taken % self.ahead.len().max(1) as u64) as usize;
+        let due = self.due;
+        self.due = if due + 1 < self.ahead.len() {
+            due + 1
+        } else {
+            0
+        };
         self.taken += 1;
         if let Some(key) = self.ahead.get_mut(due).and_then(VecDeque::pop_front) {
             let bucket = Some(due as u16);

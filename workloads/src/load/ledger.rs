@@ -83,20 +83,17 @@ impl Ledger {
     /// Whether a key with an acknowledged write may hold this value with nothing lost. Writes in
     /// flight together may land in any order, and one that was not acknowledged at any later time.
     pub(super) fn allows(&self, place: u64, value: &[u8]) -> bool {
-        let Some(write) = stamp_of(value).filter(|write| *write < self.writes) else {
+        let Some(write) = self
+            .workload
+            .stamp_of(value)
+            .filter(|write| *write < self.writes)
+        else {
             return false;
         };
-        let mut written = Vec::with_capacity(value.len());
-        self.workload.write_value(write, &mut written);
         let floor = self.superseded_below.get(place as usize).copied().flatten();
         let superseded = NonZeroU64::new(write + 1) < floor && !self.unacknowledged.contains(write);
-        self.draw.place(write) == place && written == value && !superseded
+        self.draw.place(write) == place && !superseded
     }
-}
-
-pub(super) fn stamp_of(value: &[u8]) -> Option<u64> {
-    let digits = value.split(|byte| *byte == b':').next()?;
-    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 const WORDS_PER_PAGE: usize = 64;

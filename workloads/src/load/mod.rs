@@ -1,6 +1,7 @@
 //! Runs a load against any driver: an open loop on a long-lived client, a control client beside
 //! it, and a ledger of its writes to read back at the end.
 
+mod accesses;
 mod control;
 mod fresh;
 mod health;

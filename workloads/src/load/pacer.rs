@@ -6,9 +6,10 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
-use faultgauge_record::{Clock, Event, Micros, Operations, Outcome, SHED, Sink};
+use faultgauge_record::{Clock, Event, Micros, Operations, SHED, Sink};
 use tokio::sync::oneshot;
 
+use super::accesses::Accesses;
 use super::fresh::{applied_twice, timed_out};
 use super::health::{Health, Stream};
 use super::ledger::Ledger;
@@ -39,6 +40,7 @@ pub struct Pacer {
     window: Window,
     health: Health,
     ledger: Ledger,
+    accesses: Option<Accesses>,
     batch: Operations,
     unrecorded: HashMap<u64, oneshot::Sender<Answer>>,
     shed: Ending,
@@ -74,6 +76,7 @@ impl Pacer {
             window,
             health: Health::new(workload),
             ledger: Ledger::new(workload, native),
+            accesses: Accesses::new(workload),
             batch: Operations::default(),
             unrecorded: HashMap::new(),
             started: false,
@@ -140,6 +143,7 @@ impl Pacer {
             if let Some(slot) = self.window.awaited(id) {
                 let deadline = slot.planned + self.timeout;
                 let ending = if arrived < deadline {
+                    (self.accesses.iter_mut()).for_each(|it| it.note_answer(id, &reply.answer));
                     self.ending(id, slot.op, &reply.answer)
                 } else {
                     self.timed_out
@@ -245,7 +249,8 @@ impl Pacer {
             if deadline_of.0 != deadline {
                 deadline_of = (deadline, self.clock.instant(deadline));
             }
-            let request = self.plan.next_request(id, deadline_of.1);
+            let mut request = self.plan.next_request(id, deadline_of.1);
+            (self.accesses.iter_mut()).for_each(|it| it.send(&mut request, now));
             let overlap = request.stamp.saturating_sub(self.ledger.writes());
             let overlap = u32::try_from(overlap).unwrap_or(u32::MAX);
             self.window.push(&request, planned, now, overlap);
@@ -272,6 +277,7 @@ impl Pacer {
                 }
                 Ending::Ok
             }
+            Answer::Mismatch => Ending::Declined,
             Answer::Exists => Ending::Failed(self.window.error_id(&applied_twice().kind)),
             Answer::Error(failure) if failure.refused || !self.kind(op).mutates() => {
                 Ending::Failed(self.window.error_id(&failure.kind))
@@ -282,7 +288,8 @@ impl Pacer {
 
     fn end(&mut self, id: u64, Slot { op, bucket, .. }: Slot, at: Micros, ending: Ending) {
         self.window.end(id, at, ending);
-        let good = ending == Ending::Ok;
+        (self.accesses.iter_mut()).for_each(|it| it.end(id, at, ending));
+        let good = matches!(ending, Ending::Ok | Ending::Declined);
         self.health.note(Stream { op, bucket }, good, at);
     }
 
@@ -294,11 +301,11 @@ impl Pacer {
             {
                 self.end(id, slot, slot.planned + self.timeout, self.timed_out);
             }
-            let Some((slot, outcome)) = self.window.retire(&mut self.batch) else {
+            let Some((slot, ending)) = self.window.retire(&mut self.batch) else {
                 return;
             };
-            if *self.kind(slot.op) == OpKind::Write {
-                self.ledger.push(outcome == Outcome::Ok, slot.overlap);
+            if self.kind(slot.op).stores() {
+                self.ledger.push(ending == Ending::Ok, slot.overlap);
             }
             if self.batch.items.len() >= MAX_BATCH {
                 self.record();
@@ -307,8 +314,12 @@ impl Pacer {
     }
 
     fn record(&mut self) {
+        if let Some(event) = self.accesses.as_mut().and_then(Accesses::take) {
+            self.sink.event(event);
+        }
         if !self.batch.items.is_empty() {
             let mut batch = mem::take(&mut self.batch);
+            self.batch.items.reserve(batch.items.len());
             batch.load = self.workload.index;
             self.sink.operations(batch);
         }

@@ -56,13 +56,14 @@ impl Plan {
             op: op as u8,
             key: 0,
             stamp: 0,
+            expected: 0,
             bucket: None,
             name: None,
             deadline,
         };
         let buckets = self.buckets;
         match self.workload.ops[op].0.kind {
-            OpKind::Write => {
+            OpKind::Write | OpKind::Cas => {
                 let key = self.write_keys.take(&self.write_draw, self.writes);
                 (request.key, request.bucket, request.stamp) = (key.key, key.bucket, self.writes);
                 self.writes += 1;

@@ -47,6 +47,7 @@ pub(super) async fn preload(
                 op: 0,
                 key: key.key,
                 stamp,
+                expected: 0,
                 bucket: key.bucket,
                 name: None,
                 deadline,

@@ -152,6 +152,7 @@ impl Audit<'_> {
             op: 0,
             key: key.key,
             stamp: 0,
+            expected: 0,
             bucket: key.bucket,
             name: None,
             deadline: asked + self.patience.timeout,

@@ -34,6 +34,8 @@ enum State {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ending {
     Ok,
+    /// It was answered as it should be, and stored nothing.
+    Declined,
     Failed(ErrorId),
     Unknown(ErrorId),
 }
@@ -138,7 +140,7 @@ impl Window {
     }
 
     /// Moves the oldest operation into `batch`, if it has ended.
-    pub fn retire(&mut self, batch: &mut Operations) -> Option<(Slot, Outcome)> {
+    pub fn retire(&mut self, batch: &mut Operations) -> Option<(Slot, Ending)> {
         let (slot, ending) = loop {
             let slot = *self.slots.front()?;
             if slot.state == State::Waiting {
@@ -151,7 +153,7 @@ impl Window {
             }
         };
         let (outcome, error) = match ending {
-            Ending::Ok => (Outcome::Ok, None),
+            Ending::Ok | Ending::Declined => (Outcome::Ok, None),
             Ending::Failed(error) => (Outcome::Failed, Some(error)),
             Ending::Unknown(error) => (Outcome::Unknown, Some(error)),
         };
@@ -172,7 +174,7 @@ impl Window {
             outcome,
             error,
         });
-        Some((slot, outcome))
+        Some((slot, ending))
     }
 }
 

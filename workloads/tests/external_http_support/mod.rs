@@ -95,6 +95,7 @@ impl Caller {
             op: index.unwrap() as u8,
             key: 42,
             stamp: 7,
+            expected: 0,
             bucket: None,
             name: None,
             deadline: Instant::now() + PATIENCE,

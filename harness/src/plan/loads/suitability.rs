@@ -145,7 +145,7 @@ impl Context<'_> {
         let op = (self.ops.iter())
             .find(|op| op.name == name)
             .ok_or_else(|| owner.join("op").unknown("op", name, names))?;
-        let by_key = matches!(op.kind, OpKind::Write | OpKind::Read);
+        let by_key = op.kind.has_key();
         let keeps_logs = self.system.driver.native().is_ok_and(|it| it.keeps_logs());
         let needs_log = keeps_logs && is_for_logs(op);
         let is_log = data.is_some_and(|data| data.log);

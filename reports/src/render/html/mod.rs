@@ -45,6 +45,10 @@ pub fn html(analysis: &Analysis) -> String {
     sections.extend([
         findings::checks(&summary),
         findings::lost_writes(&summary),
+        Section::new(
+            "Why it is not linearizable",
+            Vec::from_iter(analysis.witness().map(Block::Code)),
+        ),
         charts::section(analysis),
         findings::recovery(analysis, &summary),
     ]);

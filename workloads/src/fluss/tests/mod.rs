@@ -72,6 +72,7 @@ impl Caller {
             op,
             key: id,
             stamp: id,
+            expected: 0,
             bucket: Some(0),
             name: Some("new".into()),
             deadline: Instant::now() + LONG,

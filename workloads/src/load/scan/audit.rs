@@ -6,7 +6,8 @@ use std::collections::HashMap;
 use faultgauge_record::ScanFindings;
 
 use crate::load::keys::KEYS_PER_LOAD;
-use crate::load::ledger::{Ledger, NumberSet, stamp_of};
+use crate::load::ledger::{Ledger, NumberSet};
+use crate::spec::claimed_stamp;
 use crate::{Row, Workload};
 
 /// Keys from here on belong to single attempts, which no ledger knows.
@@ -98,7 +99,7 @@ impl Audit {
     }
 
     fn intact_stamp(&mut self, row: &Row) -> Option<u64> {
-        let stamp = stamp_of(row.value.as_bytes())?;
+        let stamp = claimed_stamp(row.value.as_bytes())?;
         let mut written = Vec::with_capacity(row.value.len());
         self.pattern.value_bytes = row.value.len();
         self.pattern.write_value(stamp, &mut written);
