@@ -12,11 +12,12 @@ fn run(step: &str, code: i32) -> (Desk, Value) {
 
 /// The same, with servers that keep a connection to each other.
 fn run_meshed(step: &str) -> Value {
-    let meshed = |system: String| {
-        let system = system.replace("[config]", "[config]\npeers = \"{endpoints.server}\"");
-        format!("settled = [\"apart\"]\n{system}")
-    };
     run_on(meshed, step, 0).1
+}
+
+fn meshed(system: String) -> String {
+    let system = system.replace("[config]", "[config]\npeers = \"{endpoints.server}\"");
+    format!("settled = [\"apart\"]\n{system}")
 }
 
 fn run_on(change: fn(String) -> String, step: &str, code: i32) -> (Desk, Value) {
@@ -144,6 +145,35 @@ fn a_partition_drops_or_resets_between_servers_and_then_heals() {
     );
     // The standing check saw every server back in touch.
     for summary in [dropped, reset] {
+        assert_eq!(
+            entry(&summary["checks"], "name", "fully-replicated")["verdict"],
+            "pass"
+        );
+    }
+}
+
+#[test]
+fn each_shape_cuts_its_own_pairs() {
+    for (shape, nodes, silent_peers) in [
+        (
+            "isolate",
+            r#"["server-1", "server-2"]"#,
+            ["2 3", "1 3", "1 2"],
+        ),
+        ("majority", r#"["server-2", "server"]"#, ["2", "1 3", "2"]),
+        ("bridge", r#"["server-2", "server"]"#, ["3", "", "1"]),
+    ] {
+        let step =
+            format!(r#"fault = "partition", shape = "{shape}", nodes = {nodes}, for = "2s""#);
+        let (desk, summary) = run_on(meshed, &step, 0);
+        let lost = [1, 2, 3].map(|server| {
+            let log = log(&desk, server);
+            let peers = ["1", "2", "3"]
+                .into_iter()
+                .filter(|peer| log.contains(&format!("lost peer 127.77.0.{peer}:")));
+            peers.collect::<Vec<_>>().join(" ")
+        });
+        assert_eq!(lost, silent_peers, "{shape}");
         assert_eq!(
             entry(&summary["checks"], "name", "fully-replicated")["verdict"],
             "pass"

@@ -2,15 +2,12 @@
 
 mod common;
 
-use std::sync::{Mutex, PoisonError};
-
-use common::{Desk, assert_has, entry, failed_checks};
+use common::{Desk, assert_has, entry, failed_checks, turn};
 use serde_json::Value;
 
 /// One tablet server holds the only copy, so that nothing hides a fault.
 fn run(scenario: &str, code: i32) -> (Desk, Value) {
-    static MACHINE: Mutex<()> = Mutex::new(());
-    let _turn = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = turn();
     let cluster = r#"
         cluster.system = "fluss"
         cluster.nodes.tablet = 1
@@ -35,7 +32,6 @@ fn count(summary: &Value, load: &str, outcome: &str) -> u64 {
 
 #[test]
 fn one_call_throws_and_one_reply_each_is_lost() {
-    let sends = r#"point = { class = "org.apache.fluss.rpc.netty.server.NettyServerHandler", method = "sendSuccessResponse" }"#;
     let replica = r#"class = "org.apache.fluss.server.replica.Replica""#;
     let scenario = format!(
         r#"
@@ -45,8 +41,8 @@ fn one_call_throws_and_one_reply_each_is_lost() {
         load.writes = {{ at = "applied.on", op = "put", data = "orders", rate = "1/s", timeout = "8s" }}
         [step]
         throw = {{ at = "0s", fault = "slow-apply", nodes = "tablet", point = {{ {replica}, method = "lookups" }}, throw = "java.lang.IllegalStateException", once = true }}
-        create = {{ at = "throw.end", fault = "lost-reply", nodes = "coordinator", {sends}, when = "$2.getApiKey() == 1001" }}
-        put = {{ at = "create.end", fault = "lost-reply", nodes = "tablet", {sends}, when = "$2.getApiKey() == 1016" }}
+        create = {{ at = "throw.end", fault = "lost-reply", nodes = "coordinator", point = "admin-reply", when = "$2.getApiKey() == 1001" }}
+        put = {{ at = "create.end", fault = "lost-reply", nodes = "tablet", point = "put-reply" }}
         applied = {{ at = "put.on", fault = "slow-apply", nodes = "tablet", point = {{ {replica}, method = "putRecordsToLeader", at_exit = true }}, delay = "1ms" }}"#
     );
     let (desk, summary) = run(&scenario, 0);

@@ -1,28 +1,41 @@
 //! The faults, one to a file. Each reads top to bottom: inject, show evidence, hold, heal.
 
 mod amount;
+mod bandwidth;
 mod byteman;
+mod clock_skew;
 mod cut;
+mod delay;
 mod dns;
 mod exec;
+mod failing_fsync;
+mod faketime;
 mod files;
+mod flows;
+mod fsync;
+mod full_disk;
 mod kill;
 mod kind;
+mod loss;
 mod lost_reply;
 mod move_ip;
 mod move_port;
 mod partition;
 mod pause;
+mod relay;
 mod remove_files;
 mod restart;
 mod rolling_restart;
+mod seccomp;
 mod slow_apply;
+mod slow_fsync;
 mod swap_ip;
 mod trap;
 mod truncate_files;
 mod turn;
 mod wipe;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -71,6 +84,16 @@ impl Fault {
         }
     }
 
+    /// Says why this machine cannot have faults on `fsync`.
+    pub fn fsync_obstacle() -> Option<String> {
+        fsync::obstacle()
+    }
+
+    /// The library that clock skew needs.
+    pub fn faketime() -> Option<PathBuf> {
+        faketime::find_library()
+    }
+
     pub fn heals(&self) -> bool {
         self.holding() != Holding::ForGood
     }
@@ -88,7 +111,14 @@ faults! {
     "slow-apply" => slow_apply::SlowApply, "delay a method inside a JVM, or make it throw";
     "lost-reply" => lost_reply::LostReply, "let a request be applied, and lose only its answer";
     "cut" => cut::Cut, "abort live connections";
-    "partition" => partition::Partition, "drop or reset traffic, one way or both";
+    "partition" => partition::Partition, "drop or reset traffic: between two sides, or in a shape";
+    "loss" => loss::Loss, "lose a share of the packets";
+    "delay" => delay::Delay, "delay packets, with jitter or without";
+    "bandwidth" => bandwidth::Bandwidth, "limit the bytes a second";
+    "slow-fsync" => slow_fsync::SlowFsync, "delay each fsync of any binary";
+    "failing-fsync" => failing_fsync::FailingFsync, "fail each fsync of any binary";
+    "full-disk" => full_disk::FullDisk, "leave no room in the data folder";
+    "clock-skew" => clock_skew::ClockSkew, "shift the wall clock";
     "remove-files" => remove_files::RemoveFiles, "remove files from a data folder or the shared one";
     "truncate-files" => truncate_files::TruncateFiles, "cut the tail off files there";
     "wipe" => wipe::Wipe, "restart servers with an empty data folder";

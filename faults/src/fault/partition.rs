@@ -1,23 +1,21 @@
-//! `partition`: drops or resets the traffic between the targets and their peers. The evidence is
-//! how many packets its rules stopped.
-//!
-//! Rules sit on the receiver's input hook. On the output hook, the sender would get an error that
-//! no real network gives.
+//! `partition`: drops or resets the traffic between the targets and their peers, or splits the
+//! targets into a shape. The evidence is how many packets its rules stopped.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+use super::flows::{Direction, Flow, Flows, Hook};
 use super::{FaultError, Kind, Turn};
-use crate::LabError;
-use crate::lab::network::Host;
+use crate::Node;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Partition {
     mode: Mode,
     direction: Direction,
+    shape: Option<Shape>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -28,141 +26,77 @@ enum Mode {
     Reset,
 }
 
-/// Seen from the targets.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Direction {
-    #[default]
-    Both,
-    In,
-    Out,
+enum Shape {
+    /// Each target is also cut from the other targets.
+    Isolate,
+    /// The first targets, as many as are still a minority, are cut from the rest.
+    Majority,
+    /// Two halves are cut from each other, and the first target still reaches both.
+    Bridge,
 }
-
-/// For each receiver by name: its host, and the packets that it must not get.
-type Blocks<'a> = BTreeMap<&'a str, (&'a Host, Vec<String>)>;
 
 #[async_trait]
 impl Kind for Partition {
     fn about(&self) -> String {
-        let verb = if self.mode == Mode::Drop {
-            "drop"
-        } else {
-            "reset"
+        let verb = match self.mode {
+            Mode::Drop => "drop",
+            Mode::Reset => "reset",
         };
-        let traffic = match self.direction {
-            Direction::Both => "traffic both ways",
-            Direction::In => "incoming traffic",
-            Direction::Out => "outgoing traffic",
+        let shape = match self.shape {
+            None => "",
+            Some(Shape::Isolate) => " to isolate each",
+            Some(Shape::Majority) => " between a minority and the majority",
+            Some(Shape::Bridge) => " between two halves that share one server",
         };
-        format!("{verb} {traffic}")
+        format!("{verb} {}{shape}", self.direction)
     }
 
     fn has_peers(&self) -> bool {
-        true
+        matches!(self.shape, None | Some(Shape::Isolate))
+    }
+
+    fn fewest_targets(&self) -> usize {
+        if self.has_peers() { 1 } else { 3 }
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let table = format!("step-{}", turn.step);
-        let blocks = self.blocks(turn);
-        for (host, matches) in blocks.values() {
-            host.run("nft", &["-f", "-"], &self.ruleset(&table, matches))
-                .await?;
-        }
-        turn.stage.injected();
-        turn.stage.hold().await;
-
-        let mut counts = Vec::new();
-        for (receiver, (host, _)) in &blocks {
-            let stopped = packets_stopped(host, &table).await?;
-            host.run("nft", &["delete", "table", "ip", &table], "")
-                .await?;
-            if stopped > 0 {
-                counts.push(format!(
-                    "packets stopped on the way to {receiver}: {stopped}"
-                ));
-            }
-        }
-        if counts.is_empty() {
-            return Err(FaultError::NoEffect(
-                "no packet tried to cross the partition".to_owned(),
-            ));
-        }
-        counts
-            .into_iter()
-            .for_each(|count| turn.stage.evidence(count));
-        Ok(())
+        let rule = |flow: &Flow| match self.mode {
+            Mode::Drop => format!("{flow} counter drop"),
+            // The resets that the other side's rule sends have to get through.
+            Mode::Reset => format!("{flow} tcp flags & rst == 0 counter reject with tcp reset"),
+        };
+        let counts = self.flows(turn).hold(turn, Hook::Input, rule).await?;
+        let lines = counts.into_iter().filter_map(|(receiver, counters)| {
+            let stopped: u64 = counters.iter().sum();
+            (stopped > 0).then(|| format!("packets stopped on the way to {receiver}: {stopped}"))
+        });
+        turn.testify(lines, "no packet tried to cross the partition")
     }
 }
 
 impl Partition {
-    fn blocks<'a>(&self, turn: &'a Turn<'_>) -> Blocks<'a> {
-        let mut blocks = Blocks::new();
-        let mut block =
-            |wanted: bool, receiver: &'a str, at: &'a Host, from: &Host, ports: String| {
-                if wanted {
-                    let (_, matches) = blocks.entry(receiver).or_insert((at, Vec::new()));
-                    matches.push(format!("ether saddr {} {ports}", from.mac));
-                }
-            };
-        let (inward, outward) = (
-            self.direction != Direction::Out,
-            self.direction != Direction::In,
-        );
-        for node in turn.targets {
-            for peer in turn
-                .peers
-                .nodes
-                .iter()
-                .filter(|peer| peer.name != node.name)
-            {
-                block(inward, &node.name, &node.host, &peer.host, String::new());
-                block(outward, &peer.name, &peer.host, &node.host, String::new());
-            }
-            if turn.peers.clients {
-                // Only the client port, so that the harness can still observe the server.
-                let (bridge, port) = (&turn.lab.bridge, node.endpoint().port());
-                block(
-                    inward,
-                    &node.name,
-                    &node.host,
-                    bridge,
-                    format!("tcp dport {port}"),
-                );
-                block(
-                    outward,
-                    "the clients",
-                    bridge,
-                    &node.host,
-                    format!("tcp sport {port}"),
-                );
-            }
-        }
-        blocks
-    }
-
-    fn ruleset(&self, table: &str, matches: &[String]) -> String {
-        let (first, action) = match self.mode {
-            Mode::Drop => ("", "counter drop"),
-            // The resets that the other side's rule sends have to get through.
-            Mode::Reset => (
-                "tcp flags & rst == rst accept\n",
-                "meta l4proto tcp counter reject with tcp reset",
-            ),
+    fn flows<'a>(&self, turn: &'a Turn<'_>) -> Flows<'a> {
+        let (all, minority) = (turn.targets, (turn.targets.len() - 1) / 2);
+        let (mut flows, (these, those)) = match self.shape {
+            None => return Flows::of(turn, self.direction),
+            Some(Shape::Isolate) => (Flows::of(turn, self.direction), (all, all)),
+            Some(Shape::Majority) => (Flows::default(), all.split_at(minority)),
+            Some(Shape::Bridge) => (Flows::default(), all[1..].split_at(minority)),
         };
-        let rules: String = matches
-            .iter()
-            .map(|packets| format!("{packets} {action}\n"))
-            .collect();
-        format!(
-            "table ip {table} {{\nchain input {{\ntype filter hook input priority 0\n{first}{rules}}}\n}}\n"
-        )
+        if !self.has_peers() {
+            let names = |nodes: &[Arc<Node>]| {
+                let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
+                names.join(", ")
+            };
+            turn.stage.evidence(format!(
+                "one side is {}, and the other {}",
+                names(these),
+                names(those)
+            ));
+        }
+        flows.between(these, those, self.direction);
+        flows
     }
-}
-
-async fn packets_stopped(host: &Host, table: &str) -> Result<u64, LabError> {
-    let listing = host.run("nft", &["list", "table", "ip", table], "").await?;
-    let counters = listing.split("counter packets ").skip(1);
-    Ok(counters
-        .filter_map(|rest| rest.split_whitespace().next()?.parse::<u64>().ok())
-        .sum())
 }

@@ -1,5 +1,6 @@
 //! `pause`: freezes servers. The evidence is that the kernel shows each process as stopped.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -8,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
 use super::{FaultError, Kind, Turn};
+use crate::Node;
+use crate::lab::node::Fitting;
 
 const STOPS_WITHIN: Duration = Duration::from_secs(5);
 
@@ -22,9 +25,11 @@ impl Kind for Pause {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let mut frozen = Vec::new();
         let freeze_and_hold = async {
             for node in turn.targets {
                 let pid = node.signal(Signal::SIGSTOP)?;
+                frozen.push(Frozen::new(node, pid));
                 timeout(STOPS_WITHIN, until_stopped(pid))
                     .await
                     .map_err(|_| FaultError::NoEffect(format!("{} did not stop", node.name)))?;
@@ -37,12 +42,43 @@ impl Kind for Pause {
             turn.stage.hold().await;
             Ok(())
         };
-        let result = freeze_and_hold.await;
-        for node in turn.targets {
-            // One that was killed meanwhile needs no waking.
-            let _ = node.signal(Signal::SIGCONT);
+        freeze_and_hold.await
+    }
+}
+
+/// The process that each present pause of a server froze.
+#[derive(Default)]
+struct Pauses(Mutex<Vec<u32>>);
+
+impl Fitting for Pauses {}
+
+/// One pause of one process. The last to be dropped wakes it.
+struct Frozen<'a> {
+    node: &'a Node,
+    pid: u32,
+}
+
+impl<'a> Frozen<'a> {
+    fn new(node: &'a Node, pid: u32) -> Self {
+        node.fitting::<Pauses>()
+            .0
+            .lock()
+            .expect("no holder panics")
+            .push(pid);
+        Self { node, pid }
+    }
+}
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        let pauses = self.node.fitting::<Pauses>();
+        let mut pids = pauses.0.lock().expect("no holder panics");
+        let own = pids.iter().position(|pid| *pid == self.pid);
+        pids.remove(own.expect("it was entered"));
+        if !pids.contains(&self.pid) && self.node.pid() == Some(self.pid) {
+            // One that has ended just now needs no waking.
+            let _ = self.node.signal(Signal::SIGCONT);
         }
-        result
     }
 }
 

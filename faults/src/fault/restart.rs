@@ -93,3 +93,20 @@ pub(super) async fn confirm_listening(
     };
     Ok(format!("{} listens on {now}, {change}", node.name))
 }
+
+/// After a fault that a server may rightly die of: restarts those that have failed since
+/// they last started. One that another step has stopped is left to that step.
+pub(super) async fn revive(turn: &Turn<'_>, nodes: &[Arc<Node>]) -> Result<(), FaultError> {
+    let failed: Vec<Arc<Node>> = nodes
+        .iter()
+        .filter(|node| node.is_stricken())
+        .cloned()
+        .collect();
+    for node in &failed {
+        // It may have logged a fatal error, and not yet have ended.
+        let _ = node.stop(Signal::SIGKILL).await;
+        turn.stage
+            .evidence(format!("{} failed, and is restarted", node.name));
+    }
+    Ok(turn.lab.start(&failed).await?)
+}

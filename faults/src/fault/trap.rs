@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use super::byteman::{Method, Rule, RuleState};
 use super::{FaultError, Turn};
-use crate::lab::network::Fitting;
+use crate::lab::node::Fitting;
 use crate::{LineWatch, Node, Place};
 
 /// Long enough for a line that a server has just printed to reach the harness.

@@ -19,6 +19,22 @@ pub struct Turn<'a> {
     pub stage: &'a dyn Stage,
 }
 
+impl Turn<'_> {
+    /// Records these lines as evidence. With none, the fault had no effect, for the reason given.
+    pub(super) fn testify(
+        &self,
+        lines: impl IntoIterator<Item = String>,
+        otherwise: &str,
+    ) -> Result<(), FaultError> {
+        let mut outcome = Err(FaultError::NoEffect(otherwise.to_owned()));
+        for line in lines {
+            self.stage.evidence(line);
+            outcome = Ok(());
+        }
+        outcome
+    }
+}
+
 /// The other side of a network fault.
 #[derive(Default)]
 pub struct Peers {

@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::LabError;
-pub(crate) use super::node::Fitting;
+use super::node::Fittings;
 
 /// The last byte of the bridge's address, from which the harness and all clients connect.
 pub(crate) const BRIDGE: u8 = 254;
@@ -35,11 +35,11 @@ pub fn find_tool(name: &str) -> Option<PathBuf> {
 }
 
 /// A network namespace on the bridge.
-#[derive(Debug)]
 pub(crate) struct Host {
     namespace: Arc<File>,
     /// It never changes, so a rule that names it follows the host to a new address.
     pub mac: String,
+    pub fittings: Fittings,
 }
 
 impl Host {
@@ -83,6 +83,7 @@ impl Host {
         Ok(Self {
             namespace: Arc::new(File::open("/dev/null")?),
             mac: String::new(),
+            fittings: Fittings::default(),
         })
     }
 
@@ -92,6 +93,7 @@ impl Host {
         Ok(Self {
             namespace,
             mac: format!("02:77:00:00:00:{number:02x}"),
+            fittings: Fittings::default(),
         })
     }
 
@@ -149,6 +151,16 @@ impl Host {
             ));
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Does the work on a thread inside this host. A socket that it opens stays there.
+    pub fn inside<T: Send>(&self, work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+        let enter_and_work = || {
+            setns(&*self.namespace, CloneFlags::CLONE_NEWNET)?;
+            work()
+        };
+        std::thread::scope(|scope| scope.spawn(enter_and_work).join())
+            .expect("the work does not panic")
     }
 
     /// Makes the command start inside this host.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use faultgauge_faults::find_tool;
+use faultgauge_faults::{Fault, find_tool};
 use serde::Serialize;
 
 use crate::failure::Exit;
@@ -16,6 +16,8 @@ const JAVA: u32 = 11;
 struct Finding {
     need: &'static str,
     found: String,
+    /// Only some faults need it, and a scenario that has one is refused without it.
+    optional: bool,
     /// `None` when all is well.
     fix: Option<String>,
 }
@@ -28,6 +30,7 @@ impl Finding {
     ) -> Self {
         Self {
             need,
+            optional: false,
             fix: found.is_err().then(fix),
             found: found.unwrap_or_else(|why| why),
         }
@@ -87,17 +90,29 @@ pub fn execute(json: bool) -> Exit {
         }));
     }
 
+    findings.extend(optional_needs());
+
     let problems = findings
         .iter()
-        .filter(|finding| finding.fix.is_some())
+        .filter(|finding| finding.fix.is_some() && !finding.optional)
         .count();
     if json {
         terminal::json(&findings);
     } else {
-        for Finding { need, found, fix } in &findings {
+        for Finding {
+            need,
+            found,
+            fix,
+            optional,
+        } in &findings
+        {
             terminal::result(format_args!(
                 "{:<8}{need:<7}{found}",
-                if fix.is_some() { "MISSING" } else { "ok" }
+                match (fix, optional) {
+                    (None, _) => "ok",
+                    (Some(_), true) => "absent",
+                    (Some(_), false) => "MISSING",
+                }
             ));
             fix.iter()
                 .for_each(|fix| terminal::result(format_args!("{:15}fix: {fix}", "")));
@@ -113,6 +128,30 @@ pub fn execute(json: bool) -> Exit {
     } else {
         Exit::Error
     }
+}
+
+fn optional_needs() -> [Finding; 2] {
+    let fsync = match Fault::fsync_obstacle() {
+        None => Ok("a seccomp listener works".to_owned()),
+        Some(why) => Err(format!(
+            "only slow-fsync and failing-fsync need this: {why}"
+        )),
+    };
+    [
+        Finding::tool(
+            "clock",
+            Fault::faketime(),
+            "is libfaketime, which only clock-skew needs",
+            ["libfaketime"; 2],
+        ),
+        Finding::new("fsync", fsync, || {
+            "use a newer kernel, or run outside the sandbox that listens to system calls".to_owned()
+        }),
+    ]
+    .map(|finding| Finding {
+        optional: true,
+        ..finding
+    })
 }
 
 /// Finds which of the usual restrictions on user namespaces is in force.

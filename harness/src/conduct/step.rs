@@ -21,7 +21,6 @@ struct Player<'a> {
 }
 
 /// Fits the servers with what the faults need, before any has started.
-#[allow(dead_code)]
 pub(super) fn equip(run: &Run) -> Result<(), String> {
     for StepPlan { spec, action, .. } in &run.job.plan.steps {
         let Action::Fault {

@@ -150,7 +150,6 @@ fn candidates(context: &Context<'_>, selectors: &[Selector]) -> Vec<String> {
 
 impl Plan {
     /// Says why one of its faults cannot work on this machine, or on the program that a role runs.
-    #[allow(dead_code)]
     pub fn obstacle(&self, program_of: impl Fn(&str) -> Option<PathBuf>) -> Option<String> {
         self.steps.iter().find_map(|step| {
             let Action::Fault {

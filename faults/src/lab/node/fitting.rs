@@ -1,8 +1,8 @@
-//! What faults attach to a server. It outlives the server's process, and overlapping faults share it.
+//! What faults attach to a host. It outlives the server's process, and overlapping faults share it.
 
 use std::any::Any;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tokio::process::{Child, Command};
 use tokio::runtime::Handle;
@@ -16,10 +16,13 @@ pub(crate) trait Fitting: Any + Send + Sync {
     }
 }
 
-impl Node {
-    /// Its one fitting of this type, which is attached now if it was not before.
-    pub(crate) fn fitting<T: Fitting + Default>(&self) -> Arc<T> {
-        let mut fittings = self.fittings.lock().expect("no holder panics");
+#[derive(Default)]
+pub(crate) struct Fittings(Mutex<Vec<Arc<dyn Fitting>>>);
+
+impl Fittings {
+    /// The one fitting of this type, which is attached now if it was not before.
+    pub fn get<T: Fitting + Default>(&self) -> Arc<T> {
+        let mut fittings = self.0.lock().expect("no holder panics");
         let own = fittings.iter().find_map(|fitting| {
             let any: Arc<dyn Any + Send + Sync> = fitting.clone();
             any.downcast().ok()
@@ -30,10 +33,22 @@ impl Node {
             new
         })
     }
+}
+
+impl Node {
+    pub(crate) fn fitting<T: Fitting + Default>(&self) -> Arc<T> {
+        self.host.fittings.get()
+    }
 
     /// A process inherits from the thread that starts it, so a fitting may change that thread for good.
     pub(super) fn spawn_fitted(&self, mut command: Command) -> io::Result<Child> {
-        let fittings = self.fittings.lock().expect("no holder panics").clone();
+        let fittings = self
+            .host
+            .fittings
+            .0
+            .lock()
+            .expect("no holder panics")
+            .clone();
         let runtime = Handle::current();
         let spawn = || {
             let _runtime = runtime.enter();

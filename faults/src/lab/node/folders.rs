@@ -1,6 +1,8 @@
 //! Where a server's files lie, inside the lab's scratch space.
 
+use std::fs::FileTimes;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
 use crate::{AGENT_PORT, Place, SCRATCH};
@@ -33,11 +35,12 @@ impl Place {
         self.scratch("rules.btm")
     }
 
-    /// Replaces one of the files under [`Self::scratch`] in one go.
+    /// Replaces one of the files under [`Self::scratch`] in one go. Its access time is 1970 until it is read.
     pub(crate) fn write_scratch(file: &Path, text: &str) -> io::Result<()> {
         file.parent().map(fs::create_dir_all).transpose()?;
         let draft = file.with_extension("draft");
         fs::write(&draft, text)?;
+        fs::File::open(&draft)?.set_times(FileTimes::new().set_accessed(UNIX_EPOCH))?;
         fs::rename(draft, file)
     }
 

@@ -25,7 +25,7 @@ use tokio::time::timeout;
 use super::log::{LineWatch, Lines, Watchers};
 use super::network::Host;
 use super::{LabError, Launch, Place, Program, Remote, enter};
-pub(crate) use fitting::Fitting;
+pub(crate) use fitting::{Fitting, Fittings};
 use supervisor::Supervisor;
 
 /// How long a server may take over SIGTERM before it is killed, as in Kubernetes.
@@ -51,7 +51,6 @@ pub struct Node {
     place: Mutex<Place>,
     life: watch::Sender<Life>,
     watchers: Watchers,
-    fittings: Mutex<Vec<Arc<dyn Fitting>>>,
 }
 
 impl Node {
@@ -64,7 +63,6 @@ impl Node {
             place: Mutex::new(place),
             life: watch::Sender::default(),
             watchers: Watchers::default(),
-            fittings: Mutex::default(),
         }
     }
 
@@ -112,6 +110,12 @@ impl Node {
 
     pub fn has_failed(&self) -> bool {
         self.life.borrow().failed
+    }
+
+    /// Whether it has failed, and no step has taken it in hand since.
+    pub(crate) fn is_stricken(&self) -> bool {
+        let life = self.life.borrow();
+        life.failed && life.asked_to_end.is_none()
     }
 
     /// Whether it was asked to shut down in good order, and has not been started since.

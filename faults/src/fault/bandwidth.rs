@@ -1,0 +1,81 @@
+//! `bandwidth`: limits what each receiver gets of the traffic between the targets and their peers.
+//! The evidence is how many bytes went through the limit.
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::amount::Size;
+use super::flows::{Direction, Flows};
+use super::relay::{self, Link};
+use super::{FaultError, Kind, Turn};
+
+/// A packet that would wait longer for its turn is dropped, as a switch's full queue would.
+const LONGEST_QUEUE: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bandwidth {
+    rate: Rate,
+    #[serde(default)]
+    direction: Direction,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+struct Rate(Size);
+
+impl TryFrom<String> for Rate {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let size = text
+            .strip_suffix("/s")
+            .and_then(|size| size.to_owned().try_into().ok());
+        size.map(Self).ok_or_else(|| {
+            format!("{text:?} is not a rate: write one such as \"500kB/s\" or \"1MiB/s\"")
+        })
+    }
+}
+
+impl From<Rate> for String {
+    fn from(Rate(size): Rate) -> Self {
+        Self::from(size) + "/s"
+    }
+}
+
+#[async_trait]
+impl Kind for Bandwidth {
+    fn about(&self) -> String {
+        format!("limit {} to {}", self.direction, String::from(self.rate))
+    }
+
+    fn has_peers(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let passed = relay::hold(turn, &Flows::of(turn, self.direction), || self.link()).await?;
+        let lines = passed.into_iter().map(|(receiver, tally)| {
+            format!(
+                "bytes that went through the limit to {receiver}: {}, and packets that found its queue full: {}",
+                tally.bytes, tally.dropped
+            )
+        });
+        turn.testify(lines, "there was no traffic to limit")
+    }
+}
+
+impl Bandwidth {
+    fn link(&self) -> Link {
+        let (Rate(Size(per_second)), mut free_at) = (self.rate, Instant::now());
+        Box::new(move |sent, bytes| {
+            (free_at <= sent + LONGEST_QUEUE).then(|| {
+                free_at =
+                    free_at.max(sent) + Duration::from_secs_f64(bytes as f64 / per_second as f64);
+                free_at
+            })
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! `clock-skew`: shifts a server's wall clock, and leaves its monotonic one alone. The evidence is
+//! that the server read the new offset, which it does only when it asks for the time.
+//!
+//! libfaketime is preloaded from the first start, and follows a file that holds the sum of the offsets.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
+
+use async_trait::async_trait;
+use faultgauge_record::Span;
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+
+use super::faketime::{copy_library, find_library, ignores_preloads};
+use super::{FaultError, Kind, Mistake, Turn};
+use crate::lab::node::Fitting;
+use crate::{Node, Place};
+
+/// The library looks at its file once in each second, and never gives a time from an older look.
+const TAKES_EFFECT_WITHIN: Duration = Duration::from_millis(1100);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClockSkew {
+    by: Offset,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+struct Offset {
+    millis: i64,
+}
+
+impl TryFrom<String> for Offset {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let (sign, length) = match text.strip_prefix('-') {
+            Some(length) => (-1, length),
+            None => (1, text.strip_prefix('+').unwrap_or(&text)),
+        };
+        let Span(length) = Span::try_from(length.to_owned()).map_err(|error| error.to_string())?;
+        Ok(Self {
+            millis: sign * length.as_millis() as i64,
+        })
+    }
+}
+
+impl From<Offset> for String {
+    fn from(Offset { millis }: Offset) -> Self {
+        let sign = if millis < 0 { '-' } else { '+' };
+        format!(
+            "{sign}{}",
+            Span(Duration::from_millis(millis.unsigned_abs()))
+        )
+    }
+}
+
+#[async_trait]
+impl Kind for ClockSkew {
+    fn about(&self) -> String {
+        format!("shift the clock by {}", String::from(self.by))
+    }
+
+    fn check(&self) -> Result<(), Mistake> {
+        Mistake::unless(
+            self.by.millis != 0,
+            "by",
+            "give a millisecond or more, such as \"+60s\" or \"-10m\"",
+        )
+    }
+
+    fn obstacle(&self, program: Option<&Path>) -> Option<String> {
+        let missing =
+            || "libfaketime is not installed: `faultgauge doctor` gives the fix".to_owned();
+        program
+            .and_then(ignores_preloads)
+            .or_else(|| find_library().is_none().then(missing))
+    }
+
+    fn equip(&self, node: &Node) -> Result<(), FaultError> {
+        shift(node, 0)?;
+        copy_library(&library_file(node)).map_err(FaultError::on(node, "copy the libfaketime"))
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let shift_all = async |millis: i64| {
+            try_join_all(turn.targets.iter().map(async |node| {
+                shift(node, millis)?;
+                let read = async {
+                    while !has_read(node) {
+                        sleep(Duration::from_millis(10)).await;
+                    }
+                };
+                let _ = timeout(TAKES_EFFECT_WITHIN, read).await;
+                Ok::<_, FaultError>(has_read(node))
+            }))
+            .await
+        };
+        // A script may have started a program that the plan could not see.
+        let running = turn.targets.iter().filter_map(|node| node.pid());
+        let mut programs = running.filter_map(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok());
+        if let Some(why) = programs.find_map(|program| ignores_preloads(&program)) {
+            return Err(FaultError::NoEffect(why));
+        }
+        let mut read = shift_all(self.by.millis).await?;
+        turn.stage.injected();
+        turn.stage.hold().await;
+        for (node, read) in turn.targets.iter().zip(&mut read) {
+            *read |= has_read(node);
+        }
+        shift_all(-self.by.millis).await?;
+        let readers = turn.targets.iter().zip(read).filter(|(_, read)| *read);
+        let lines = readers.map(|(node, _)| {
+            format!(
+                "{} read a clock that was off by {}",
+                node.name,
+                String::from(self.by)
+            )
+        });
+        turn.testify(lines, "no target asked for the time meanwhile")
+    }
+}
+
+/// The sum of a server's offsets, in milliseconds.
+#[derive(Default)]
+struct Clock(AtomicI64);
+
+impl Fitting for Clock {
+    fn before_start(self: Arc<Self>, node: &Node, command: &mut Command) -> io::Result<()> {
+        command
+            .env("LD_PRELOAD", library_file(node))
+            .env("FAKETIME_TIMESTAMP_FILE", offset_file(node))
+            .env("FAKETIME_CACHE_DURATION", "0")
+            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+            // Without this, timed waits return at once, and an idle server burns every core.
+            .env("FAKETIME_FORCE_MONOTONIC_FIX", "0");
+        Ok(())
+    }
+}
+
+fn library_file(node: &Node) -> PathBuf {
+    node.place().scratch("libfaketime.so")
+}
+
+fn offset_file(node: &Node) -> PathBuf {
+    node.place().scratch("clock")
+}
+
+fn shift(node: &Node, millis: i64) -> Result<(), FaultError> {
+    let sum = node
+        .fitting::<Clock>()
+        .0
+        .fetch_add(millis, Ordering::Relaxed)
+        + millis;
+    let file = offset_file(node);
+    Place::write_scratch(&file, &format!("{:+.3}\n", sum as f64 / 1000.0))
+        .map_err(FaultError::on(node, "set the clock"))
+}
+
+/// A file starts out as never read.
+fn has_read(node: &Node) -> bool {
+    let read_at = offset_file(node)
+        .metadata()
+        .and_then(|file| file.accessed());
+    read_at.is_ok_and(|time| time != UNIX_EPOCH)
+}

@@ -1,0 +1,134 @@
+//! `full-disk`: leaves no room in a server's data folder. The evidence is that a write there fails.
+//!
+//! The folder lies on a tmpfs of its own from the first start, and that is shrunk to what it holds.
+//! So the fault costs no memory, and room that the server frees is its to use. Healing restarts
+//! the servers that gave up.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use async_trait::async_trait;
+use nix::errno::Errno;
+use nix::mount::{MsFlags, mount};
+use nix::sys::statvfs::statvfs;
+use serde::{Deserialize, Serialize};
+
+use super::{FaultError, Kind, Turn, restart};
+use crate::Node;
+use crate::lab::node::Fitting;
+
+const PLAIN: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
+/// A busy server may write or delete between the measuring and the shrinking.
+const ATTEMPTS: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FullDisk {}
+
+#[derive(Default)]
+struct Disk {
+    /// Its size in bytes when no fault holds it.
+    size: OnceLock<u64>,
+    faults: AtomicUsize,
+}
+
+impl Fitting for Disk {}
+
+#[async_trait]
+impl Kind for FullDisk {
+    fn about(&self) -> String {
+        "fill the disk".to_owned()
+    }
+
+    fn equip(&self, node: &Node) -> Result<(), FaultError> {
+        let disk = node.fitting::<Disk>();
+        if disk.size.get().is_none() {
+            let size = mount_disk(node).map_err(FaultError::on(node, "mount the disk"))?;
+            disk.size.get_or_init(|| size);
+        }
+        Ok(())
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        for node in turn.targets {
+            node.fitting::<Disk>()
+                .faults
+                .fetch_add(1, Ordering::Relaxed);
+            let size = shrink(&root(node)).map_err(FaultError::on(node, "fill the disk"))?;
+            turn.stage.evidence(format!(
+                "the disk of {} is full at {size} bytes: a write failed with ENOSPC",
+                node.name
+            ));
+        }
+        turn.stage.injected();
+        turn.stage.hold().await;
+        let mut freed = Vec::new();
+        for node in turn.targets {
+            let disk = node.fitting::<Disk>();
+            if let (1, Some(size)) = (disk.faults.fetch_sub(1, Ordering::Relaxed), disk.size.get())
+            {
+                resize(&root(node), *size).map_err(FaultError::on(node, "free the disk"))?;
+                freed.push(node.clone());
+            }
+        }
+        restart::revive(turn, &freed).await
+    }
+}
+
+fn root(node: &Node) -> PathBuf {
+    node.place().scratch("disk")
+}
+
+/// The server sees only a folder of the disk, and so none of the harness's own files on it.
+fn mount_disk(node: &Node) -> io::Result<u64> {
+    let (root, data, none) = (root(node), node.place().data_folder(), None::<&str>);
+    [&root, &data]
+        .into_iter()
+        .try_for_each(fs::create_dir_all)?;
+    mount(Some("tmpfs"), &root, Some("tmpfs"), PLAIN, none)?;
+    // A size of 0 would mean no limit, so the disk must never be empty.
+    fs::write(root.join("ballast"), "x")?;
+    fs::create_dir(root.join("data"))?;
+    mount(
+        Some(&root.join("data")),
+        &data,
+        none,
+        MsFlags::MS_BIND,
+        none,
+    )?;
+    let disk = statvfs(&root)?;
+    Ok(disk.blocks() * disk.fragment_size())
+}
+
+fn shrink(root: &Path) -> io::Result<u64> {
+    let probe = root.join("probe");
+    for _ in 0..ATTEMPTS {
+        let disk = statvfs(root)?;
+        let used = (disk.blocks() - disk.blocks_free()) * disk.fragment_size();
+        match resize(root, used) {
+            Err(Errno::EINVAL) => continue,
+            resized => resized?,
+        }
+        let written = fs::write(&probe, "x");
+        let _ = fs::remove_file(&probe);
+        match written {
+            Err(error) if error.kind() == io::ErrorKind::StorageFull => return Ok(used),
+            written => written?,
+        }
+    }
+    Err(io::Error::other("its use never stood still"))
+}
+
+fn resize(root: &Path, bytes: u64) -> nix::Result<()> {
+    let (none, size) = (None::<&str>, format!("size={bytes}"));
+    mount(
+        none,
+        root,
+        none,
+        PLAIN | MsFlags::MS_REMOUNT,
+        Some(size.as_str()),
+    )
+}

@@ -1,0 +1,46 @@
+//! `loss`: drops a share of the packets between the targets and their peers, at random. The
+//! evidence is how many were dropped, of how many.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::amount::Share;
+use super::flows::{Direction, Flow, Flows, Hook};
+use super::{FaultError, Kind, Turn};
+
+const LOTS: u32 = 1_000_000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Loss {
+    share: Share,
+    #[serde(default)]
+    direction: Direction,
+}
+
+#[async_trait]
+impl Kind for Loss {
+    fn about(&self) -> String {
+        format!("lose {} of {}", String::from(self.share), self.direction)
+    }
+
+    fn has_peers(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let last_losing_lot = (self.share.fraction() * f64::from(LOTS)).round().max(1.0) - 1.0;
+        let rule = |flow: &Flow| {
+            format!("{flow} counter numgen random mod {LOTS} <= {last_losing_lot} counter drop")
+        };
+        let counts = Flows::of(turn, self.direction)
+            .hold(turn, Hook::Input, rule)
+            .await?;
+        let lines = counts.into_iter().filter_map(|(receiver, counters)| {
+            let sum = |first: usize| counters.iter().skip(first).step_by(2).sum::<u64>();
+            let (sent, lost) = (sum(0), sum(1));
+            (lost > 0).then(|| format!("packets lost on the way to {receiver}: {lost} of {sent}"))
+        });
+        turn.testify(lines, "no packet was lost: there was too little traffic")
+    }
+}
