@@ -68,11 +68,12 @@ fn commands_run_without_namespaces_and_what_cannot_be_seen_is_not_zero() {
     let desk = Desk::new();
     let (_server, cluster) = fixture(&desk);
     write_scenario(&desk, &cluster);
-    finish(&mut without_namespaces(
+    let ran = finish(&mut without_namespaces(
         &desk,
         &["run", "test.toml", "--out", "out"],
     ))
     .expect(0);
+    assert_has(&ran.stderr, "not observed from outside: refusals, silences");
     assert_eq!(
         desk.read("trail"),
         "inject server-7 server 7 localhost $(id) ${name}; *\nconfirm\nheal\n"

@@ -65,7 +65,12 @@ impl Exec {
 #[async_trait]
 impl Kind for Exec {
     fn about(&self) -> String {
-        format!("run {}", self.inject.join(" "))
+        let quoted = |word: &String| match word.contains(char::is_whitespace) {
+            true => format!("'{word}'"),
+            false => word.clone(),
+        };
+        let words: Vec<String> = self.inject.iter().map(quoted).collect();
+        format!("run {}", words.join(" "))
     }
 
     fn holding(&self) -> Holding {

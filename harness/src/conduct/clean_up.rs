@@ -3,13 +3,18 @@
 //! Records a `Note` for the database, and `HarnessFailed` for whatever could not be undone.
 
 use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
 
 use faultgauge_record::{Event, Phase, Sink};
 use faultgauge_workloads::Load;
 use tokio::time::timeout;
 
+use super::wait::until;
 use super::{Run, retry};
 use crate::plan::REMOVES_WITHIN;
+
+const QUIET_WITHIN: Duration = Duration::from_secs(10);
+const KEEPS_TRYING_FOR: Duration = Duration::from_secs(60);
 
 /// It comes from the kernel's randomness and not from the seed, so a repeat of a run has another.
 pub(super) fn fresh_database_name() -> String {
@@ -51,8 +56,13 @@ impl Run {
             }
             Ok::<(), faultgauge_workloads::Failure>(())
         };
-        // The last third is for an attempt that hangs, so that its own error can be given.
-        let removed = timeout(REMOVES_WITHIN, retry(REMOVES_WITHIN * 2 / 3, remove_all)).await;
+        let quiet_then_remove = async {
+            // A write that is still on its way could bring its key back.
+            let is_quiet = || self.clients.connected().all(Load::is_quiet).then_some(());
+            let _ = timeout(QUIET_WITHIN, until(is_quiet)).await;
+            retry(KEEPS_TRYING_FOR, remove_all).await
+        };
+        let removed = timeout(REMOVES_WITHIN, quiet_then_remove).await;
         removed
             .map_err(|_| "no server answered".to_owned())?
             .map_err(|error| error.to_string())

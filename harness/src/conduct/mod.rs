@@ -5,6 +5,7 @@ mod clients;
 mod dumps;
 mod inner;
 mod ladder;
+mod launch;
 mod recorder;
 mod select;
 mod servers;
@@ -28,7 +29,6 @@ pub use inner::{run_job, try_lab};
 
 use crate::job::Job;
 use crate::observe::Observers;
-use crate::plan::Plan;
 use clients::Clients;
 use recorder::Recorder;
 use servers::Servers;
@@ -60,22 +60,7 @@ impl Run {
         recorder.event(Event::Phase(Phase::SetUp));
         let sink: Arc<dyn Sink> = recorder.clone();
         let servers = Arc::new(Servers::new(Arc::clone(&job), folder, Arc::clone(&sink)));
-        let Plan {
-            cluster, system, ..
-        } = &job.plan;
-        let (program, lab_sink) = (servers.clone(), Arc::clone(&sink));
-        let lab = if cluster.is_attached() {
-            Lab::attach(cluster.remotes(system), folder, program, lab_sink).await
-        } else {
-            Lab::build(
-                cluster.places(system),
-                cluster.names,
-                folder,
-                program,
-                lab_sink,
-            )
-            .await
-        };
+        let lab = launch::lab_for(&job.plan, folder, servers.clone(), Arc::clone(&sink)).await;
         let lab = lab.map_err(|error| error.to_string())?;
         Ok(Self {
             observers: servers.observe(&lab),
@@ -137,30 +122,6 @@ impl Run {
             self.take_dumps().await;
         }
         self.verify(&ledgers).await;
-        Ok(())
-    }
-
-    async fn launch(&self) -> Result<(), String> {
-        if !self.job.plan.cluster.is_attached() {
-            step::equip(self)?;
-            let started = self.lab.start(self.lab.nodes()).await;
-            return started.map_err(|error| error.to_string());
-        }
-        let servers = self.lab.nodes().iter().map(|node| {
-            format!(
-                "{} is attached at {}",
-                node.name,
-                clients::contact(node, false)
-            )
-        });
-        let database = self
-            .database()
-            .map(|name| format!("the run's data goes into a new database, {name}"));
-        for text in servers.chain(database) {
-            self.recorder.event(Event::Note { text });
-        }
-        // Should the run be killed, the record has to say what it left behind.
-        self.recorder.flush();
         Ok(())
     }
 
