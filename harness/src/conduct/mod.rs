@@ -103,9 +103,10 @@ impl Run {
             self.clients.connected().for_each(Load::stop);
             self.recorder.event(Event::Phase(Phase::Verifying));
             self.over.send_replace(true);
-            Ok(join_all(self.clients.connected().map(Load::drain)).await)
+            join_all(self.clients.connected().map(Load::drain)).await;
+            Ok(())
         };
-        let (_, _, ledgers) = tokio::try_join!(late_loads, async { Ok(steps.await) }, time)?;
+        tokio::try_join!(late_loads, async { Ok(steps.await) }, time)?;
 
         // A probe that hung in the last seconds would pass for a client that never recovered.
         let probes = self
@@ -121,7 +122,7 @@ impl Run {
         {
             self.take_dumps().await;
         }
-        self.verify(&ledgers).await;
+        self.verify().await;
         Ok(())
     }
 

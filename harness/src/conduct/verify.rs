@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use faultgauge_record::{Event, Sink, Standing};
-use faultgauge_workloads::{Ledger, Load, Workload, try_fresh};
+use faultgauge_workloads::{Load, Workload, try_fresh};
 use futures_util::future::try_join_all;
 
 use super::{Run, SETTLES_WITHIN, retry};
@@ -15,7 +15,7 @@ use crate::plan::single_op_workload;
 const WORKS_WITHIN: Duration = Duration::from_secs(75);
 
 impl Run {
-    pub(super) async fn verify(&self, _drained: &[Ledger]) {
+    pub(super) async fn verify(&self) {
         let applies = |check: Standing| self.job.plan.standing.contains(&check);
         let record = |check: Standing, found: Result<&str, String>| {
             let (holds, observed) = (found.is_ok(), found.map_or_else(|why| why, str::to_owned));
