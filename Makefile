@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 # Builds, and runs chaos on a real Fluss cluster.
 demo:
@@ -8,7 +8,7 @@ demo:
 	cargo build --release --locked
 	cargo run --release --locked --quiet -- run fluss/tour
 
-# Includes runs on real Fluss and OpenSearch.
+# Includes runs on real servers.
 test:
 	@scripts/set-up.sh test
 	cargo test --workspace --locked --no-fail-fast
@@ -17,4 +17,10 @@ lint:
 	@scripts/set-up.sh lint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh benches/*/*.sh
+
+# Measures the load generator against its peers, in about 20 minutes. Keep the machine idle.
+bench:
+	@scripts/set-up.sh bench
+	cargo build --release --locked
+	python3 benches/load/run.py $(PARTS)

@@ -99,7 +99,8 @@ fi
 has_rust || install_rust
 if [[ $goal == bench ]] && ! command -v oha >/dev/null; then
   echo "Installing oha with cargo"
-  cargo install oha
+  # Its newest dependencies name a newer Rust than they need.
+  cargo install oha --ignore-rust-version
 fi
 if [[ $goal == lint ]] && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing clippy and rustfmt"

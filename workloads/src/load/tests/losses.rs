@@ -153,7 +153,8 @@ async fn drawn_keys_are_read_back_too() {
         let (rig, mut drawn) = (Rig::new(), workload(&[("put", 1)]));
         (drawn.rate, drawn.keys, drawn.shape.key_order) = (5e4, Some(1000), key_order);
         let ledger = rig.run(drawn, 1000).await;
-        let (keys, first) = (rig.state().rows.len(), rig.requests()[0].key);
+        let first = rig.requests()[0].key;
+        let keys = rig.state().rows.len();
         assert_eq!(audit(&rig, &ledger, PATIENT).await, (keys, vec![], 0));
         rig.state().rows.remove(&first);
         assert_eq!(audit(&rig, &ledger, PATIENT).await, (keys, vec![first], 0));
