@@ -99,8 +99,7 @@ fi
 has_rust || install_rust
 if [[ $goal == bench ]] && ! command -v oha >/dev/null; then
   echo "Installing oha with cargo"
-  # Its newest dependencies name a newer Rust than they need.
-  cargo install oha --ignore-rust-version
+  cargo install --locked oha
 fi
 if [[ $goal == lint ]] && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing clippy and rustfmt"
