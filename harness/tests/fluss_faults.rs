@@ -78,13 +78,16 @@ fn a_rule_is_in_force_at_each_start_and_a_torn_log_loses_writes() {
         r#"
         duration = "settled.end"
         cluster.config."zookeeper.client.session-timeout" = "4s"
-        load.writes = {{ op = "put", data = "orders", rate = "50/s" }}
+        # A lone replica falls back to its last checkpoint, so a kill alone could lose writes too.
+        cluster.config."log.replica.high-watermark.checkpoint-interval" = "100ms"
+        load.writes = {{ op = "put", data = "orders", rate = "50/s", timeout = "10s" }}
         [step]
         each = {{ at = "0s", {starts}, delay = "10ms", from = "first-start", until = "tear.end" }}
         first = {{ at = "0s", {starts}, delay = "10ms", from = "first-start", once = true }}
         next = {{ at = "0s", {starts}, delay = "10ms", until = "tear.end" }}
         written = {{ at = "next.on + 2s", wait = {{ outcome = "ok", of = "writes" }} }}
-        tear = {{ at = "written.end", fault = "truncate-files", nodes = "tablet", files = "**/*.log", by = "50%", stop = "SIGKILL" }}
+        rest = {{ at = "written.end + 1s", idle = "writes" }}
+        tear = {{ at = "rest.on + 2s", fault = "truncate-files", nodes = "tablet", files = "**/*.log", by = "10B", stop = "SIGKILL" }}
         settled = {{ at = "tear.end", wait = "settled" }}"#
     );
     let (desk, summary) = run(&scenario, 1);
@@ -97,6 +100,7 @@ fn a_rule_is_in_force_at_each_start_and_a_torn_log_loses_writes() {
         &evidence(&summary, "tear"),
         "orders-0/log-0/00000000000000000000.log from",
     );
+    assert_has(&log, "Corruption found in segment 0");
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
     let writes = |field: &str| summary["writes"][field].as_u64().unwrap();
     assert!(writes("lost") < writes("acknowledged"));
