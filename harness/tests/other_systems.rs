@@ -1,20 +1,10 @@
-//! Runs on real etcd.
+//! Runs on real etcd, Kafka and Redis, and what a user's own system file can and cannot say.
 
 mod common;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use common::{Desk, total};
+use common::{Desk, FIXTURE, assert_has, entry, failed_checks, total, turn};
+use regex::Regex;
 use serde_json::Value;
-
-/// Clusters take turns, so that none starves another.
-fn desk() -> (Desk, MutexGuard<'static, ()>) {
-    static MACHINE: Mutex<()> = Mutex::new(());
-    (
-        Desk::new(),
-        MACHINE.lock().unwrap_or_else(PoisonError::into_inner),
-    )
-}
 
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
@@ -22,14 +12,9 @@ fn number(value: &Value) -> f64 {
 
 #[test]
 fn the_etcd_tour_passes_and_each_put_is_one_proposal() {
-    let (desk, _turn) = desk();
+    let (desk, _turn) = (Desk::new(), turn());
     let summary = desk.run(&["etcd/tour"], 0);
-    assert!(
-        summary["system"]["version"]
-            .as_str()
-            .unwrap()
-            .starts_with("3.")
-    );
+    assert_has(summary["system"]["version"].as_str().unwrap(), "3.");
     assert_eq!(summary["writes"]["lost"], 0);
     let writes = &summary["loads"][0];
     let (ok, unknown) = (number(&writes["ok"]), number(&writes["unknown"]));
@@ -39,5 +24,210 @@ fn the_etcd_tour_passes_and_each_put_is_one_proposal() {
     assert!(
         (ok - 100.0..ok + unknown + 50.0).contains(&proposals),
         "{proposals} proposals for {writes}"
+    );
+}
+
+/// How often the controller made an ISR shorter, by the lengths of the lists in its log.
+fn shortened_isrs(desk: &Desk) -> f64 {
+    let change = Regex::new(r"partition change for .* isr: \[(.*?)\] -> \[(.*?)\]").unwrap();
+    let log = desk.read("out/nodes/controller-1/server.log");
+    let changes = change.captures_iter(&log);
+    changes.filter(|isr| isr[2].len() < isr[1].len()).count() as f64
+}
+
+#[test]
+fn the_kafka_tour_passes_and_tells_shrinks_from_removals() {
+    let (desk, _turn) = (Desk::new(), turn());
+    let summary = desk.run(&["kafka/tour"], 0);
+    let [shrinks, removals, expands] =
+        ["isr_shrinks", "isr_removals", "isr_expands"].map(|name| total(&summary, name));
+    // The killed broker was in all six ISRs.
+    assert_eq!(removals, 6.0);
+    assert_eq!(shrinks + removals, shortened_isrs(&desk));
+    assert_eq!(expands, shrinks + removals);
+    assert!(total(&summary, "metadata_writes") >= 2.0 * expands);
+    assert_eq!(
+        ["leaves", "joins"].map(|name| total(&summary, name)),
+        [1.0; 2]
+    );
+    assert!(number(&summary["signals"]["under_replicated"]["max"]) > 0.0);
+    assert!(number(&summary["signals"]["control_queue_time"]["max"]) > 0.0);
+    assert!(number(&summary["writes"]["acknowledged"]) > 2000.0);
+}
+
+#[test]
+fn kafka_evicts_followers_only_after_their_grace() {
+    let (desk, _turn) = (Desk::new(), turn());
+    let within = desk.run(&["kafka/isr-grace"], 0);
+    assert_eq!(shortened_isrs(&desk), 0.0);
+    // The topic and its six partitions.
+    assert_eq!(total(&within, "metadata_writes"), 7.0);
+
+    let beyond = desk.run(&["kafka/isr-grace", "--set", "step.hold.delay=20s"], 1);
+    assert_eq!(failed_checks(&beyond), ["no-eviction"]);
+    assert_eq!(total(&beyond, "isr_shrinks"), shortened_isrs(&desk));
+    assert!(shortened_isrs(&desk) >= 6.0);
+}
+
+#[test]
+fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
+    let (desk, _turn) = (Desk::new(), turn());
+    let summary = desk.run(&["kafka/lost-writes"], 1);
+    assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
+}
+
+#[test]
+fn the_guides_redis_loses_writes_only_without_its_append_only_file() {
+    let (desk, _turn) = (Desk::new(), turn());
+    let crash = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/crash.toml");
+    let durable = desk.run(&[crash], 0);
+    assert_eq!(total(&durable, "links_lost"), 2.0);
+    assert_eq!(total(&durable, "full_syncs"), 2.0);
+    assert_eq!(number(&durable["signals"]["under_replicated"]["max"]), 2.0);
+    let short = "duration=crash.end";
+    let forgetful = ["--set", "cluster.config.appendonly=no", "--set", short];
+    let summary = desk.run(&[&[crash], &forgetful[..]].concat(), 1);
+    assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
+    assert!(number(&summary["writes"]["lost"]) > 100.0);
+}
+
+#[test]
+fn each_piece_of_the_guide_is_in_the_example() {
+    let guide = include_str!("../../docs/adding-a-system.md");
+    let example = [
+        include_str!("../../examples/redis/redis.toml"),
+        include_str!("../../examples/redis/crash.toml"),
+    ]
+    .concat();
+    let blocks = guide.split("```toml\n").skip(1);
+    let lines: Vec<&str> = blocks
+        .flat_map(|block| block.lines().take_while(|line| *line != "```"))
+        .collect();
+    assert!(lines.len() > 30);
+    lines.iter().for_each(|line| assert_has(&example, line));
+}
+
+#[test]
+fn json_from_a_command_says_who_is_ready_and_who_leads() {
+    let desk = Desk::new();
+    // It is not ready when it is first asked, and the server with id 2 leads.
+    let script = r#"echo asked >> asked
+        echo "{\"asked\": $(wc -l < asked), \"id\": $1}" | sed 's/"asked": 1,/"asked": 0,/'"#;
+    desk.write("state.sh", script);
+    let role = r#"ready = { series = "asked" }
+        leader = { series = "id", is = 2 }
+        initialize = ["sh", "-c", "echo formatted; touch {data}/mark"]"#;
+    let source = r#"
+        [source.state]
+        roles = ["server"]
+        command = ["sh", "{here}/state.sh", "{id}"]
+        read.json.series = { asked.at = "/asked", id.at = "/id" }"#;
+    let system = desk
+        .read("fixture.toml")
+        .replace("ready = 'listening on'", role)
+        + source;
+    desk.write("fixture.toml", system);
+    let step = r#"[step]
+        kill = { at = "0s", fault = "kill", nodes = "leader:server" }"#;
+    desk.write("s.toml", format!("duration = 'kill.end'{FIXTURE}{step}"));
+    let summary = desk.run(&["s.toml", "--set", "cluster.nodes.server=3"], 0);
+    assert_eq!(
+        entry(&summary["faults"], "step", "kill")["nodes"][0],
+        "server-2"
+    );
+    let log = desk.read("out/nodes/server-2/server.log");
+    assert_eq!(log.matches("formatted").count(), 1, "{log}");
+
+    let never = desk.read("fixture.toml").replace(
+        r#"ready = { series = "asked" }"#,
+        "ready = { series = \"id\", is = 9 }\nready_within = \"1s\"",
+    );
+    desk.write("fixture.toml", never);
+    let ran = desk
+        .faultgauge(&["run", "s.toml", "--out", "never"])
+        .expect(4);
+    assert_has(&ran.stderr, "was not ready within 1s");
+}
+
+#[test]
+fn a_mistake_in_a_system_file_is_shown_at_its_line_with_the_fix() {
+    let desk = Desk::new();
+    for (system, right, wrong, expected) in [
+        ("etcd", "{list.peers}", "{list.peer}", "`{list.peers}`"),
+        ("etcd", "{name}=http", "{data}=http", "an item may hold"),
+        (
+            "etcd",
+            "ready = { series",
+            "ready = { serie",
+            "unknown key `serie`",
+        ),
+        (
+            "etcd",
+            "\"etcd_server_is_leader\" }",
+            "\"etcd_server_proposals_committed_total\" }",
+            "not be `cluster_wide`",
+        ),
+        (
+            "etcd",
+            "{ path = \"/metrics\",",
+            "{",
+            "one of `path`, `send` and `command`",
+        ),
+        (
+            "etcd",
+            "program = \"etcd\"",
+            "",
+            "one of `maven` and `program`",
+        ),
+        (
+            "etcd",
+            "files.\"etcd.yaml\"",
+            "files.\"{data}/../x\"",
+            "must stay inside",
+        ),
+        (
+            "etcd",
+            "[artifact.etcd]",
+            "config_line = '{key}'\n[artifact.etcd]",
+            "`{key}` and `{value}`",
+        ),
+        ("kafka", "(?<from>", "(", "the lists `from` and `to`"),
+        (
+            "kafka",
+            "leader = \"controller-leads\"",
+            "",
+            "a `role` that has a `leader`",
+        ),
+        ("kafka", "by_bucket = true", "", "they need `by_bucket`"),
+        (
+            "kafka",
+            "drop = \"create-topic\"",
+            "drop = \"scan\"",
+            "that is no create",
+        ),
+    ] {
+        let text = desk.faultgauge(&["show", system]).stdout;
+        assert_has(&text, right);
+        desk.write("mine.toml", text.replacen(right, wrong, 1));
+        let ran = desk.faultgauge(&["check", "mine.toml"]).expect(2);
+        assert_has(&ran.stderr, expected);
+        assert_has(&ran.stderr, "^");
+    }
+}
+
+#[test]
+fn a_server_that_is_not_installed_is_bad_input() {
+    let desk = Desk::new();
+    let etcd = desk.faultgauge(&["show", "etcd"]).stdout;
+    desk.write(
+        "mine.toml",
+        etcd.replace("program = \"etcd\"", "program = \"no-such-etcd\""),
+    );
+    let tour = ["run", "etcd/tour", "--set", "cluster.system=mine.toml"];
+    assert_has(&desk.faultgauge(&tour).expect(2).stderr, "with --dist");
+    let in_empty_folder = [&tour[..], &["--dist", "."]].concat();
+    assert_has(
+        &desk.faultgauge(&in_empty_folder).expect(2).stderr,
+        "has no file like",
     );
 }

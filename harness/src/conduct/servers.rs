@@ -87,10 +87,10 @@ impl Servers {
             *value = values.fill(value).map_err(io::Error::other)?;
         }
         settings.extend(plan.cluster.config.0.clone());
-        Ok(settings
-            .iter()
-            .map(|(name, value)| format!("{name}: {value}\n"))
-            .collect())
+        let lines = (settings.iter()).map(|(name, value)| plan.system.config_line(name, value));
+        lines
+            .map(|line| Ok(line.map_err(io::Error::other)? + "\n"))
+            .collect()
     }
 
     /// Only the server itself gets the agent and the scenario's JVM flags.
@@ -165,6 +165,7 @@ impl Program for Servers {
     fn prepare(&self, server: &Place, cluster: &[Place]) -> io::Result<Launch> {
         let plan = &self.job.plan;
         let role = &plan.system.role[&server.role];
+        self.leaders.restart(server);
         let folder = self.run_folder.join(folder_of(&server.name));
         let values = self.placeholders(server, cluster, &folder);
         let config = self.config_lines(role, &values)?;
@@ -214,7 +215,8 @@ impl Program for Servers {
             .iter()
             .filter(|(_, log)| log.role.as_ref().is_none_or(|own| *own == node.role))
         {
-            let Some(found) = log.pattern.0.captures(line) else {
+            let counts = |_: &_| !log.leader_only || self.leaders.includes(node);
+            let Some(found) = log.find(line).filter(counts) else {
                 continue;
             };
             if role.leader.as_ref().and_then(Sign::line) == Some(name) {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
 
-use faultgauge_faults::Node;
+use faultgauge_faults::{Node, Place};
 
 #[derive(Default)]
 pub struct Leaders(Mutex<HashMap<String, Claims>>);
@@ -16,6 +16,20 @@ impl Leaders {
     /// The server that last took the lead. It may be down by now.
     pub fn of(&self, role: &str) -> Option<String> {
         self.by_role().get(role)?.leader.clone()
+    }
+
+    /// Whether its present process is the one that leads.
+    pub fn includes(&self, node: &Node) -> bool {
+        self.by_role().get(&node.role).is_some_and(|claims| {
+            claims.leader.as_ref() == Some(&node.name) && claims.standing.contains(&node.name)
+        })
+    }
+
+    /// What the server's last process claimed does not hold for its next.
+    pub fn restart(&self, server: &Place) {
+        if let Some(claims) = self.by_role().get_mut(&server.role) {
+            claims.hear(&server.name, false);
+        }
     }
 
     /// The server has logged that it takes the lead.

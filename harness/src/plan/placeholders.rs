@@ -40,6 +40,19 @@ impl Placeholders<'_> {
         template::fill(item, |name| self.identity(of, name))
     }
 
+    /// The placeholders that have a value here, for a message.
+    pub fn names(&self) -> Vec<String> {
+        let plain = "name id host ip port folder here data tmp shared config".split(' ');
+        let of_roles = ["names", "hosts", "ips", "endpoints"].map(|kind| format!("{kind}.ROLE"));
+        (plain
+            .filter(|name| self.value_of(name).is_some())
+            .map(str::to_owned))
+        .chain(of_roles)
+        .chain(self.artifacts.keys().map(|name| format!("artifact.{name}")))
+        .chain(self.system.list.keys().map(|name| format!("list.{name}")))
+        .collect()
+    }
+
     /// The server's data, and its temporary files. Both outlive a restart, and neither the run.
     pub fn scratch_folders(&self) -> [PathBuf; 2] {
         let tmp = Path::new(SCRATCH).join(&self.server.name).join("tmp");

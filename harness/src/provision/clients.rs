@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cache, Found, Servers, cache, dist, java, maven, visible_in_lab};
 use crate::failure::Failure;
-use crate::plan::BuildChoice;
-use crate::spec::system::System;
+use crate::plan::{BuildChoice, ClientChoice, Plan};
+use crate::spec::system::{Driver, System};
 
 /// An external client. One process serves every load that names it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -18,6 +18,23 @@ pub struct ClientProgram {
     /// Where it starts. `None` is its own folder in the run folder.
     pub folder: Option<PathBuf>,
     pub is_jvm: bool,
+}
+
+/// The system's own probe, if it has one, and each load's client.
+pub(super) fn wanted(plan: &Plan) -> Vec<(String, ClientChoice)> {
+    let own = match &plan.system.driver {
+        Driver::Probe(probe) => Some(match &probe.command {
+            Some(words) => ClientChoice::Exec {
+                words: words.clone(),
+                folder: plan.system.here.clone().unwrap_or_default(),
+            },
+            None => ClientChoice::Java(plan.cluster.build.clone()),
+        }),
+        Driver::Fluss | Driver::Http(_) => None,
+    };
+    let of_loads = (plan.loads.iter()).map(|load| (load.client_name.clone(), load.client.clone()));
+    let own = own.map(|client| (Driver::CLIENT.to_owned(), client));
+    own.into_iter().chain(of_loads).collect()
 }
 
 pub(super) fn java(
@@ -39,23 +56,17 @@ pub(super) fn java(
             version.clone(),
         ),
         (BuildChoice::Path(folder), Some(pattern)) if folder.is_dir() => {
-            (dist::find(folder, &pattern.0)?, None)
+            (dist::find(folder, &spec.artifact, &pattern.0)?, None)
         }
-        (BuildChoice::Path(path), _) => (
-            Found {
-                sha256: cache::sha256_of_file(path)?,
-                path: path.clone(),
-            },
-            None,
-        ),
+        (BuildChoice::Path(path), _) => (Found::at(path)?, None),
     };
     visible_in_lab(&jar.path)?;
-    let (classes, main_class) = java::build_probe(cache, spec.probe, &jar, *major)?;
-    let class_path = [&classes, &jar.path]
-        .into_iter()
-        .chain(spec.with.iter().map(|name| &servers.artifacts[name]));
-    let class_path = std::env::join_paths(class_path)
-        .map_err(|_| Failure::BadInput("Java cannot use a path that holds a colon".to_owned()))?;
+    let others = spec.with.iter().map(|name| &servers.artifacts[name]);
+    let libraries: Vec<&PathBuf> = [&jar.path].into_iter().chain(others).collect();
+    let mut class_path = java::class_path(&libraries)?;
+    let (classes, main_class) = java::build_probe(cache, spec.probe, &jar, &class_path, *major)?;
+    class_path.push(":");
+    class_path.push(classes);
     let mut words = vec![java.display().to_string()];
     words.extend(spec.flags.iter().cloned());
     // Stdout carries the protocol, so thread dumps and warnings have to go elsewhere.

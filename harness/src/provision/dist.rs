@@ -8,6 +8,7 @@ use walkdir::WalkDir;
 use super::Found;
 use super::cache::sha256_of_file;
 use crate::failure::Failure;
+use crate::spec::system::Artifact;
 
 /// What Maven leaves beside a jar, and is not the jar.
 const BY_PRODUCTS: [&str; 4] = [
@@ -17,8 +18,17 @@ const BY_PRODUCTS: [&str; 4] = [
     "-test-sources.jar",
 ];
 
+/// An artifact with dependencies is the whole folder that holds its jar.
+pub fn find(folder: &Path, artifact: &Artifact, pattern: &Regex) -> Result<Found, Failure> {
+    let found = find_file(folder, pattern)?;
+    match found.path.parent().filter(|_| artifact.dependencies) {
+        Some(jars) => Found::at(jars),
+        None => Ok(found),
+    }
+}
+
 /// `pattern` is matched against each file's path inside the folder.
-pub fn find(folder: &Path, pattern: &Regex) -> Result<Found, Failure> {
+fn find_file(folder: &Path, pattern: &Regex) -> Result<Found, Failure> {
     let bad =
         |problem: String| Failure::BadInput(format!("the build at {} {problem}", folder.display()));
     if !folder.is_dir() {

@@ -1,14 +1,15 @@
 //! Finds the JDK's tools, and builds the Java probe against a client jar.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use faultgauge_faults::find_tool;
-use faultgauge_workloads::external::FLUSS_PROBE;
+use faultgauge_workloads::external::{FLUSS_PROBE, KAFKA_PROBE};
 
 use super::Found;
-use super::cache::{Cache, sha256_of_texts};
+use super::cache::{Cache, jars_in, sha256_of_texts};
 use crate::failure::Failure;
 use crate::spec::system::Probe;
 use crate::terminal;
@@ -49,15 +50,30 @@ fn major_version(banner: &str) -> Option<u32> {
         .ok()
 }
 
+/// A folder stands for the jars in it.
+pub fn class_path(libraries: &[&PathBuf]) -> Result<OsString, Failure> {
+    let mut jars = Vec::new();
+    for &library in libraries {
+        match library.is_dir() {
+            true => jars.extend(jars_in(library)?),
+            false => jars.push(library.clone()),
+        }
+    }
+    std::env::join_paths(jars)
+        .map_err(|_| Failure::BadInput("Java cannot use a path that holds a colon".to_owned()))
+}
+
 /// Returns the folder of the probe's classes, and its main class.
 pub fn build_probe(
     cache: &Cache,
     probe: Probe,
     client: &Found,
+    class_path: &OsStr,
     java_major: u32,
 ) -> Result<(PathBuf, &'static str), Failure> {
     let (sources, main_class) = match probe {
         Probe::Fluss => (FLUSS_PROBE, "FlussProbe"),
+        Probe::Kafka => (KAFKA_PROBE, "KafkaProbe"),
     };
     let release = java_major.to_string();
     let identity = sha256_of_texts(
@@ -75,7 +91,7 @@ pub fn build_probe(
         }
         let output = Command::new(&javac)
             .args(["-Xlint:all", "-proc:none", "-encoding", "UTF-8", "-Xmaxerrs", "3", "-d", ".", "-cp"])
-            .arg(&client.path)
+            .arg(class_path)
             .args(sources.iter().map(|(name, _)| name))
             .current_dir(folder)
             .output()

@@ -45,15 +45,25 @@ struct Found {
     sha256: String,
 }
 
+impl Found {
+    /// A file, or a folder of jars.
+    fn at(path: &Path) -> Result<Self, Failure> {
+        let sha256 = match path.is_dir() {
+            true => cache::sha256_of_jars(path)?,
+            false => cache::sha256_of_file(path)?,
+        };
+        let path = path.to_owned();
+        Ok(Self { path, sha256 })
+    }
+}
+
 impl Software {
     pub fn for_plan(plan: &Plan) -> Result<Self, Failure> {
         let (cache, system) = (Cache::locate()?, &plan.system);
         visible_in_lab(cache.root())?;
+        let wanted = clients::wanted(plan);
         let uses_java = (system.commands().flatten()).any(|word| word == Role::JAVA)
-            || plan
-                .loads
-                .iter()
-                .any(|load| matches!(load.client, ClientChoice::Java(_)));
+            || (wanted.iter()).any(|(_, client)| matches!(client, ClientChoice::Java(_)));
         let java = uses_java
             .then(|| find_java(system.jvm.as_ref().map_or(0, |jvm| jvm.needs)))
             .transpose();
@@ -77,9 +87,8 @@ impl Software {
             }
         }
         let mut clients: Vec<ClientProgram> = Vec::new();
-        for load in &plan.loads {
-            let name = load.client_name.clone();
-            match &load.client {
+        for (name, client) in wanted {
+            match &client {
                 _ if clients.iter().any(|client| client.build.name == name) => {}
                 ClientChoice::Native => {}
                 ClientChoice::Java(build) => {
@@ -176,7 +185,7 @@ fn servers(cache: &Cache, system: &System, choice: &BuildChoice) -> Result<Serve
         let is_zip = artifact.maven.ends_with(":zip");
         let found = match (choice, &artifact.dist) {
             (BuildChoice::Path(folder), Some(pattern)) => {
-                let found = dist::find(folder, &pattern.0)?;
+                let found = dist::find(folder, artifact, &pattern.0)?;
                 if is_zip {
                     Found {
                         path: folder.clone(),

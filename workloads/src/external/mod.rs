@@ -4,23 +4,27 @@
 //! `docs/drivers.md` is the reference for the protocol.
 
 mod clients;
+mod errand;
 mod labels;
+mod native;
 mod outbox;
 mod probe;
 mod process;
 mod protocol;
 mod supervisor;
 
+pub use native::{ProbeDriver, ProbeSpec};
 pub use probe::{Probe, ProbeError};
 
-macro_rules! fluss_sources {
-    ($($file:literal),*) => {
-        &[$(($file, include_str!(concat!("../../probes/fluss/", $file)))),*]
+macro_rules! sources {
+    ($folder:literal: $($file:literal),*) => {
+        &[$(($file, include_str!(concat!("../../probes/", $folder, "/", $file)))),*]
     };
 }
 
 /// The Java probe for Fluss, as file names and sources. Its main class is `FlussProbe`.
-pub const FLUSS_PROBE: &[(&str, &str)] = fluss_sources![
+pub const FLUSS_PROBE: &[(&str, &str)] = sources![
+    "fluss":
     "Calls.java",
     "Client.java",
     "Errors.java",
@@ -29,4 +33,14 @@ pub const FLUSS_PROBE: &[(&str, &str)] = fluss_sources![
     "Output.java",
     "Scanner.java",
     "Settings.java"
+];
+
+/// The Java probe for Kafka. Its main class is `KafkaProbe`.
+pub const KAFKA_PROBE: &[(&str, &str)] = sources![
+    "kafka":
+    "AdminCalls.java",
+    "Client.java",
+    "KafkaProbe.java",
+    "Scanner.java",
+    "Wire.java"
 ];

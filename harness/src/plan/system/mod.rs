@@ -4,12 +4,13 @@ mod reading;
 mod templates;
 
 use faultgauge_record::SignalKind;
+use faultgauge_workloads::external::ProbeSpec;
 use indexmap::IndexMap;
 
 use super::signals;
 use crate::failure::Failure;
 use crate::input::{Document, Key, Problem, Settings, check_name};
-use crate::spec::system::{Artifact, Role, System};
+use crate::spec::system::{Artifact, Driver, Role, System};
 
 pub fn read_system(document: &Document) -> Result<System, Failure> {
     let mut system: System = document.read()?;
@@ -38,6 +39,9 @@ fn check(system: &System) -> Result<(), Problem> {
         .driver
         .native()
         .map_err(|error| Key::new(["driver"]).problem(error))?;
+    if let Driver::Probe(probe) = &system.driver {
+        check_probe(system, probe)?;
+    }
     for (name, artifact) in &system.artifact {
         let key = Key::new(["artifact", name]);
         check_artifact(&key, artifact)?;
@@ -48,12 +52,11 @@ fn check(system: &System) -> Result<(), Problem> {
         }
     }
     for (name, feature) in &system.feature {
-        known(
-            &Key::new(["feature", name, "artifact"]),
-            "artifact",
-            &feature.artifact,
-            &system.artifact,
-        )?;
+        let key = Key::new(["feature", name, "artifact"]);
+        let artifact = known(&key, "artifact", &feature.artifact, &system.artifact)?;
+        if artifact.dependencies || artifact.program.is_some() {
+            return Err(key.problem("a feature is looked for in a single jar"));
+        }
     }
     if let Some(agent) = system.jvm.as_ref().and_then(|jvm| jvm.agent.as_ref()) {
         known(
@@ -78,7 +81,8 @@ fn check(system: &System) -> Result<(), Problem> {
         check_role(name, role)?;
     }
     if !system.role.values().any(|role| role.serves_clients) {
-        return Err(Key::new(["role"]).problem("no role has `serves_clients = true`"));
+        return Err(Key::new(["role"])
+            .problem("give the role that clients connect to `serves_clients = true`"));
     }
     reading::check(system)?;
     templates::check(system)?;
@@ -91,10 +95,26 @@ fn check(system: &System) -> Result<(), Problem> {
     signals::plan(system, &Settings::default()).map(drop)
 }
 
+fn check_probe(system: &System, probe: &ProbeSpec) -> Result<(), Problem> {
+    let key = Key::new(["driver", "probe"]);
+    (probe.check()).map_err(|(part, why)| key.join(part).problem(why))?;
+    match (&probe.command, &system.java_client) {
+        (None, None) => Err(key.problem("give the probe's `command`")),
+        (Some(words), _) if words.is_empty() => {
+            Err(key.join("command").problem("the command is empty"))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn check_artifact(key: &Key, artifact: &Artifact) -> Result<(), Problem> {
     match (&artifact.program, artifact.maven.is_empty()) {
         (None, false) if artifact.version_flag.is_some() => {
             return Err(key.join("version_flag").problem("only a `program` has one"));
+        }
+        _ if artifact.dependencies && artifact.maven.split(':').count() != 3 => {
+            let why = "only a jar has any: give `maven` as GROUP:NAME:VERSION";
+            return Err(key.join("dependencies").problem(why));
         }
         (None, false) => {}
         (Some(_), true) if !artifact.sha256.is_empty() => {

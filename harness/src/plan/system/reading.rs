@@ -4,13 +4,11 @@ use super::known;
 use crate::input::{Key, Problem};
 use crate::observe::process;
 use crate::plan::signals::source_of;
-use crate::spec::system::{Condition, Format, Sign, Source, System};
+use crate::spec::system::{Condition, Format, LogPattern, Sign, Source, System};
 
 pub(super) fn check(system: &System) -> Result<(), Problem> {
     for (name, log) in &system.log {
-        if let Some(role) = &log.role {
-            known(&Key::new(["log", name, "role"]), "role", role, &system.role)?;
-        }
+        check_log(system, &Key::new(["log", name]), log)?;
     }
     for (name, source) in &system.source {
         check_source(system, name, source)?;
@@ -29,6 +27,23 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
             }
             None => {}
         }
+    }
+    Ok(())
+}
+
+fn check_log(system: &System, key: &Key, log: &LogPattern) -> Result<(), Problem> {
+    let role = (log.role.as_ref()).map(|role| known(&key.join("role"), "role", role, &system.role));
+    let leader = role.transpose()?.and_then(|role| role.leader.as_ref());
+    if log.leader_only && leader.is_none() {
+        return Err(key
+            .join("leader_only")
+            .problem("this needs a `role` that has a `leader`"));
+    }
+    let captures = |group| log.pattern.0.capture_names().any(|own| own == Some(group));
+    if log.change.is_some() && !(captures("from") && captures("to")) {
+        return Err(key
+            .join("change")
+            .problem("the pattern has to capture the lists `from` and `to`"));
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use super::known;
 use crate::input::{Key, Problem, Settings};
 use crate::plan::Placeholders;
 use crate::spec::system::{Role, System};
+use crate::spec::template::UnknownPlaceholder;
 
 pub(super) fn check(system: &System) -> Result<(), Problem> {
     let place = |role: &String| Place {
@@ -44,6 +45,14 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
                 key.join("item").problem(format_args!("{error}: {those}"))
             })?;
     }
+    if !system
+        .config_line("{key}", "{value}")
+        .is_ok_and(|line| line.contains("{key}") && line.contains("{value}"))
+    {
+        let why = "write one line with `{key}` and `{value}`, such as \"{key}={value}\"";
+        return Err(Key::new(["config_line"]).problem(why));
+    }
+    settings(values, &Key::new(["small", "config"]), &system.small.config)?;
     settings(values, &Key::new(["config"]), &system.config)?;
     settings(
         values,
@@ -76,7 +85,11 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
 }
 
 fn fill(values: Placeholders<'_>, key: &Key, template: &str) -> Result<(), Problem> {
-    (values.fill(template).map(drop)).map_err(|error| key.problem(error))
+    let unknown = |error: UnknownPlaceholder| {
+        let names = values.names().into_iter().map(|name| format!("{{{name}}}"));
+        key.unknown("placeholder", &format!("{{{}}}", error.0), names)
+    };
+    values.fill(template).map(drop).map_err(unknown)
 }
 
 fn command(values: Placeholders<'_>, key: &Key, words: &[String]) -> Result<(), Problem> {

@@ -8,14 +8,16 @@ use std::sync::Arc;
 
 use faultgauge_faults::Method;
 use faultgauge_record::Span;
+use faultgauge_workloads::external::{self, ProbeDriver, ProbeSpec};
 use faultgauge_workloads::fluss::Fluss;
 use faultgauge_workloads::http::{Http, HttpSpec, SpecError};
-use faultgauge_workloads::{Native, Op, external};
+use faultgauge_workloads::{Native, Op};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use reading::{Condition, Explain, Format, JsonSeries, Sign, Signal, Source};
+pub use reading::{Condition, Explain, Format, JsonSeries, LogPattern, Sign, Signal, Source};
 
+use super::template::{self, UnknownPlaceholder};
 use crate::input::{Pattern, Settings};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +41,8 @@ pub struct System {
     /// What `{config}` holds for every role.
     #[serde(default)]
     pub config: Settings,
+    /// How `{config}` writes one setting. By default, `{key}: {value}`.
+    pub config_line: Option<String>,
     /// Settings that replace those of `config` when the cluster is addressed by name.
     #[serde(default)]
     pub config_by_name: Settings,
@@ -56,7 +60,7 @@ pub struct System {
     #[serde(default)]
     pub point: IndexMap<String, Vec<Method>>,
     #[serde(default)]
-    pub log: IndexMap<String, reading::LogPattern>,
+    pub log: IndexMap<String, LogPattern>,
     #[serde(default)]
     pub source: IndexMap<String, Source>,
     #[serde(default)]
@@ -75,6 +79,15 @@ impl System {
             own.extend(flags.iter().cloned());
         }
         self.config.0.extend(config.0);
+    }
+
+    pub fn config_line(&self, key: &str, value: &str) -> Result<String, UnknownPlaceholder> {
+        let form = self.config_line.as_deref().unwrap_or("{key}: {value}");
+        template::fill(form, |name| match name {
+            "key" => Some(key.to_owned()),
+            "value" => Some(value.to_owned()),
+            _ => None,
+        })
     }
 
     /// The commands of its roles and its sources.
@@ -110,6 +123,7 @@ pub struct Small {
 pub enum Driver {
     Fluss,
     Http(Box<HttpSpec>),
+    Probe(ProbeSpec),
 }
 
 impl Driver {
@@ -121,14 +135,19 @@ impl Driver {
     }
 
     /// `probe` is the running client named [`Self::CLIENT`], if there is one.
-    pub fn start(&self, _probe: Option<Arc<external::Probe>>) -> Arc<dyn Native> {
-        self.native().expect("the system was checked")
+    pub fn start(&self, probe: Option<Arc<external::Probe>>) -> Arc<dyn Native> {
+        match self {
+            Self::Probe(spec) => Arc::new(ProbeDriver::new(spec.clone(), probe)),
+            _ => self.native().expect("the system was checked"),
+        }
     }
 
+    /// Enough to plan with. A probe cannot connect until it is started.
     pub fn native(&self) -> Result<Arc<dyn Native>, SpecError> {
         Ok(match self {
             Self::Fluss => Arc::new(Fluss),
             Self::Http(spec) => Arc::new(Http::new(HttpSpec::clone(spec))?),
+            Self::Probe(spec) => Arc::new(ProbeDriver::new(spec.clone(), None)),
         })
     }
 }
@@ -139,6 +158,9 @@ pub struct Artifact {
     /// `GROUP:NAME:VERSION[:TYPE]`, where `{version}` is the version under test. A zip is unpacked.
     #[serde(default)]
     pub maven: String,
+    /// Also fetches its runtime dependencies. It is then a folder of jars.
+    #[serde(default)]
+    pub dependencies: bool,
     /// In place of `maven`: a program on the PATH.
     pub program: Option<String>,
     /// The argument with which that program prints its version.
@@ -180,6 +202,7 @@ pub struct Jvm {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Role {
+    #[serde(default = "one")]
     pub count: usize,
     pub port: u16,
     pub command: Vec<String>,
@@ -202,6 +225,10 @@ pub struct Role {
     pub config: Settings,
     #[serde(default)]
     pub files: IndexMap<String, String>,
+}
+
+fn one() -> usize {
+    1
 }
 
 impl Role {
@@ -230,4 +257,5 @@ pub struct JavaClient {
 #[serde(rename_all = "kebab-case")]
 pub enum Probe {
     Fluss,
+    Kafka,
 }

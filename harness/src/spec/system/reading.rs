@@ -5,6 +5,7 @@ use std::fmt;
 
 use faultgauge_record::{Combine, Sample, SignalKind, Span, Unit};
 use indexmap::IndexMap;
+use regex::Captures;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -89,6 +90,35 @@ pub struct LogPattern {
     pub pattern: Pattern,
     /// Only this role's lines are matched.
     pub role: Option<String>,
+    /// Only the lines of the process that leads its role now. Others may replay the same events.
+    #[serde(default)]
+    pub leader_only: bool,
+    /// Only lines in which the list `from` becomes the list `to` in this way.
+    pub change: Option<Change>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    Drops,
+    Adds,
+}
+
+impl LogPattern {
+    pub fn find<'a>(&self, line: &'a str) -> Option<Captures<'a>> {
+        let found = self.pattern.0.captures(line)?;
+        let members = |group: &str| {
+            let list = found.name(group).map_or("", |list| list.as_str());
+            list.split([',', ' ']).filter(|member| !member.is_empty())
+        };
+        let has_more = |one, other| members(one).any(|own| !members(other).any(|it| it == own));
+        let is_wanted = match self.change {
+            None => true,
+            Some(Change::Drops) => has_more("from", "to"),
+            Some(Change::Adds) => has_more("to", "from"),
+        };
+        is_wanted.then_some(found)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -192,4 +222,32 @@ pub struct Explain {
     pub limit: String,
     pub limit_title: String,
     pub costs: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_is_judged_by_members_and_not_by_order() {
+        let matches = |change: &str, line: &str| {
+            let pattern = r"pattern = '\[(?<from>.*)\] -> \[(?<to>.*)\]'";
+            let text = format!("about = ''\nchange = '{change}'\n{pattern}");
+            let log: LogPattern = toml::from_str(&text).unwrap();
+            log.find(line).is_some()
+        };
+        for (line, drops, adds) in [
+            ("[1, 2, 3] -> [1]", true, false),
+            ("[1] -> [1, 12]", false, true),
+            ("[1, 2] -> [2, 1]", false, false),
+            ("[1] -> [2]", true, true),
+            ("[1] -> []", true, false),
+        ] {
+            assert_eq!(
+                (matches("drops", line), matches("adds", line)),
+                (drops, adds),
+                "{line}"
+            );
+        }
+    }
 }
