@@ -22,6 +22,9 @@ fn build_name(build: &Build) -> String {
 
 /// Snapshots share a version, so the start of the checksum is what tells them apart.
 pub fn build_with_checksum(build: &Build) -> String {
+    if build.sha256.is_empty() {
+        return build_name(build);
+    }
     let checksum: String = build.sha256.chars().take(12).collect();
     format!("{}, SHA-256 {checksum}", build_name(build))
 }

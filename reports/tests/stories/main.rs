@@ -8,6 +8,7 @@ mod logs;
 mod model;
 mod outputs;
 mod recovery;
+mod scans;
 mod story;
 mod tour;
 mod verdicts;

@@ -274,6 +274,7 @@ fn signals(analysis: &Analysis) -> Vec<Chart> {
 
 fn per_node(analysis: &Analysis, signal: &str, title: &str, unit: &str) -> Option<Chart> {
     let signal = analysis.signal(signal)?;
+    signal.summary(&Scope::default(), &analysis.timeline)?;
     let nodes = analysis.header.nodes.iter().enumerate();
     let series = nodes.map(|(index, node)| {
         line(

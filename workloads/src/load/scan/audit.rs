@@ -1,7 +1,7 @@
 //! Holds the rows that one scanner delivered against the writes that were made. It does no I/O, and
 //! keeps one bit for each row.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use faultgauge_record::ScanFindings;
 
@@ -31,6 +31,8 @@ struct Writer {
     overtaken: NumberSet,
     /// By bucket.
     latest: HashMap<u16, u64>,
+    /// How many values had each length. One that was cut short looks intact until its load is known.
+    lengths: BTreeMap<usize, u64>,
 }
 
 /// What became of the acknowledged writes of one ledger.
@@ -87,7 +89,11 @@ impl Audit {
         };
         let is_new = match writer {
             MOST_WRITERS.. => row.offset >= due,
-            _ => self.writers.entry(writer).or_default().push(bucket, stamp),
+            _ => {
+                let writer = self.writers.entry(writer).or_default();
+                *writer.lengths.entry(row.value.len()).or_default() += 1;
+                writer.push(bucket, stamp)
+            }
         };
         if !is_new {
             self.findings.duplicates += 1;
@@ -112,12 +118,15 @@ impl Audit {
             .get_or_insert_with(|| format!("key {key} at offset {offset} of bucket {name} {what}"));
     }
 
+    fn writer_of(&self, ledger: &Ledger) -> Option<&Writer> {
+        self.writers.get(&(ledger.workload().index as u64))
+    }
+
     /// `reached` says, by bucket, whether the scanner got to the end. A write that was not
     /// acknowledged may land at any time, or never.
     pub fn tally(&self, ledger: &Ledger, reached: &[bool], keys_to_list: usize) -> Tally {
         let nothing = Writer::default();
-        let writer = self.writers.get(&(ledger.workload().index as u64));
-        let writer = writer.unwrap_or(&nothing);
+        let writer = self.writer_of(ledger).unwrap_or(&nothing);
         let (mut tally, mut keys) = (Tally::default(), ledger.keys());
         for stamp in 0..ledger.places() {
             let key = keys.next_key();
@@ -147,6 +156,10 @@ impl Audit {
             let tally = self.tally(ledger, reached, 1);
             findings.missing += tally.missing;
             findings.out_of_order += tally.overtaken;
+            if let Some(writer) = self.writer_of(ledger) {
+                let too_short = writer.lengths.range(..ledger.workload().value_bytes);
+                findings.damaged += too_short.map(|(_, rows)| rows).sum::<u64>();
+            }
             if let Some(key) = tally.first_missing.first() {
                 let load = &ledger.workload().name;
                 (findings.example).get_or_insert_with(|| format!("key {key} of {load} never came"));

@@ -132,7 +132,7 @@ fn renumber(rows: &mut [Row]) {
 async fn each_kind_of_damage_is_found_and_a_sound_log_has_none() {
     type Damage = fn(&mut Vec<Row>);
     // Missing, skipped offsets, duplicates, out of order, backward offsets, damaged.
-    let cases: [(Damage, [u64; 6]); 8] = [
+    let cases: [(Damage, [u64; 6]); 9] = [
         (|_| {}, [0; 6]),
         (|rows| rows.truncate(7), [3, 0, 0, 0, 0, 0]),
         (|rows| drop(rows.remove(4)), [1, 1, 0, 0, 0, 0]),
@@ -152,6 +152,7 @@ async fn each_kind_of_damage_is_found_and_a_sound_log_has_none() {
             [0, 0, 0, 1, 0, 0],
         ),
         (|rows| rows.swap(4, 5), [0, 1, 0, 1, 1, 0]),
+        (|rows| rows[4].value.truncate(9), [0, 0, 0, 0, 0, 1]),
         (|rows| rows[4].value.push('!'), [1, 0, 0, 0, 0, 1]),
     ];
     for (damage, expected) in cases {
