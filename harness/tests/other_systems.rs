@@ -1,4 +1,4 @@
-//! Runs on real etcd, Kafka and Redis, and what a user's own system file can and cannot say.
+//! Runs on real etcd, Kafka, Redis and ZooKeeper, and what a user's own system file can and cannot say.
 
 mod common;
 
@@ -74,6 +74,28 @@ fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
     let (desk, _turn) = (Desk::new(), turn());
     let summary = desk.run(&["kafka/lost-writes"], 1);
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
+}
+
+#[test]
+fn signals_stay_right_when_zookeeper_changes_its_leader() {
+    let (desk, _turn) = (Desk::new(), turn());
+    let stop = r#"step.stop={ at = "kill.end", fault = "kill", signal = "SIGTERM", nodes = "tablet-1", restart = false }"#;
+    let (leave, end) = ("check.nobody-leaves.max=1", "duration=stop.on + 6s");
+    let scenario = "fluss/zookeeper-failover";
+    let summary = desk.run(&[scenario, "--set", stop, "--set", leave, "--set", end], 0);
+    // The buckets are followed on the new leader: the stopped server was in all three ISRs.
+    assert_eq!(total(&summary, "isr_removals"), 3.0);
+    assert_eq!(number(&summary["signals"]["under_replicated"]["max"]), 3.0);
+    // Each create is one transaction. Counting an epoch twice, or not at all, is 40 or more off.
+    let admin = entry(&summary["loads"], "name", "admin");
+    let (ok, unknown) = (number(&admin["ok"]), number(&admin["unknown"]));
+    for signal in ["metadata_writes", "metadata_updates"] {
+        let counted = total(&summary, signal);
+        assert!(
+            (ok - 20.0..ok + unknown + 35.0).contains(&counted),
+            "{signal}: {counted} for {admin}"
+        );
+    }
 }
 
 #[test]
