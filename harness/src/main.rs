@@ -10,6 +10,7 @@ mod observe;
 mod outer;
 mod plan;
 mod provision;
+mod schema;
 mod spec;
 mod suite;
 mod terminal;

@@ -10,7 +10,7 @@ use crate::failure::{Exit, Failure};
 use crate::input::{Document, Kind};
 use crate::plan::{Plan, read_system};
 use crate::suite::{Choices, Suite};
-use crate::terminal;
+use crate::{schema, terminal};
 
 pub fn list(json: bool) -> Result<Exit, Failure> {
     let mut groups: IndexMap<String, IndexMap<&str, String>> = IndexMap::new();
@@ -64,6 +64,11 @@ pub fn show(name: &str) -> Result<Exit, Failure> {
         ))
     })?);
     Ok(Exit::Pass)
+}
+
+pub fn schema(kind: Kind) -> Exit {
+    terminal::json(&schema::of(kind));
+    Exit::Pass
 }
 
 pub fn check(files: &[String], json: bool) -> Exit {

@@ -47,6 +47,8 @@ enum Command {
         /// A name from `faultgauge list`
         name: String,
     },
+    /// Print the JSON Schema of a kind of file, for an editor's completion
+    Schema { kind: crate::input::Kind },
     /// Validate files without starting anything
     Check {
         /// Paths, or built-in names
@@ -83,6 +85,7 @@ impl Cli {
             Command::Doctor => Ok(doctor::execute(json)),
             Command::List => catalogue::list(json),
             Command::Show { name } => catalogue::show(&name),
+            Command::Schema { kind } => Ok(catalogue::schema(kind)),
             Command::Check { files } => Ok(catalogue::check(&files, json)),
             Command::Run(args) => run::execute(&args.scenario, &args.options, json),
             Command::Bench(args) => bench::execute(args, json),

@@ -11,6 +11,7 @@ mod shard;
 
 pub use cells::{Choices, Suite};
 pub use gather::gather;
+pub use grammar::SuiteFile;
 pub use night::Night;
 pub use setting::parse_setting;
 pub use shard::Shard;
