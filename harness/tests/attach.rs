@@ -8,8 +8,8 @@ mod heals;
 
 use std::process::{Child, Command, Stdio};
 
-use clusters::{Fluss, fixture};
-use common::{Desk, assert_has, entry, finish, processes_of, total, wait_until};
+use clusters::{Etcd, Fluss, fixture};
+use common::{Desk, FIXTURE, assert_has, entry, finish, processes_of, total, wait_until};
 
 /// Each command adds a line to the file `trail`. The heal is slow, so that it has to be waited for.
 const TRAIL: &str = r#"
@@ -250,4 +250,42 @@ fn on_fluss_only_its_own_database_is_touched_and_that_is_removed() {
         );
     }
     assert_eq!(fluss.foreign(&desk, "show"), before);
+}
+
+#[test]
+fn on_etcd_the_keys_of_others_stay_and_its_own_go() {
+    let desk = Desk::new();
+    let etcd = Etcd::start(&desk);
+    // `things/0`, which is the first key that a run in the lab would write.
+    let theirs = r#"{"key": "dGhpbmdzLzA=", "value": "dGhlaXJz"}"#;
+    wait_until("etcd takes a write", || etcd.post("put", theirs).is_some());
+    let all_keys = || {
+        etcd.post("range", r#"{"key": "AA==", "range_end": "AA=="}"#)
+            .unwrap()["kvs"]
+            .take()
+    };
+    let before = all_keys();
+    assert_eq!(before[0]["value"], "dGhlaXJz");
+
+    desk.write("test.toml", format!("duration = \"1s\"\n{FIXTURE}"));
+    let attach = |role: &str| format!("cluster.attach.{role}-1=127.0.0.1:{}", etcd.port);
+    let settings = [
+        "cluster.system=etcd",
+        &attach("member"),
+        "load.writes.timeout=10s",
+    ];
+    let summary = desk.run(
+        &[
+            &["test.toml"][..],
+            &settings.map(|it| ["--set", it]).concat(),
+        ]
+        .concat(),
+        0,
+    );
+    assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 30);
+    assert_eq!(all_keys(), before);
+
+    // The fixture's driver could not take its data away again.
+    let ran = desk.faultgauge(&["run", "test.toml", "--set", &attach("server")]);
+    assert_has(&ran.expect(2).stderr, "has no `remove`");
 }

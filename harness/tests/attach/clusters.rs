@@ -1,7 +1,8 @@
 //! Clusters that a test starts on loopback, without faultgauge.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
@@ -68,6 +69,47 @@ pub fn fixture(desk: &Desk) -> (Server, String) {
     let table =
         format!("[cluster]\nsystem = \"fixture.toml\"\nattach.server-7 = \"localhost:{port}\"");
     (server, table)
+}
+
+/// One member.
+pub struct Etcd {
+    pub port: u16,
+    _server: Server,
+}
+
+impl Etcd {
+    pub fn start(desk: &Desk) -> Self {
+        let ports = free_ports();
+        let [client, peer] = ports.map(|port| format!("http://127.0.0.1:{port}"));
+        let settings = format!(
+            "name: own\nlisten-client-urls: {client}\nadvertise-client-urls: {client}\n\
+             listen-peer-urls: {peer}\ninitial-advertise-peer-urls: {peer}\n\
+             initial-cluster: own={peer}\nenable-grpc-gateway: true\n"
+        );
+        let words = ["etcd", "--config-file", "etcd.yaml"];
+        Self {
+            port: ports[0],
+            _server: Server::start(desk, "etcd", &[("etcd.yaml", &settings)], &words),
+        }
+    }
+
+    /// The answer to a request that succeeded.
+    pub fn post(&self, call: &str, body: &str) -> Option<Value> {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).ok()?;
+        let head = format!(
+            "POST /v3/kv/{call} HTTP/1.0\r\nContent-Length: {}",
+            body.len()
+        );
+        stream
+            .write_all(format!("{head}\r\n\r\n{body}").as_bytes())
+            .ok()?;
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).ok()?;
+        let (_, body) = answer
+            .strip_prefix("HTTP/1.0 200")?
+            .split_once("\r\n\r\n")?;
+        serde_json::from_str(body).ok()
+    }
 }
 
 /// ZooKeeper, a coordinator, and tablet servers that count from 0, as the Helm chart's do.
