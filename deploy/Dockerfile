@@ -8,7 +8,7 @@ RUN cargo build --release --locked
 FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        ca-certificates iproute2 maven nftables openjdk-17-jdk-headless \
+        ca-certificates iproute2 libfaketime maven nftables openjdk-17-jdk-headless \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 faultgauge
 COPY --from=build /source/target/release/faultgauge /usr/local/bin/
