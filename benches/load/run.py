@@ -47,7 +47,7 @@ def against_java(work: Path, name: str, rate: int, batch_delay: str) -> list[lis
     java = peers.JavaClient(work, rate, batch_delay)
     load = f'rate = "{f"{rate}/s" if rate else "max"}", batch_delay = "{batch_delay}"'
     try:
-        return take_turns(fluss(load), work / name, [java])
+        return take_turns(fluss(load), work / name, [java], slack_seconds=3 if rate else 12)
     finally:
         java.close()
 
@@ -68,7 +68,7 @@ def http(work: Path) -> None:
         {PINNED}
         cluster.system = "{Path(__file__).resolve().with_name("nginx.toml")}"
         load.work = {{ op = "get", rate = "max", in_flight = {peers.CONNECTIONS} }}"""
-    rounds = take_turns(scenario, work / "http", [peers.oha, peers.wrk])
+    rounds = take_turns(scenario, work / "http", [peers.oha, peers.wrk], slack_seconds=1)
     ratio("HTTP requests per CPU second, to oha", rounds, 1, per_cpu_second, 1)
     ratio("HTTP requests per CPU second, to wrk", rounds, 2, per_cpu_second, None)
 

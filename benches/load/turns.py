@@ -11,8 +11,6 @@ from typing import Any, Protocol
 
 BINARY = Path(os.environ.get("FAULTGAUGE", Path(__file__).parents[2] / "target/release/faultgauge"))
 TURN_SECONDS = 6
-# For a peer to start, and to finish what it has in flight.
-SLACK_SECONDS = 3
 WARM_ROUNDS = 2
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 
@@ -67,9 +65,12 @@ def cpu_seconds(pids: list[int]) -> float:
     return sum(time.clock_gettime((~pid << 3) | 2) for pid in pids)
 
 
-def take_turns(scenario: str, folder: Path, peers: list[Peer]) -> list[list[Turn]]:
-    """For each round after the warm-up: faultgauge's turn with its load `work`, then each peer's."""
-    rest = len(peers) * (TURN_SECONDS + SLACK_SECONDS)
+def take_turns(scenario: str, folder: Path, peers: list[Peer], slack_seconds: int) -> list[list[Turn]]:
+    """For each round after the warm-up: faultgauge's turn with its load `work`, then each peer's.
+
+    The slack is for a peer to start, and to finish what it has in flight.
+    """
+    rest = len(peers) * (TURN_SECONDS + slack_seconds)
     rounds = range(WARM_ROUNDS + ROUNDS)
     lines = [f'duration = "rest-{rounds[-1]}.end"', scenario]
     for n in rounds:
@@ -95,7 +96,7 @@ def take_turns(scenario: str, folder: Path, peers: list[Peer]) -> list[list[Turn
                 theirs.append([peer(lab) for peer in peers])
                 spare = rest_ends - 0.5 - time.monotonic()
                 if spare < 0 and len(cpu) >= WARM_ROUNDS:
-                    raise SystemExit("A peer ran into faultgauge's turn. Is the machine busy?")
+                    raise SystemExit(f"A peer ran into faultgauge's turn: {theirs[-1]}. Is the machine busy?")
                 time.sleep(max(spare, 0))
                 before = cpu_seconds(pids)
             elif line.startswith("error"):

@@ -137,7 +137,7 @@ async fn messages_carry_what_a_client_needs() {
     caller.answer(request).await;
 
     let data = json!({"name": "orders", "buckets": 2, "replicas": 3,
-        "partitions": ["old", "new"], "config": {}});
+        "partitions": ["old", "new"], "log": false, "config": {}});
     let open = json!({"type": "open", "client": 1, "bootstrap": ["n1:9123"], "ops": ["put"],
         "data": data, "acks": -1, "batch_delay_ms": 5, "timeout_ms": 2000,
         "config": {"retries": "0"}});

@@ -44,6 +44,7 @@ fn entry(night: u64, case: &str, verdict: Verdict, recovery: Option<Value>) -> E
         median(MetricKind::LatencyP50, Some("w"), None, Value(0.002)),
         median(MetricKind::LatencyP99, Some("w"), None, Value(0.04)),
         median(MetricKind::Throughput, Some("w"), None, Value(99.0)),
+        median(MetricKind::Sustained, Some("w"), Some("ladder"), Value(8e3)),
     ];
     entry.system = Some(Build {
         name: "fluss".into(),
