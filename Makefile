@@ -19,7 +19,7 @@ lint:
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	shellcheck .ci/run scripts/*.sh benches/*/*.sh
 
-# Measures the load generator against its peers, in about 20 minutes. Keep the machine idle.
+# Measures the load generator against its peers, in about 25 minutes. Keep the machine idle.
 bench:
 	@scripts/set-up.sh bench
 	cargo build --release --locked

@@ -1,6 +1,6 @@
 //! A benchmark's tables and charts.
 
-use faultgauge_record::{Header, Unit};
+use faultgauge_record::Header;
 
 use super::plot::{Curve, Plot, Scale};
 use super::{Holding, Ladder, RungSummary, rate, stat_name};
@@ -105,10 +105,8 @@ pub fn sections(ladders: &[Ladder], header: &Header) -> Vec<Option<Section>> {
             Block::note(
                 "A dash stands for a percentile with fewer than ten operations above it. Latency counts from the planned time, and includes failures and time-outs.",
             ),
-            cost_table(&rungs, header),
-            Block::note(
-                "CPU is in cores. The other columns count what happened while the rate lasted.",
-            ),
+            cpu_table(&rungs, header),
+            signal_table(&rungs, header),
         ];
         Section::new(title, blocks)
     };
@@ -134,38 +132,37 @@ fn latency_table(rungs: &[(&super::Rung, RungSummary)]) -> Block {
     Block::table(&headings, rows)
 }
 
-fn cost_table(rungs: &[(&super::Rung, RungSummary)], header: &Header) -> Block {
-    let is_shown = |name: &String| {
-        rungs
-            .iter()
-            .any(|(_, rung)| rung.signals.contains_key(name))
-    };
-    let signals = header
-        .signals
-        .iter()
-        .filter(|s| s.chart.is_some() && is_shown(&s.name));
-    let signals: Vec<(&String, &str, Unit)> = signals
-        .map(|s| (&s.name, s.title.as_str(), s.unit))
-        .collect();
-    let mut headings = vec!["Rate", "harness"];
-    headings.extend(header.nodes.iter().map(|node| node.name.as_str()));
-    headings.extend(signals.iter().map(|(_, title, _)| title));
+fn cpu_table(rungs: &[(&super::Rung, RungSummary)], header: &Header) -> Block {
+    let nodes = || header.nodes.iter().map(|node| node.name.as_str());
+    let headings = Vec::from_iter(["Cores at", "harness"].into_iter().chain(nodes()));
     let rows = rungs.iter().map(|(_, rung)| {
-        let servers = header
-            .nodes
-            .iter()
-            .map(|it| rung.server_cores.get(&it.name).copied());
-        let cpu = [rung.harness_cores].into_iter().chain(servers).map(cores);
-        let rises = signals
-            .iter()
-            .map(|(name, _, unit)| Some(quantity(*rung.signals.get(*name)?, *unit)));
-        let all = [Some(rate(rung.rate_per_second))]
-            .into_iter()
-            .chain(cpu)
-            .chain(rises);
-        all.map(Cell::number).collect()
+        let servers = nodes().map(|name| rung.server_cores.get(name).copied());
+        row(
+            rung,
+            [rung.harness_cores].into_iter().chain(servers).map(cores),
+        )
     });
     Block::table(&headings, rows)
+}
+
+fn signal_table(rungs: &[(&super::Rung, RungSummary)], header: &Header) -> Block {
+    let is_seen = |name: &String| rungs.iter().any(|(_, it)| it.signals.contains_key(name));
+    let signals = || (header.signals.iter()).filter(|it| it.chart.is_some() && is_seen(&it.name));
+    let names = signals().map(|signal| signal.name.as_str());
+    let rows = rungs.iter().map(|(_, rung)| {
+        let rises = signals().map(|it| Some(quantity(*rung.signals.get(&it.name)?, it.unit)));
+        row(rung, rises)
+    });
+    Block::table(&Vec::from_iter(["Count at"].into_iter().chain(names)), rows)
+}
+
+fn row(rung: &RungSummary, figures: impl Iterator<Item = Option<String>>) -> Vec<Cell> {
+    let rate = Some(rate(rung.rate_per_second));
+    [rate]
+        .into_iter()
+        .chain(figures)
+        .map(Cell::number)
+        .collect()
 }
 
 fn against_throughput(ladder: &Ladder, rungs: &[(&super::Rung, RungSummary)]) -> Plot {
