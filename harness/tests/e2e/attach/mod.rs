@@ -1,15 +1,12 @@
 //! Runs that attach to a cluster which the test has started, and the user's own commands as faults.
 
-#[path = "attach/clusters.rs"]
 mod clusters;
-mod common;
-#[path = "attach/heals.rs"]
 mod heals;
 
 use std::process::{Child, Command, Stdio};
 
+use crate::common::{Desk, FIXTURE, assert_has, entry, finish, processes_of, total, wait_until};
 use clusters::{Etcd, Fluss, fixture};
-use common::{Desk, FIXTURE, assert_has, entry, finish, processes_of, total, wait_until};
 
 /// Each command adds a line to the file `trail`. The heal is slow, so that it has to be waited for.
 const TRAIL: &str = r#"
@@ -196,7 +193,7 @@ back = { measure = "recovery", of = "native", over = "freeze.end..", max = "4s" 
 
 #[test]
 fn on_fluss_only_its_own_database_is_touched_and_that_is_removed() {
-    let (desk, _turn) = (Desk::new(), common::turn());
+    let (desk, _turn) = (Desk::new(), crate::common::turn());
     let fluss = Fluss::start(&desk);
     let before = fluss.foreign(&desk, "fill");
     assert_eq!(

@@ -1,8 +1,6 @@
 //! Runs on real etcd, Kafka, Redis and ZooKeeper, and what a user's own system file can and cannot say.
 
-mod common;
-
-use common::{Desk, FIXTURE, assert_has, entry, failed_checks, total, turn};
+use crate::common::{Desk, FIXTURE, assert_has, entry, failed_checks, total, turn};
 use regex::Regex;
 use serde_json::Value;
 
@@ -115,10 +113,10 @@ fn the_guides_redis_loses_writes_only_without_its_append_only_file() {
 
 #[test]
 fn each_piece_of_the_guide_is_in_the_example() {
-    let guide = include_str!("../../docs/adding-a-system.md");
+    let guide = include_str!("../../../docs/adding-a-system.md");
     let example = [
-        include_str!("../../examples/redis/redis.toml"),
-        include_str!("../../examples/redis/crash.toml"),
+        include_str!("../../../examples/redis/redis.toml"),
+        include_str!("../../../examples/redis/crash.toml"),
     ]
     .concat();
     let blocks = guide.split("```toml\n").skip(1);

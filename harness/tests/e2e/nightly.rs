@@ -1,10 +1,8 @@
 //! Suites on the fixture server: judging, resuming, sharding and comparing.
 
-mod common;
-
 use std::process::Stdio;
 
-use common::{Desk, FIXTURE, assert_has, entry, processes_of, wait_until};
+use crate::common::{Desk, FIXTURE, assert_has, entry, processes_of, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};

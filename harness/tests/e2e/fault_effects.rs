@@ -1,11 +1,9 @@
 //! How much each fault does, measured by gauges inside the fixture servers: before, during, beside
 //! another, across a restart, and after.
 
-mod common;
-
 use std::ops::Range;
 
-use common::{Desk, assert_has, entry, failed_checks};
+use crate::common::{Desk, assert_has, entry, failed_checks};
 use serde_json::Value;
 
 const EIO: Range<f64> = 5.0..6.0;

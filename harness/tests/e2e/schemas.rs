@@ -1,12 +1,10 @@
 //! The JSON Schemas agree with the binary: they take every built-in file, and refuse each key that
 //! it refuses. Python's `jsonschema` is the judge.
 
-mod common;
-
 use std::collections::HashSet;
 use std::process::Command;
 
-use common::{Desk, finish};
+use crate::common::{Desk, finish};
 use serde_json::{Value, json};
 
 const JUDGE: &str = "

@@ -1,14 +1,13 @@
 //! One real Fluss run, as Prometheus, the dashboard and an OTLP collector see it.
 
-mod common;
-#[path = "../../dashboards/tests/tools/mod.rs"]
+#[path = "../../../dashboards/tests/tools/mod.rs"]
 mod tools;
 
 use std::fs::File;
 use std::net::SocketAddr;
 use std::process::{Child, Stdio};
 
-use common::{Desk, entry, total};
+use crate::common::{Desk, entry, total};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;

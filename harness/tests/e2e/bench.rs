@@ -1,11 +1,9 @@
 //! Benchmarks, and the honesty of the load generator when a server or the harness stalls.
 
-mod common;
-
 use std::process::Stdio;
 use std::time::Duration;
 
-use common::{Desk, FIXTURE, assert_has, processes_of, turn, wait_until};
+use crate::common::{Desk, FIXTURE, assert_has, processes_of, turn, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;

@@ -1,8 +1,6 @@
 //! Each fault, judged by what the fixture servers and their client see, and not by its own evidence.
 
-mod common;
-
-use common::{Desk, FIXTURE, assert_has, entry, total};
+use crate::common::{Desk, FIXTURE, assert_has, entry, total};
 use serde_json::Value;
 
 /// Runs three servers that do not talk to each other, with one step named `it`.

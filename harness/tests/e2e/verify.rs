@@ -1,8 +1,6 @@
 //! `verify` as a user runs it, on files made here.
 
-mod common;
-
-use common::{Desk, Ran, assert_has};
+use crate::common::{Desk, Ran, assert_has};
 use serde_json::{Value, json};
 
 const STALE: &str = r#"{"process": 0, "type": "invoke", "f": "write", "key": "k", "value": 1}

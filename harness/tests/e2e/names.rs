@@ -1,8 +1,6 @@
 //! Clusters that are addressed by name: the resolver on the fixture server, and real Fluss.
 
-mod common;
-
-use common::{Desk, FIXTURE, assert_has, entry};
+use crate::common::{Desk, FIXTURE, assert_has, entry};
 use serde_json::Value;
 
 fn desk_with(duration: &str, rest: &str) -> Desk {
@@ -90,7 +88,7 @@ fn a_stale_or_missing_name_keeps_a_peer_away_until_it_is_healed() {
         "step.gone.skip=true",
     ];
     assert_eq!(
-        common::failed_checks(&desk.run(&control, 1)),
+        crate::common::failed_checks(&desk.run(&control, 1)),
         ["stale", "missing"]
     );
 }
@@ -121,7 +119,7 @@ fn a_dns_fault_needs_names_and_a_query_that_it_misleads() {
 /// While names are stale, each leads to another tablet server, which keeps the connection open.
 #[test]
 fn on_fluss_clients_find_swapped_servers_once_names_are_right() {
-    let (desk, _turn) = (Desk::new(), common::turn());
+    let (desk, _turn) = (Desk::new(), crate::common::turn());
     desk.write(
         "test.toml",
         r#"duration = "stuck.end + 12s"

@@ -1,8 +1,6 @@
 //! Bad input exits 2 before anything starts, points at its cause, and overwrites nothing.
 
-mod common;
-
-use common::{Desk, assert_has, finish};
+use crate::common::{Desk, assert_has, finish};
 
 const GOOD: &str = r#"duration = "10s"
 

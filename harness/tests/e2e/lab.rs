@@ -1,11 +1,9 @@
 //! The run loop and the lab, tried on the fixture server: each detector fires on a planted defect,
 //! and stays quiet without it.
 
-mod common;
-
 use std::process::Stdio;
 
-use common::{
+use crate::common::{
     Desk, FIXTURE, assert_has, entry, failed_checks, finish, processes_of, total, wait_until,
 };
 use nix::sys::signal::{Signal, kill};

@@ -3,9 +3,9 @@
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::clusters::fixture;
+use super::clusters::fixture;
+use super::{run_until, write_scenario};
 use crate::common::{Desk, assert_has, processes_of, wait_until};
-use crate::{run_until, write_scenario};
 
 /// The first word of each line of the trail, which then starts afresh.
 fn take_trail(desk: &Desk) -> Vec<String> {

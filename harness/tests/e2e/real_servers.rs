@@ -1,9 +1,7 @@
 //! Runs on real Fluss and OpenSearch: the tour, and one red and one green for each known bug that
 //! released artifacts can show.
 
-mod common;
-
-use common::{Desk, assert_has, entry, failed_checks, total, turn};
+use crate::common::{Desk, assert_has, entry, failed_checks, total, turn};
 use serde_json::Value;
 
 #[track_caller]

@@ -1,8 +1,6 @@
 //! The faults that reach inside a server, on real Fluss, judged by what its clients and logs show.
 
-mod common;
-
-use common::{Desk, assert_has, entry, failed_checks, turn};
+use crate::common::{Desk, assert_has, entry, failed_checks, turn};
 use serde_json::Value;
 
 /// One tablet server holds the only copy, so that nothing hides a fault.

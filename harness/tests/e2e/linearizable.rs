@@ -1,8 +1,6 @@
 //! The check of linearizability on real etcd, with a member cut from its peers but not from clients.
 
-mod common;
-
-use common::{Desk, assert_has, failed_checks, turn};
+use crate::common::{Desk, assert_has, failed_checks, turn};
 
 fn verify_the_export(desk: &Desk, code: i32) -> String {
     desk.faultgauge(&["export", "out", "--to", "export"])

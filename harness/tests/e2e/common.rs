@@ -1,8 +1,5 @@
 //! Runs the real binary in a folder of its own, as a user would.
 
-// Each test file uses a different part of this.
-#![allow(dead_code)]
-
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -45,8 +42,8 @@ impl Desk {
                 .tempdir()
                 .unwrap(),
         );
-        let script = desk.write("server.py", include_str!("../fixture/server.py"));
-        let system = include_str!("../fixture/system.toml");
+        let script = desk.write("server.py", include_str!("fixture/server.py"));
+        let system = include_str!("fixture/system.toml");
         desk.write(
             "fixture.toml",
             system.replace("SERVER_SCRIPT", script.to_str().unwrap()),

@@ -1,8 +1,6 @@
 //! Log tables, the Java writer and scanner, and servers with a past, on real Fluss.
 
-mod common;
-
-use common::{Desk, assert_has, entry, failed_checks, total, turn};
+use crate::common::{Desk, assert_has, entry, failed_checks, total, turn};
 use serde_json::Value;
 
 fn run(desk: &Desk, scenario: &str, code: i32) -> Value {

@@ -1,0 +1,20 @@
+//! Runs the binary as a user would: on the fixture server, and on real ones.
+
+mod attach;
+mod bad_input;
+mod bench;
+mod common;
+mod fault_effects;
+mod faults;
+mod fluss_faults;
+mod fluss_logs;
+mod grafana;
+mod lab;
+mod linearizable;
+mod names;
+mod nightly;
+mod other_systems;
+mod real_servers;
+mod regressions;
+mod schemas;
+mod verify;
