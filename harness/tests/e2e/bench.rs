@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::common::{Desk, FIXTURE, assert_has, processes_of, turn, wait_until};
+use crate::common::{Desk, FIXTURE, assert_has, processes_of, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -28,7 +28,7 @@ fn operations(load: &Value) -> f64 {
 
 #[test]
 fn a_stop_of_the_server_counts_for_every_operation_that_was_due_in_it() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::alone();
     let rest = r#"
         duration = "30s"
         load.writes = { op = "put", data = "rows", rate = "1000/s", timeout = "10s" }
@@ -43,7 +43,7 @@ fn a_stop_of_the_server_counts_for_every_operation_that_was_due_in_it() {
 
 #[test]
 fn a_ladder_finds_the_limit_that_a_fault_sets() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::alone();
     // Each row is a request of its own, and each connection is served in order: under 100 a second.
     let rest = r#"
         load.writes = { op = "put", data = "rows", rate = "40/s", batch_rows = 1, timeout = "4s" }
@@ -74,7 +74,7 @@ fn a_ladder_finds_the_limit_that_a_fault_sets() {
 
 #[test]
 fn a_server_that_never_answers_costs_no_more_memory_over_time() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let rest = "[step]\nstop = { at = '0s', fault = 'pause', nodes = 'server' }";
     desk.write(
         "mute.toml",
@@ -105,7 +105,7 @@ fn a_server_that_never_answers_costs_no_more_memory_over_time() {
 
 #[test]
 fn a_starved_harness_says_so_and_does_not_blame_the_server() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::alone();
     let bench = "[bench]\nto = \"40/s\"\nstat = \"p50\"\nlatency = \"150ms\"\nhold = \"900ms\"\nwarm_up = \"1s\"\n";
     desk.write("fed.toml", format!("{FIXTURE}{bench}"));
     assert_eq!(desk.run(&["fed.toml"], 0)["ladders"][0]["limit"], "ceiling");
@@ -143,7 +143,7 @@ fn a_starved_harness_says_so_and_does_not_blame_the_server() {
 
 #[test]
 fn servers_and_load_stay_on_their_cores_in_a_closed_loop_of_several_threads() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let cores = |pid: i32| {
         procfs::process::Process::new(pid)
             .ok()?

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+
+use crate::machine::{Need, Share, share};
 
 /// The start of a scenario for the fixture server, whose system file is `fixture.toml`.
 pub const FIXTURE: &str = r#"
@@ -19,13 +20,10 @@ things = { buckets = 1, replicas = 1 }
 writes = { op = "put", data = "things", rate = "40/s", timeout = "1s" }
 "#;
 
-/// Runs that need the machine take turns, so that none starves another.
-pub fn turn() -> MutexGuard<'static, ()> {
-    static MACHINE: Mutex<()> = Mutex::new(());
-    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
+pub struct Desk {
+    folder: tempfile::TempDir,
+    _share: Share,
 }
-
-pub struct Desk(tempfile::TempDir);
 
 pub struct Ran {
     pub code: i32,
@@ -34,14 +32,27 @@ pub struct Ran {
 }
 
 impl Desk {
-    /// The name has a space in it, as users' folders do.
     pub fn new() -> Self {
-        let desk = Self(
-            tempfile::Builder::new()
-                .prefix("fault gauge")
-                .tempdir()
-                .unwrap(),
-        );
+        Self::taking(Need::Fixture)
+    }
+
+    /// For a test that starts JVMs, or keeps a core busy.
+    pub fn for_cluster() -> Self {
+        Self::taking(Need::Cluster)
+    }
+
+    /// For a test whose figures are only right on a quiet machine.
+    pub fn alone() -> Self {
+        Self::taking(Need::Everything)
+    }
+
+    fn taking(need: Need) -> Self {
+        // The name has a space in it, as users' folders do.
+        let folder = tempfile::Builder::new().prefix("fault gauge").tempdir();
+        let desk = Self {
+            folder: folder.unwrap(),
+            _share: share(need),
+        };
         let script = desk.write("server.py", include_str!("fixture/server.py"));
         let system = include_str!("fixture/system.toml");
         desk.write(
@@ -52,7 +63,7 @@ impl Desk {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -72,7 +83,7 @@ impl Desk {
         let mut command = Command::new(env!("CARGO_BIN_EXE_faultgauge"));
         command
             .args(args)
-            .current_dir(self.0.path())
+            .current_dir(self.folder.path())
             .stdin(Stdio::null());
         command
     }

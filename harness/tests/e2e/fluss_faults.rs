@@ -1,16 +1,15 @@
 //! The faults that reach inside a server, on real Fluss, judged by what its clients and logs show.
 
-use crate::common::{Desk, assert_has, entry, failed_checks, turn};
+use crate::common::{Desk, assert_has, entry, failed_checks};
 use serde_json::Value;
 
 /// One tablet server holds the only copy, so that nothing hides a fault.
 fn run(scenario: &str, code: i32) -> (Desk, Value) {
-    let _turn = turn();
     let cluster = r#"
         cluster.system = "fluss"
         cluster.nodes.tablet = 1
         data.orders = { buckets = 1, replicas = 1 }"#;
-    let desk = Desk::new();
+    let desk = Desk::for_cluster();
     desk.write("test.toml", format!("{cluster}\n{scenario}"));
     let summary = desk.run(&["test.toml"], code);
     (desk, summary)

@@ -1,6 +1,6 @@
 //! Log tables, the Java writer and scanner, and servers with a past, on real Fluss.
 
-use crate::common::{Desk, assert_has, entry, failed_checks, total, turn};
+use crate::common::{Desk, assert_has, entry, failed_checks, total};
 use serde_json::Value;
 
 fn run(desk: &Desk, scenario: &str, code: i32) -> Value {
@@ -15,7 +15,7 @@ fn observed<'a>(summary: &'a Value, check: &str) -> &'a str {
 
 #[test]
 fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let scenario = r#"
         duration = "back.end + 6s"
         client = "java:1.0.0"
@@ -68,7 +68,7 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
 
 #[test]
 fn a_scanner_misses_the_appends_that_a_killed_leader_took_with_it() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let scenario = r#"
         duration = "gone.end + 3s"
         client = "java:1.0.0"
@@ -103,7 +103,7 @@ fn a_scanner_misses_the_appends_that_a_killed_leader_took_with_it() {
 /// The client retries all that was in flight at the cut, and the server had applied it.
 #[test]
 fn only_a_writer_without_idempotence_appends_twice() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let scenario = r#"
         duration = "cut.end + 2s"
         client = "java:1.0.0"
@@ -138,7 +138,7 @@ fn only_a_writer_without_idempotence_appends_twice() {
 
 #[test]
 fn endless_retries() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["fluss/endless-retries"], 1);
     assert_eq!(failed_checks(&summary), ["no-retry-storm"]);
     assert_has(
@@ -149,14 +149,14 @@ fn endless_retries() {
 
 #[test]
 fn leader_before_ready() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["fluss/leader-before-ready"], 1);
     assert_eq!(failed_checks(&summary), ["leader-serves"]);
 }
 
 #[test]
 fn stranded_rebalance() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["fluss/stranded-rebalance"], 1);
     assert_eq!(failed_checks(&summary), ["rebalance-ends"]);
     assert_has(

@@ -42,7 +42,7 @@ const SECRET: &str = "not-for-any-file";
 
 #[test]
 fn prometheus_and_a_collector_agree_with_the_summary() {
-    let desk = Desk::new();
+    let desk = Desk::for_cluster();
     let collector = Collector::start();
     let (mut run, address) = start(&desk, &collector);
     let live = Prometheus::scraping(address);

@@ -1,6 +1,6 @@
 //! The check of linearizability on real etcd, with a member cut from its peers but not from clients.
 
-use crate::common::{Desk, assert_has, failed_checks, turn};
+use crate::common::{Desk, assert_has, failed_checks};
 
 fn verify_the_export(desk: &Desk, code: i32) -> String {
     desk.faultgauge(&["export", "out", "--to", "export"])
@@ -12,7 +12,7 @@ fn verify_the_export(desk: &Desk, code: i32) -> String {
 
 #[test]
 fn normal_reads_pass() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["etcd/linearizable"], 0);
     assert!(summary["loads"][0]["unknown"].as_u64().unwrap() > 0);
     let history = verify_the_export(&desk, 0);
@@ -28,7 +28,7 @@ fn normal_reads_pass() {
 
 #[test]
 fn serializable_reads_are_stale() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let stale = "load.clients.op={ put = 1, cas = 1, get-serializable = 2 }";
     let summary = desk.run(&["etcd/linearizable", "--set", stale], 1);
     assert_eq!(failed_checks(&summary), ["linearizable"]);

@@ -11,6 +11,7 @@ mod fluss_logs;
 mod grafana;
 mod lab;
 mod linearizable;
+mod machine;
 mod names;
 mod nightly;
 mod other_systems;

@@ -119,7 +119,7 @@ fn a_dns_fault_needs_names_and_a_query_that_it_misleads() {
 /// While names are stale, each leads to another tablet server, which keeps the connection open.
 #[test]
 fn on_fluss_clients_find_swapped_servers_once_names_are_right() {
-    let (desk, _turn) = (Desk::new(), crate::common::turn());
+    let desk = Desk::for_cluster();
     desk.write(
         "test.toml",
         r#"duration = "stuck.end + 12s"

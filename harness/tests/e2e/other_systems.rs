@@ -1,6 +1,6 @@
 //! Runs on real etcd, Kafka, Redis and ZooKeeper, and what a user's own system file can and cannot say.
 
-use crate::common::{Desk, FIXTURE, assert_has, entry, failed_checks, total, turn};
+use crate::common::{Desk, FIXTURE, assert_has, entry, failed_checks, total};
 use regex::Regex;
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ fn number(value: &Value) -> f64 {
 
 #[test]
 fn the_etcd_tour_passes_and_each_put_is_one_proposal() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["etcd/tour"], 0);
     assert_has(summary["system"]["version"].as_str().unwrap(), "3.");
     assert_eq!(summary["writes"]["lost"], 0);
@@ -35,7 +35,7 @@ fn shortened_isrs(desk: &Desk) -> f64 {
 
 #[test]
 fn the_kafka_tour_passes_and_tells_shrinks_from_removals() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["kafka/tour"], 0);
     let [shrinks, removals, expands] =
         ["isr_shrinks", "isr_removals", "isr_expands"].map(|name| total(&summary, name));
@@ -55,7 +55,7 @@ fn the_kafka_tour_passes_and_tells_shrinks_from_removals() {
 
 #[test]
 fn kafka_evicts_followers_only_after_their_grace() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let within = desk.run(&["kafka/isr-grace"], 0);
     assert_eq!(shortened_isrs(&desk), 0.0);
     // The topic and its six partitions.
@@ -69,14 +69,14 @@ fn kafka_evicts_followers_only_after_their_grace() {
 
 #[test]
 fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["kafka/lost-writes"], 1);
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
 }
 
 #[test]
 fn signals_stay_right_when_zookeeper_changes_its_leader() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let stop = r#"step.stop={ at = "kill.end", fault = "kill", signal = "SIGTERM", nodes = "tablet-1", restart = false }"#;
     let (leave, end) = ("check.nobody-leaves.max=1", "duration=stop.on + 6s");
     let scenario = "fluss/zookeeper-failover";
@@ -98,7 +98,7 @@ fn signals_stay_right_when_zookeeper_changes_its_leader() {
 
 #[test]
 fn the_guides_redis_loses_writes_only_without_its_append_only_file() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let crash = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/crash.toml");
     let durable = desk.run(&[crash], 0);
     assert_eq!(total(&durable, "links_lost"), 2.0);

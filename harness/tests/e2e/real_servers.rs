@@ -1,7 +1,7 @@
 //! Runs on real Fluss and OpenSearch: the tour, and one red and one green for each known bug that
 //! released artifacts can show.
 
-use crate::common::{Desk, assert_has, entry, failed_checks, total, turn};
+use crate::common::{Desk, assert_has, entry, failed_checks, total};
 use serde_json::Value;
 
 #[track_caller]
@@ -20,7 +20,7 @@ fn red(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
 
 #[test]
 fn the_tour_passes() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["fluss/tour"], 0);
     let faults = summary["faults"].as_array().unwrap();
     assert_eq!(
@@ -65,7 +65,7 @@ fn the_tour_passes() {
 
 #[test]
 fn a_real_loss_is_found_and_its_keys_are_listed() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let ran = desk
         .faultgauge(&["run", "fluss/lost-writes", "--out", "out"])
         .expect(1);
@@ -78,7 +78,7 @@ fn a_real_loss_is_found_and_its_keys_are_listed() {
 
 #[test]
 fn every_operation_works_and_every_point_delays() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let scenario = r#"
         duration = "8s"
         cluster.system = "fluss"
@@ -103,7 +103,7 @@ fn every_operation_works_and_every_point_delays() {
 
 #[test]
 fn a_slow_apply_on_a_method_that_does_not_exist_is_inconclusive() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let point = r#"step.hold.point={ class = "org.apache.fluss.server.replica.Replica", method = "noSuchMethod" }"#;
     let summary = desk.run(
         &[
@@ -124,7 +124,7 @@ fn a_slow_apply_on_a_method_that_does_not_exist_is_inconclusive() {
 
 #[test]
 fn spurious_isr_shrink() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = red(&desk, &["fluss/spurious-isr-shrink"], &["no-eviction"]);
     assert_eq!(total(&summary, "isr_shrinks"), 6.0);
     assert_has(&desk.read("out/report.html"), "leader notification");
@@ -140,7 +140,7 @@ fn spurious_isr_shrink() {
 
 #[test]
 fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let election = "fluss/spurious-isr-shrink-election";
     red(&desk, &[election], &["no-eviction"]);
     desk.run(&[election, "--set", "step.stop.skip=true"], 0);
@@ -160,7 +160,7 @@ fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
 
 #[test]
 fn stale_admin_reads() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = red(&desk, &["fluss/stale-admin-reads"], &["reads-recover"]);
     let reason = summary["reason"].as_str().unwrap();
     assert_has(reason, "this client never recovered");
@@ -174,7 +174,7 @@ fn stale_admin_reads() {
 
 #[test]
 fn reused_endpoint() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     red(
         &desk,
         &["fluss/reused-endpoint"],
@@ -185,7 +185,7 @@ fn reused_endpoint() {
 
 #[test]
 fn coordinator_failover() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     red(
         &desk,
         &["fluss/coordinator-failover", "--client", "java:1.0.0"],
@@ -196,7 +196,7 @@ fn coordinator_failover() {
 
 #[test]
 fn standby_takeover_is_refused_on_a_release_without_standbys() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let ran = desk
         .faultgauge(&["run", "fluss/standby-takeover"])
         .expect(2);
@@ -205,7 +205,7 @@ fn standby_takeover_is_refused_on_a_release_without_standbys() {
 
 #[test]
 fn a_lost_reply_is_unknown_and_no_second_write() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let summary = desk.run(&["fluss/lost-reply"], 0);
     assert!(summary["loads"][0]["unknown"].as_u64().unwrap() > 0);
     assert_eq!(
@@ -216,7 +216,7 @@ fn a_lost_reply_is_unknown_and_no_second_write() {
 
 #[test]
 fn join_leave_loop() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     red(&desk, &["opensearch/join-leave-loop"], &["no-loop"]);
     let fixed = desk.run(&["opensearch/join-leave-loop", "--version", "2.18.0"], 0);
     // The pattern still matches on this release, so its pass is no silence.
@@ -226,7 +226,7 @@ fn join_leave_loop() {
 /// The page's Python driver carries the load while the data nodes roll from one release to the next.
 #[test]
 fn the_documented_driver_serves_a_rolling_upgrade() {
-    let (desk, _turn) = (Desk::new(), turn());
+    let desk = Desk::for_cluster();
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/drivers.md"))
         .unwrap();
     desk.write(

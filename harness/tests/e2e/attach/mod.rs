@@ -193,7 +193,7 @@ back = { measure = "recovery", of = "native", over = "freeze.end..", max = "4s" 
 
 #[test]
 fn on_fluss_only_its_own_database_is_touched_and_that_is_removed() {
-    let (desk, _turn) = (Desk::new(), crate::common::turn());
+    let desk = Desk::for_cluster();
     let fluss = Fluss::start(&desk);
     let before = fluss.foreign(&desk, "fill");
     assert_eq!(
