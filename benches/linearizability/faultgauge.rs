@@ -13,7 +13,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use faultgauge_reports::linear::{Budget, Operation, Verdict, check, read_history};
+use faultgauge_reports::linear::{Budget, Operation, Status, check, read_history};
 
 const ROUNDS: usize = 7;
 const SIDES: [&str; 3] = [
@@ -36,9 +36,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 /// Whether it is linearizable, if that was decided, and the seconds that took.
 fn timed(history: &[Operation]) -> (Option<bool>, f64) {
     let began = Instant::now();
-    let verdict = match check(history, Budget::default()).verdict {
-        Verdict::Linearizable => Some(true),
-        Verdict::Violated(_) => Some(false),
+    let verdict = match check(history, Budget::default()).status {
+        Status::Linearizable => Some(true),
+        Status::Violated(_) => Some(false),
         _ => None,
     };
     (verdict, began.elapsed().as_secs_f64())

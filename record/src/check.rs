@@ -1,5 +1,7 @@
 //! What a run must show in order to pass.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Window;
@@ -37,6 +39,20 @@ pub enum Measure {
     Recovery,
 }
 
+/// As a scenario spells it.
+impl fmt::Display for Measure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Signal(name) => f.write_str(name),
+            Self::Latency => f.write_str("latency"),
+            Self::Errors => f.write_str("errors"),
+            Self::Error(name) => write!(f, "errors:{name}"),
+            Self::Throughput => f.write_str("throughput"),
+            Self::Recovery => f.write_str("recovery"),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stat {
@@ -56,6 +72,27 @@ pub enum Stat {
     P90,
     P99,
     P999,
+}
+
+impl Stat {
+    /// As a scenario spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Total => "total",
+            Self::Rate => "rate",
+            Self::Peak => "peak",
+            Self::PerOp => "per-op",
+            Self::Share => "share",
+            Self::Max => "max",
+            Self::Min => "min",
+            Self::Mean => "mean",
+            Self::Last => "last",
+            Self::P50 => "p50",
+            Self::P90 => "p90",
+            Self::P99 => "p99",
+            Self::P999 => "p999",
+        }
+    }
 }
 
 /// The checks that apply unless a scenario turns them off.

@@ -4,7 +4,6 @@
 //! The file is only ever appended to, so a reader can follow a live run, and a run that was
 //! killed stays readable up to its last whole frame.
 
-use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 
 use crate::{Entry, FORMAT, Header, columns};
@@ -17,8 +16,8 @@ const EVENT: u8 = 0;
 const OPERATIONS: u8 = 1;
 /// A block is written once it grows past this, without waiting for a flush.
 const FULL_BLOCK_BYTES: usize = 1 << 20;
-/// Far above any block that a writer makes. It bounds what a damaged file can make us allocate.
-const MAX_BLOCK_BYTES: u64 = 64 << 20;
+/// Far above any block of a real run. It bounds what a damaged file can make us allocate.
+const MOST_BLOCK_BYTES: u64 = 64 << 20;
 
 pub struct Writer<W> {
     file: W,
@@ -65,6 +64,12 @@ impl<W: Write> Writer<W> {
         if self.block.is_empty() {
             return Ok(());
         }
+        if self.block.len() as u64 > MOST_BLOCK_BYTES {
+            let most = MOST_BLOCK_BYTES >> 20;
+            return Err(io::Error::other(format!(
+                "an entry is larger than the limit of {most} MiB"
+            )));
+        }
         let compressed = self.compressor.compress(&self.block)?;
         self.block.clear();
         let length = u32::try_from(compressed.len()).map_err(io::Error::other)?;
@@ -93,7 +98,10 @@ pub struct Reader<R> {
     /// The part of the next frame that has arrived so far.
     frame: Vec<u8>,
     blocks_read: u64,
-    entries: VecDeque<Entry>,
+    /// The latest block, and how much of it has been given out.
+    block: Vec<u8>,
+    taken: usize,
+    damage: Option<ReadError>,
 }
 
 impl<R: Read> Reader<R> {
@@ -107,7 +115,9 @@ impl<R: Read> Reader<R> {
             file,
             frame: Vec::new(),
             blocks_read: 0,
-            entries: VecDeque::new(),
+            block: Vec::new(),
+            taken: 0,
+            damage: None,
         };
         reader.fill(MAGIC.len() as u64)?;
         if !MAGIC.starts_with(&std::mem::take(&mut reader.frame)) {
@@ -126,13 +136,32 @@ impl<R: Read> Reader<R> {
 
     /// `None` when no whole frame is left. A later call finds what was appended meanwhile.
     pub fn next_entry(&mut self) -> Result<Option<Entry>, ReadError> {
-        while self.entries.is_empty() {
+        if self.taken == self.block.len() {
             let Some(block) = self.next_block()? else {
                 return Ok(None);
             };
-            self.entries = decode_entries(&block).ok_or_else(|| self.damaged())?;
+            (self.block, self.taken) = (block, 0);
         }
-        Ok(self.entries.pop_front())
+        let mut rest = &self.block[self.taken..];
+        let entry = decode_entry(&mut rest).ok_or_else(|| self.damaged())?;
+        self.taken = self.block.len() - rest.len();
+        Ok(Some(entry))
+    }
+
+    /// Those up to the end of the file, or up to its [`Self::damage`].
+    pub fn entries(&mut self) -> impl Iterator<Item = Entry> {
+        std::iter::from_fn(|| {
+            self.next_entry().unwrap_or_else(|error| {
+                self.damage = Some(error);
+                None
+            })
+        })
+        .fuse()
+    }
+
+    /// Why [`Self::entries`] stopped before the end of the file, if it did.
+    pub fn damage(&self) -> Option<&ReadError> {
+        self.damage.as_ref()
     }
 
     fn next_block(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
@@ -144,7 +173,7 @@ impl<R: Read> Reader<R> {
         else {
             return Ok(None);
         };
-        if length > MAX_BLOCK_BYTES {
+        if length > MOST_BLOCK_BYTES {
             return Err(ReadError::Damaged(self.blocks_read + 1));
         }
         if !self.fill(4 + length)? {
@@ -152,11 +181,9 @@ impl<R: Read> Reader<R> {
         }
         self.blocks_read += 1;
         let frame = std::mem::take(&mut self.frame);
-        let mut block = Vec::new();
-        zstd::Decoder::with_buffer(&frame[4..])
-            .and_then(|decoder| decoder.take(MAX_BLOCK_BYTES).read_to_end(&mut block))
-            .map_err(|_| self.damaged())?;
-        Ok(Some(block))
+        decompress(&frame[4..])
+            .map(Some)
+            .ok_or_else(|| self.damaged())
     }
 
     /// Reads until the frame holds `length` bytes, and says whether it does.
@@ -175,17 +202,27 @@ impl<R: Read> Reader<R> {
     }
 }
 
-fn decode_entries(mut block: &[u8]) -> Option<VecDeque<Entry>> {
-    let mut entries = VecDeque::new();
-    while let Some(tag) = block.split_off_first() {
-        entries.push_back(match *tag {
-            EVENT => Entry::Event {
-                at: columns::take(&mut block)?,
-                event: serde_json::from_slice(columns::take_bytes(&mut block)?).ok()?,
-            },
-            OPERATIONS => Entry::Operations(columns::decode(&mut block)?),
-            _ => return None,
-        });
+/// The checksum is tested only at a block's end, so one that is too long cannot be used in part.
+fn decompress(frame: &[u8]) -> Option<Vec<u8>> {
+    let mut decoder = zstd::Decoder::with_buffer(frame).ok()?;
+    decoder.window_log_max(MOST_BLOCK_BYTES.ilog2()).ok()?;
+    let mut block = Vec::new();
+    let length = decoder
+        .take(MOST_BLOCK_BYTES + 1)
+        .read_to_end(&mut block)
+        .ok()?;
+    (1..=MOST_BLOCK_BYTES)
+        .contains(&(length as u64))
+        .then_some(block)
+}
+
+fn decode_entry(block: &mut &[u8]) -> Option<Entry> {
+    match *block.split_off_first()? {
+        EVENT => Some(Entry::Event {
+            at: columns::take(block)?,
+            event: serde_json::from_slice(columns::take_bytes(block)?).ok()?,
+        }),
+        OPERATIONS => columns::decode(block).map(Entry::Operations),
+        _ => None,
     }
-    Some(entries)
 }

@@ -6,7 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CheckSpec, LadderSpec, Micros, SignalSpec, Standing};
 
-/// The version of the record and of `summary.json`.
+/// The version of every file that faultgauge stores, and of what `--json` prints.
+///
+/// Readers pass over fields that they do not know, so an optional field needs no new version.
+/// A new kind of event or a changed meaning does.
 pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! The one fold over a record. Triggers, progress, metrics and reports all read it.
 
 use faultgauge_record::{
-    Entry, Event, FORMAT, Header, Mark, Measure, Micros, Moment, Operations, Phase, Stat, Window,
-    seconds,
+    Entry, Event, FORMAT, Header, Mark, Measure, Micros, Moment, Operations, Phase, ReadError,
+    Stat, Window, seconds,
 };
 
 use crate::bench::{self, Ladder, Totals};
@@ -35,6 +35,8 @@ pub struct Analysis {
     pub(crate) tallies: Vec<OperationTally>,
     pub(crate) ladders: Vec<Ladder>,
     pub(crate) accesses: Accesses,
+    /// Why the rest of the record could not be read.
+    pub(crate) damage: Option<String>,
     lags: Latencies,
     /// The harness's CPU seconds and peak resident bytes.
     usage: Option<(f64, u64)>,
@@ -59,6 +61,7 @@ impl Analysis {
             ladders: Ladder::all_of(&header),
             accesses: Accesses::default(),
             lags: Latencies::precise(),
+            damage: None,
             usage: None,
             header,
         }
@@ -74,6 +77,11 @@ impl Analysis {
             Entry::Event { at, event } => self.push_event(*at, event),
             Entry::Operations(batch) => self.push_operations(batch),
         }
+    }
+
+    /// The record goes on, but cannot be read. Such a run never passes.
+    pub fn end_in_damage(&mut self, why: &ReadError) {
+        self.damage = Some(why.to_string());
     }
 
     fn push_event(&mut self, at: Micros, event: &Event) {
@@ -248,7 +256,7 @@ impl Analysis {
             let episodes = assessments.iter().zip(&timeline.episodes);
             all.extend(episodes.map(|(a, episode)| a.of_episode(episode, load, failure, timeline)));
         }
-        all.sort_by_key(|recovery| recovery.injected_at_micros);
+        all.sort_by(|a, b| a.start_seconds.total_cmp(&b.start_seconds));
         all
     }
 

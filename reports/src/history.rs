@@ -1,36 +1,41 @@
 //! The results of past nights: a folder that can live in git or in a CI cache.
 //!
-//! Each entry is a file of its own, `DATE/CASE-DIGEST.json`, named after its content and never
+//! Each entry is a file of its own, `DATE/CELL-DIGEST.json`, named after its content and never
 //! changed. So two copies of a history merge by union, and two writers need no lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, NaiveDate, Utc};
-use faultgauge_record::{Build, Machine};
+use faultgauge_record::{Build, FORMAT, Machine};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::metric::{Metric, Value, is_sound, measure};
+use crate::stored::{self, Unreadable};
 use crate::{Summary, Verdict};
 
-/// The version of an entry's file.
-const FORMAT: u32 = 1;
+const DIGEST_DIGITS: usize = 16;
 const LONGEST_NAME: usize = 80;
 
-/// How one case of a suite went on one night.
+/// How one cell of a suite went on one night.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     format: u32,
     pub time: DateTime<Utc>,
+    /// Its place in the order, when the clock was behind an entry that was already there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sorts_as: Option<DateTime<Utc>>,
     pub suite: String,
-    /// With its place in the matrix: entries with equal suite and case form one series.
-    pub case: String,
-    /// The suite's verdict on the case, in which an expected failure is a pass.
+    /// Entries with equal suite and cell form one series.
+    pub cell: String,
+    /// The suite's verdict on the cell, in which an expected failure is a pass.
     pub verdict: Verdict,
+    /// In any of its runs, expected or not.
+    pub failed_checks: BTreeSet<String>,
     /// `None` when no run got as far as a summary.
     pub system: Option<Build>,
     pub clients: Vec<Build>,
@@ -39,7 +44,7 @@ pub struct Entry {
     pub metrics: Vec<Median>,
 }
 
-/// A metric over the sound runs of a case.
+/// A metric over the sound runs of a cell.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Median {
     #[serde(flatten)]
@@ -54,7 +59,7 @@ impl Entry {
     pub fn new(
         time: impl Into<DateTime<Utc>>,
         suite: &str,
-        case: &str,
+        cell: &str,
         verdict: Verdict,
         runs: &[Summary],
     ) -> Self {
@@ -73,15 +78,25 @@ impl Entry {
         Self {
             format: FORMAT,
             time: time.into(),
+            sorts_as: None,
             suite: suite.to_owned(),
-            case: case.to_owned(),
+            cell: cell.to_owned(),
             verdict,
+            failed_checks: runs
+                .iter()
+                .flat_map(|run| run.checks_with(Verdict::Fail))
+                .collect(),
             system: first.map(|run| run.system.clone()),
             clients: first.map(|run| run.clients.clone()).unwrap_or_default(),
             labels: first.map(|run| run.labels.clone()).unwrap_or_default(),
             machine: first.map(|run| run.machine.clone()),
             metrics: medians.collect(),
         }
+    }
+
+    /// Where it stands among the nights.
+    pub(crate) fn place(&self) -> DateTime<Utc> {
+        self.sorts_as.unwrap_or(self.time)
     }
 }
 
@@ -91,22 +106,19 @@ pub enum HistoryError {
     Read { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}", path.display())]
     Write { path: PathBuf, cause: io::Error },
-    #[error("{} is not a history entry ({cause}): restore or delete it", path.display())]
-    Damaged {
-        path: PathBuf,
-        cause: serde_json::Error,
-    },
-    #[error("{} has format {format}, and this faultgauge reads format {FORMAT}: use a newer one", path.display())]
-    Format { path: PathBuf, format: u32 },
+    #[error("cannot read the history's entry {}: {cause}", path.display())]
+    Entry { path: PathBuf, cause: Unreadable },
+    #[error("{} no longer matches the digest in its name: restore it, or if you changed it yourself, take the digest out of the name", .0.display())]
+    Changed(PathBuf),
 }
 
 /// Adds an entry, whole or not at all, and gives its file. Adding it again changes nothing.
 pub fn append(folder: &Path, entry: &Entry) -> Result<PathBuf, HistoryError> {
     let json = serde_json::to_string_pretty(entry).expect("an entry has only string keys") + "\n";
     let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
-    let case: String = entry.case.chars().map(safe).take(LONGEST_NAME).collect();
+    let cell: String = entry.cell.chars().map(safe).take(LONGEST_NAME).collect();
     let day = folder.join(entry.time.date_naive().to_string());
-    let path = day.join(format!("{case}-{:.16x}.json", Sha256::digest(&json)));
+    let path = day.join(format!("{cell}-{}.json", digest(json.as_bytes())));
     let write = || -> io::Result<()> {
         fs::create_dir_all(&day)?;
         let mut draft = tempfile::Builder::new()
@@ -140,14 +152,16 @@ impl History {
                 entries.push(read_entry(path)?);
             }
         }
-        entries.sort_by_key(|entry| entry.time);
+        entries.sort_by(|a, b| (a.place(), &a.suite, &a.cell).cmp(&(b.place(), &b.suite, &b.cell)));
+        // A copy of a file is not another night.
+        entries.dedup();
         Ok(Self { entries })
     }
 
-    /// The latest night on which the case passed.
-    pub fn last_green(&self, suite: &str, case: &str) -> Option<&Entry> {
+    /// The latest night on which the cell passed.
+    pub fn last_green(&self, suite: &str, cell: &str) -> Option<&Entry> {
         let mut latest_first = self.entries.iter().rev();
-        latest_first.find(|e| e.suite == suite && e.case == case && e.verdict == Verdict::Pass)
+        latest_first.find(|e| e.suite == suite && e.cell == cell && e.verdict == Verdict::Pass)
     }
 }
 
@@ -166,18 +180,28 @@ fn children(folder: &Path, wanted: fn(&str) -> bool) -> Result<Vec<PathBuf>, His
     }
 }
 
-fn read_entry(path: PathBuf) -> Result<Entry, HistoryError> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
+/// White space does not count, since git and formatters change it.
+fn digest(json: &[u8]) -> String {
+    let solid = json
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace());
+    format!("{:.DIGEST_DIGITS$x}", Sha256::digest(Vec::from_iter(solid)))
+}
 
-    let bytes = match fs::read(&path) {
-        Ok(bytes) => bytes,
-        Err(cause) => return Err(HistoryError::Read { path, cause }),
-    };
-    match serde_json::from_slice(&bytes) {
-        Ok(Versioned { format }) if format != FORMAT => Err(HistoryError::Format { path, format }),
-        _ => serde_json::from_slice(&bytes).map_err(|cause| HistoryError::Damaged { path, cause }),
+fn named_digest(path: &Path) -> Option<&str> {
+    let (_, last) = path.file_stem()?.to_str()?.rsplit_once('-')?;
+    (last.len() == DIGEST_DIGITS && last.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then_some(last)
+}
+
+fn read_entry(path: PathBuf) -> Result<Entry, HistoryError> {
+    let read = stored::bytes(&path).and_then(|bytes| Ok((stored::parse(&bytes)?, digest(&bytes))));
+    match read {
+        Err(cause) => Err(HistoryError::Entry { path, cause }),
+        Ok((_, found)) if named_digest(&path).is_some_and(|named| named != found) => {
+            Err(HistoryError::Changed(path))
+        }
+        Ok((entry, _)) => Ok(entry),
     }
 }

@@ -15,7 +15,7 @@ const NANOS_PER_MILLI: f64 = 1e6;
 /// Operations belong to the second in which they were planned, and are tagged with their load's name.
 pub fn write_hlog(
     header: &Header,
-    entries: impl Iterator<Item = io::Result<Entry>>,
+    entries: impl Iterator<Item = Entry>,
     mut out: impl Write,
 ) -> io::Result<()> {
     let start = UNIX_EPOCH + Duration::from_micros(header.started_unix_micros);
@@ -40,7 +40,7 @@ pub fn write_hlog(
     let empty = Histogram::new(3).expect("up to five digits are allowed");
     let mut open = vec![(0, empty); header.loads.len()];
     for entry in entries {
-        let Entry::Operations(batch) = entry? else {
+        let Entry::Operations(batch) = entry else {
             continue;
         };
         let Some((second, histogram)) = open.get_mut(batch.load) else {

@@ -22,6 +22,7 @@ mod render;
 mod signal;
 mod snapshot;
 mod sources;
+pub mod stored;
 pub mod suite;
 mod summary;
 mod timeline;

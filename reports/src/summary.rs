@@ -1,9 +1,9 @@
 //! The result of a run. Serialized, it is `summary.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use faultgauge_record::{Build, Machine, Measure, Micros};
+use faultgauge_record::{Build, Machine, Measure};
 use serde::{Deserialize, Serialize};
 
 use crate::LadderSummary;
@@ -73,11 +73,17 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The names of the checks that have this verdict.
+    pub(crate) fn checks_with(&self, verdict: Verdict) -> BTreeSet<String> {
+        let alike = self.checks.iter().filter(|check| check.verdict == verdict);
+        alike.map(|check| check.name.clone()).collect()
+    }
+
     /// Whether a check on recovery has failed.
     pub fn recovery_failed(&self) -> bool {
         self.checks
             .iter()
-            .any(|check| check.verdict == Verdict::Fail && check.measure == Some(Measure::Recovery))
+            .any(|check| check.verdict == Verdict::Fail && check.is_on_recovery())
     }
 }
 
@@ -169,10 +175,10 @@ pub struct Recovery {
     pub fresh_seconds: Option<f64>,
     /// What happened and who is at fault, for people.
     pub finding: String,
-    /// On the record's timeline.
-    pub injected_at_micros: Micros,
-    /// On the record's timeline: when it recovered, or else the horizon.
-    pub ended_at_micros: Micros,
+    /// From the end of set-up to the injection.
+    pub start_seconds: f64,
+    /// From the end of set-up until it had recovered, or else to the horizon.
+    pub end_seconds: f64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -185,8 +191,14 @@ pub struct CheckResult {
     pub expected: String,
     /// The number that was held against the bounds, in base units.
     pub value: Option<f64>,
-    /// `None` for a standing check or a ladder.
-    pub measure: Option<Measure>,
+    /// As the scenario spells it. `None` for a standing check or a ladder.
+    pub measure: Option<String>,
+}
+
+impl CheckResult {
+    pub(crate) fn is_on_recovery(&self) -> bool {
+        self.measure == Some(Measure::Recovery.to_string())
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! The verdict of a run, and its reason.
 
-use faultgauge_record::{Event, Mark, Measure, Phase, StepAction};
+use faultgauge_record::{Event, Mark, Phase, StepAction};
 
 use crate::words::{LONGEST_LINE, clipped, counted, plain};
 use crate::{Analysis, CheckResult, Verdict};
@@ -39,7 +39,9 @@ fn errors(analysis: &Analysis) -> impl Iterator<Item = String> {
 
 fn early_end(analysis: &Analysis) -> Option<String> {
     let timeline = &analysis.timeline;
-    let text = if timeline.interrupted.is_some() {
+    let text = if let Some(why) = &analysis.damage {
+        &format!("the record could be read only in part: {why}")
+    } else if timeline.interrupted.is_some() {
         "the run was interrupted"
     } else if timeline.phase() < Phase::Done {
         "the record ends before the run did"
@@ -115,8 +117,8 @@ fn blame(check: &CheckResult, others: usize) -> String {
     let (name, expected) = (&check.name, &check.expected);
     let observed = clipped(&check.observed, LONGEST_LINE);
     let first = match (&check.measure, check.value) {
-        (Some(Measure::Recovery), None) => format!("check {name} {how} on {observed}"),
-        (Some(Measure::Recovery), _) => {
+        (_, None) if check.is_on_recovery() => format!("check {name} {how} on {observed}"),
+        _ if check.is_on_recovery() => {
             format!("check {name} {how} on {observed} (expected {expected})")
         }
         (Some(_), Some(_)) => {

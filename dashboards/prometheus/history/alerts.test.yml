@@ -4,12 +4,12 @@ rule_files:
 evaluation_interval: 1h
 
 tests:
-  - name: One suite stops, and the other only drops a case
+  - name: One suite stops, and the other only drops a cell
     interval: 1d
     input_series:
-      - { series: 'faultgauge_history_timestamp_seconds{suite="stops",case="a"}', values: 0 86400 }
-      - { series: 'faultgauge_history_timestamp_seconds{suite="goes-on",case="a"}', values: 0+86400x20 }
-      - { series: 'faultgauge_history_timestamp_seconds{suite="goes-on",case="dropped"}', values: "0" }
+      - { series: 'faultgauge_history_timestamp_seconds{suite="stops",cell="a"}', values: 0 86400 }
+      - { series: 'faultgauge_history_timestamp_seconds{suite="goes-on",cell="a"}', values: 0+86400x20 }
+      - { series: 'faultgauge_history_timestamp_seconds{suite="goes-on",cell="dropped"}', values: "0" }
     alert_rule_test:
       - { alertname: FaultgaugeNightMissing, eval_time: 53h, exp_alerts: [] }
       - alertname: FaultgaugeNightMissing
@@ -23,7 +23,7 @@ tests:
   - name: A suite comes back, and then vanishes
     interval: 1d
     input_series:
-      - { series: 'faultgauge_history_timestamp_seconds{suite="s",case="a"}', values: 0 _ 172800 }
+      - { series: 'faultgauge_history_timestamp_seconds{suite="s",cell="a"}', values: 0 _ 172800 }
     alert_rule_test:
       - { alertname: FaultgaugeNightMissing, eval_time: 49h, exp_alerts: [] }
       - alertname: FaultgaugeNightMissing

@@ -1,10 +1,6 @@
 //! Folds a record again and reads its metrics as a scraper would have.
 
-use std::fs::File;
-use std::io::BufReader;
-use std::path::Path;
-
-use faultgauge_record::{Entry, Event, Micros, Operation, ReadError, Reader, SECOND};
+use faultgauge_record::{Entry, Event, Header, Micros, Operation, SECOND};
 use faultgauge_reports::Analysis;
 
 use super::recording::Recording;
@@ -15,32 +11,50 @@ use crate::run::Run;
 const LONGEST_FILLED_SILENCE: Micros = 60 * SECOND;
 
 /// Reads each second, and at each mark of a step so that a short fault shows too.
-pub fn replay(record: &Path) -> Result<(Run, Recording), ReadError> {
-    let (header, mut reader) = Reader::open(BufReader::new(File::open(record)?))?;
-    let mut analysis = Analysis::new(header);
-    let mut recording = Recording::default();
-    let mut read = |run: &Run, time| recording.add(run.unix_millis(time), metrics::families([run]));
+pub struct Replay {
+    pub analysis: Analysis,
+    recording: Recording,
+    next_tick: Micros,
+}
 
-    let mut next_tick: Micros = 0;
-    while let Some(entry) = reader.next_entry()? {
-        let time = time_of(&entry);
-        next_tick = next_tick.max(time.saturating_sub(LONGEST_FILLED_SILENCE));
-        while next_tick < time {
-            read(&Run::so_far(&analysis), next_tick);
-            next_tick = next_tick.saturating_add(SECOND);
+impl Replay {
+    pub fn new(header: Header) -> Self {
+        Self {
+            analysis: Analysis::new(header),
+            recording: Recording::default(),
+            next_tick: 0,
         }
-        analysis.push(&entry);
+    }
+
+    pub fn push(&mut self, entry: &Entry) {
+        let time = time_of(entry);
+        self.next_tick = self
+            .next_tick
+            .max(time.saturating_sub(LONGEST_FILLED_SILENCE));
+        while self.next_tick < time {
+            self.read(&Run::so_far(&self.analysis), self.next_tick);
+            self.next_tick = self.next_tick.saturating_add(SECOND);
+        }
+        self.analysis.push(entry);
         if let Entry::Event {
             event: Event::Step { .. },
             ..
         } = entry
         {
-            read(&Run::so_far(&analysis), time);
+            self.read(&Run::so_far(&self.analysis), time);
         }
     }
-    let run = Run::ended(&analysis);
-    read(&run, run.snapshot.time);
-    Ok((run, recording))
+
+    pub fn finish(mut self) -> (Run, Recording) {
+        let run = Run::ended(&self.analysis);
+        self.read(&run, run.snapshot.time);
+        (run, self.recording)
+    }
+
+    fn read(&mut self, run: &Run, time: Micros) {
+        self.recording
+            .add(run.unix_millis(time), metrics::families([run]));
+    }
 }
 
 /// The earliest time at which the entry can have been recorded.

@@ -12,7 +12,7 @@ pub fn add(entry: &Entry, out: &mut Builder) {
     for verdict in Verdict::ALL {
         out.gauge(
             "faultgauge_history_verdict",
-            "1 for the suite's verdict on the case.",
+            "1 for the suite's verdict on the cell.",
             &[("verdict", verdict.name())],
             verdict == entry.verdict,
         );

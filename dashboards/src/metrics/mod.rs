@@ -62,7 +62,7 @@ pub fn of_entry(entry: &Entry) -> Families {
         families: &mut families,
         shared: Labels::from([
             ("suite".to_owned(), entry.suite.clone()),
-            ("case".to_owned(), entry.case.clone()),
+            ("cell".to_owned(), entry.cell.clone()),
         ]),
     };
     history::add(entry, &mut out);

@@ -168,7 +168,7 @@ fn harness(harness: &HarnessLoad, out: &mut Builder) {
     }
     let gauges = [
         (
-            "faultgauge_harness_peak_memory_bytes",
+            "faultgauge_harness_peak_rss_bytes",
             "Peak resident memory of the harness's own processes.",
             harness.peak_rss_bytes.map(|bytes| bytes as f64),
         ),

@@ -1,6 +1,6 @@
 //! Makes the trace of a run that has ended: a span for each phase, step, recovery and check.
 
-use faultgauge_record::{Mark, Micros, Phase, StepSpec};
+use faultgauge_record::{Mark, Micros, Phase, SECOND, StepSpec};
 use faultgauge_reports::{CheckResult, Recovery, RecoveryState, StepSnapshot, Summary, Verdict};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::resource::v1::Resource;
@@ -125,14 +125,14 @@ fn recovery(run: &Run, recovery: &Recovery) -> Span {
             .filter_map(|(key, time)| Some(number(key, (*time)?))),
     );
     let name = format!("recovery {} after {}", recovery.load, recovery.step);
-    let from = recovery.injected_at_micros;
-    // The record has the horizon for a load that was unaffected, but it took no time to recover.
-    let unaffected = recovery.state == RecoveryState::Unaffected;
-    let to = if unaffected {
-        from
-    } else {
-        recovery.ended_at_micros
-    };
+    let set_up = run
+        .snapshot
+        .phases
+        .get(&Phase::Running)
+        .copied()
+        .unwrap_or(0);
+    let [from, to] = [recovery.start_seconds, recovery.end_seconds]
+        .map(|seconds| set_up.saturating_add((seconds * SECOND as f64).round() as Micros));
     Span {
         attributes,
         status: (recovery.state == RecoveryState::Never).then(|| error(&recovery.finding)),

@@ -123,7 +123,7 @@ impl<'a> Dashboard<'a> {
         text(query)
             .replace("$run", self.run.as_deref().unwrap_or(""))
             .replace("$suite", ".*")
-            .replace("$case", ".*")
+            .replace("$cell", ".*")
             .replace("$scenario", ".*")
             .replace("$__range", &format!("{}s", (self.to - self.from).round()))
             .replace("$__rate_interval", RATE_INTERVAL)

@@ -90,7 +90,7 @@ fn the_manual_lists_exactly_the_metrics_that_exist() {
             .filter_map(|part| part.rsplit_once(['{', ',']));
         let seen = names.map(|(_, label)| label.replace("label_git_ref", "label_KEY"));
         labels.extend(match name.starts_with("faultgauge_history_") {
-            true => ["suite".into(), "case".into()],
+            true => ["suite".into(), "cell".into()],
             false => ["run".into(), "scenario".into()],
         });
         assert_eq!(seen.collect::<BTreeSet<_>>(), labels, "{name}");

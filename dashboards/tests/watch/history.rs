@@ -21,9 +21,9 @@ fn began(night: u64) -> u64 {
 }
 
 /// Without a recovery, no run got as far as a summary.
-fn entry(night: u64, case: &str, verdict: Verdict, recovery: Option<Value>) -> Entry {
+fn entry(night: u64, cell: &str, verdict: Verdict, recovery: Option<Value>) -> Entry {
     let time = UNIX_EPOCH + Duration::from_secs(began(night));
-    let mut entry = Entry::new(time, "s", case, verdict, &[]);
+    let mut entry = Entry::new(time, "s", cell, verdict, &[]);
     let Some(recovery) = recovery else {
         return entry;
     };

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use faultgauge_record::{FORMAT, RECORD_FILE};
-use faultgauge_reports::Summary;
+use faultgauge_record::RECORD_FILE;
 use faultgauge_reports::compare::{CompareError, Comparison, Options, compare};
+use faultgauge_reports::{Summary, stored};
 
 use crate::failure::{Exit, Failure};
 use crate::input::parse_number;
 use crate::outer::folder::{self, SUMMARY_FILE};
+use crate::suite::is_run;
 use crate::terminal;
 
 const PAGE_FILE: &str = "comparison.html";
@@ -112,25 +113,14 @@ fn read_runs(parent: &Path) -> Result<Vec<Summary>, Failure> {
     Ok(runs)
 }
 
-/// A run that was killed has no summary, but its record still tells how far it got.
+/// The record comes first: a run that was killed has no summary, and another release may have
+/// analysed it differently.
 fn read_run(run: &Path) -> Result<Option<Summary>, Failure> {
-    let path = run.join(SUMMARY_FILE);
-    if !path.exists() {
-        let analysis = run.join(RECORD_FILE).exists().then(|| folder::analyse(run));
-        return Ok(analysis.transpose()?.map(|analysis| analysis.summary()));
+    let summary = run.join(SUMMARY_FILE);
+    if summary.exists() && !run.join(RECORD_FILE).exists() {
+        let bad = |why| Failure::BadInput(format!("cannot read {}: {why}", summary.display()));
+        return stored::read(&summary).map(Some).map_err(bad);
     }
-    let bad = |why: &dyn std::fmt::Display| {
-        let (path, run) = (path.display(), run.display());
-        Failure::BadInput(format!(
-            "cannot read {path}: {why}. `faultgauge report {run}` writes it again"
-        ))
-    };
-    let bytes = fs::read(&path).map_err(|error| bad(&error))?;
-    let summary: Summary = serde_json::from_slice(&bytes).map_err(|error| bad(&error))?;
-    match summary.format {
-        FORMAT => Ok(Some(summary)),
-        other => Err(bad(&format_args!(
-            "its format is {other}, and not {FORMAT}"
-        ))),
-    }
+    let analysis = is_run(run).then(|| folder::analyse(run)).transpose()?;
+    Ok(analysis.map(|analysis| analysis.summary()))
 }

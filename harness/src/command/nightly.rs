@@ -63,7 +63,7 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
         .transpose()
         .map_err(|error| Failure::BadInput(error.to_string()))?;
     let mut night = Night::prepare(suite, args.shard, &options.labels(), options.seed())?;
-    let supervisor = Supervisor::new(options.listen, true)?;
+    let supervisor = Supervisor::new(options.listen, night.needs_lab())?;
     let (out, _lock) = night.claim(options.out.as_deref())?;
 
     let report = night.run(&supervisor, &out, history)?;

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use faultgauge_record::RECORD_FILE;
 use faultgauge_reports::suite::Report;
 
 use crate::failure::{Exit, Failure};
@@ -21,7 +20,7 @@ pub struct Args {
 
 pub fn execute(Args { runs, out }: &Args, json: bool) -> Result<Exit, Failure> {
     let in_place = match (runs.as_slice(), out) {
-        ([run], None) if run.join(RECORD_FILE).exists() => return report_run(run, json),
+        ([run], None) if suite::is_run(run) => return report_run(run, json),
         ([only], None) => Some(only),
         _ => None,
     };

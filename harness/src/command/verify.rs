@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
-use faultgauge_reports::linear::{Budget, Clock, Limit, Operation, Verdict, check, read_history};
+use faultgauge_reports::linear::{Budget, Clock, Limit, Operation, Status, check, read_history};
 
 use crate::failure::{Exit, Failure};
 use crate::terminal;
@@ -37,18 +37,13 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
         true => terminal::json(&report),
         false => terminal::result(report.text(Clock::Lines)),
     }
-    Ok(match report.verdict {
-        Verdict::Linearizable => Exit::Pass,
-        Verdict::Violated(_) => Exit::Fail,
-        Verdict::NothingToCheck => Exit::Inconclusive,
-        Verdict::Undecided { limit, .. } => {
-            terminal::note(match limit {
-                Limit::Steps => "Raise --budget, or record a history that writes no value twice.",
-                _ => "Record a history that writes no value twice, or has fewer clients on a key.",
-            });
-            Exit::Inconclusive
-        }
-    })
+    if let Status::Undecided { limit, .. } = report.status {
+        terminal::note(match limit {
+            Limit::Steps => "Raise --budget, or record a history that writes no value twice.",
+            _ => "Record a history that writes no value twice, or has fewer clients on a key.",
+        });
+    }
+    Ok(report.verdict.into())
 }
 
 fn read(path: &Path) -> Result<Vec<Operation>, String> {

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use faultgauge_record::{Entry, Header, RECORD_FILE, ReadError, Reader};
+use faultgauge_record::{RECORD_FILE, ReadError, Reader};
 use faultgauge_reports::Analysis;
 
 use crate::failure::Failure;
@@ -65,24 +65,17 @@ pub fn create(out: Option<&Path>, title: &str) -> Result<PathBuf, Failure> {
     unreachable!("the numbers do not run out")
 }
 
-pub fn read_record(
-    folder: &Path,
-) -> Result<(Header, impl Iterator<Item = Result<Entry, Failure>>), Failure> {
-    let path = folder.join(RECORD_FILE);
-    let opened = File::open(&path)
-        .map_err(ReadError::Io)
-        .and_then(Reader::open);
-    let bad = move |why| Failure::BadInput(format!("cannot read {}: {why}", path.display()));
-    let (header, mut reader) = opened.map_err(&bad)?;
-    let entries = std::iter::from_fn(move || reader.next_entry().map_err(&bad).transpose());
-    Ok((header, entries))
-}
-
+/// A damaged record is read up to the damage.
 pub fn analyse(folder: &Path) -> Result<Analysis, Failure> {
-    let (header, entries) = read_record(folder)?;
+    let path = folder.join(RECORD_FILE);
+    let (header, mut reader) = File::open(&path)
+        .map_err(ReadError::Io)
+        .and_then(Reader::open)
+        .map_err(|why| Failure::BadInput(format!("cannot read {}: {why}", path.display())))?;
     let mut analysis = Analysis::new(header);
-    for entry in entries {
-        analysis.push(&entry?);
+    reader.entries().for_each(|entry| analysis.push(&entry));
+    if let Some(why) = reader.damage() {
+        analysis.end_in_damage(why);
     }
     Ok(analysis)
 }

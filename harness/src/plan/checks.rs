@@ -94,11 +94,7 @@ fn plan_check(
     };
     let stat = check.stat.unwrap_or(stats[0]);
     if !stats.contains(&stat) {
-        let word = |stat: &Stat| {
-            format!("{stat:?}")
-                .to_lowercase()
-                .replace("perop", "per-op")
-        };
+        let word = |stat: &Stat| stat.name().to_owned();
         return Err(key.join("stat").unknown(
             &format!("stat of {}", check.measure),
             &word(&stat),

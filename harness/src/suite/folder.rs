@@ -1,10 +1,10 @@
 //! A suite's folder: the state from which it resumes, and its reports.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::path::Path;
 
-use faultgauge_record::FORMAT;
+use faultgauge_reports::stored::{self, Unreadable};
 use faultgauge_reports::suite::{Report, Results};
 use serde::Serialize;
 
@@ -31,18 +31,12 @@ pub(super) fn lock(folder: &Path) -> Result<File, Failure> {
 /// `None` when the folder is no suite's.
 pub(super) fn read_state(folder: &Path) -> Result<Option<Results>, Failure> {
     let path = folder.join(STATE_FILE);
-    let bad = |why: &dyn std::fmt::Display| {
-        Failure::BadInput(format!("cannot read {}: {why}", path.display()))
-    };
-    let results: Results = match fs::read(&path) {
-        Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| bad(&error))?,
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(bad(&error)),
-    };
-    if results.format != FORMAT {
-        return Err(bad(&"another version of faultgauge wrote it"));
+    match stored::read(&path) {
+        Err(Unreadable::Io(error)) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read
+            .map(Some)
+            .map_err(|why| Failure::BadInput(format!("cannot read {}: {why}", path.display()))),
     }
-    Ok(Some(results))
 }
 
 pub(super) fn write_state(folder: &Path, results: &Results) -> Result<(), Failure> {

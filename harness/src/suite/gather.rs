@@ -10,6 +10,7 @@ use faultgauge_reports::suite::{Attempt, Cell, Purpose, Results};
 use super::folder::{STATE_FILE, read_state};
 use super::server_error::first_server_error;
 use crate::failure::Failure;
+use crate::job::JOB_FILE;
 use crate::outer::folder;
 
 /// Each folder is a shard, a run, or holds such. The cells' folders are given from `index`, which
@@ -43,13 +44,20 @@ pub fn gather(
     Ok((results, index))
 }
 
+/// A run that was killed at once has only its plan, and must not be overlooked.
+pub fn is_run(folder: &Path) -> bool {
+    [RECORD_FILE, JOB_FILE]
+        .iter()
+        .any(|file| folder.join(file).exists())
+}
+
 fn is_shard(folder: &Path) -> bool {
     folder.join(STATE_FILE).is_file()
 }
 
 fn parts_of(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
     let bad = |error| Failure::BadInput(format!("cannot read {}: {error}", folder.display()));
-    let is_part = |folder: &PathBuf| is_shard(folder) || folder.join(RECORD_FILE).is_file();
+    let is_part = |folder: &PathBuf| is_shard(folder) || is_run(folder);
     let whole = folder.canonicalize().map_err(bad)?;
     if is_part(&whole) {
         return Ok(vec![whole]);
@@ -91,39 +99,60 @@ fn loose_runs(runs: &[PathBuf]) -> Result<Results, Failure> {
     let mut results = Results {
         format: FORMAT,
         suite: "runs".to_owned(),
-        started_unix_micros: u64::MAX,
+
         shard_count: 1,
         shards: [1].into(),
         ..Results::default()
     };
     for run in runs {
-        let analysis = folder::analyse(run)?;
-        folder::write_reports(run, &analysis)?;
-        let summary = analysis.summary();
-        results.started_unix_micros = results.started_unix_micros.min(summary.started_unix_micros);
-        let name = run.file_name().unwrap_or_default().to_string_lossy();
-        let words = summary.command.iter().take_while(|word| *word != "--seed");
-        let has_passed = summary.verdict == Verdict::Pass;
-        results.cells.push(Cell {
-            name: format!("{} {name}", summary.scenario),
-            shard: 1,
-            folder: run.display().to_string(),
-            runs: 1,
-            command: words.cloned().collect(),
-            finished: true,
-            attempts: vec![Attempt {
-                purpose: Purpose::Run,
-                folder: String::new(),
-                seed: summary.seed,
-                seconds: summary.duration_seconds,
-                broke: None,
-                first_server_error: (!has_passed).then(|| first_server_error(run)).flatten(),
-                summary: Some(summary),
-            }],
-            ..Cell::default()
-        });
+        results.cells.push(loose_run(run)?);
     }
+    let attempts = results.cells.iter().flat_map(|cell| &cell.attempts);
+    let starts = attempts.filter_map(|attempt| Some(attempt.summary.as_ref()?.started_unix_micros));
+    results.started_unix_micros = starts.min().unwrap_or(0);
     Ok(results)
+}
+
+/// One whose record cannot be opened is a cell in error, so that the others still get their index.
+fn loose_run(run: &Path) -> Result<Cell, Failure> {
+    let mut cell = Cell {
+        name: run
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
+        shard: 1,
+        folder: run.display().to_string(),
+        runs: 1,
+        finished: true,
+        ..Cell::default()
+    };
+    let mut attempt = Attempt {
+        purpose: Purpose::Run,
+        folder: String::new(),
+        seed: 0,
+        elapsed_seconds: 0.0,
+        summary: None,
+        error: None,
+        first_server_error: None,
+    };
+    match folder::analyse(run) {
+        Err(why) => attempt.error = Some(format!("It left no result: {why}.")),
+        Ok(analysis) => {
+            folder::write_reports(run, &analysis)?;
+            let summary = analysis.summary();
+            let words = summary.command.iter().take_while(|word| *word != "--seed");
+            cell.command = words.cloned().collect();
+            cell.name = format!("{} {}", summary.scenario, cell.name);
+            (attempt.seed, attempt.elapsed_seconds) = (summary.seed, summary.duration_seconds);
+            if summary.verdict != Verdict::Pass {
+                attempt.first_server_error = first_server_error(run);
+            }
+            attempt.summary = Some(summary);
+        }
+    }
+    cell.attempts.push(attempt);
+    Ok(cell)
 }
 
 /// Both paths are absolute.

@@ -10,7 +10,7 @@ mod setting;
 mod shard;
 
 pub use cells::{Choices, Suite};
-pub use gather::gather;
+pub use gather::{gather, is_run};
 pub use grammar::SuiteFile;
 pub use night::Night;
 pub use setting::parse_setting;

@@ -28,6 +28,7 @@ const RETRIES: usize = 2;
 pub struct Night {
     results: Results,
     work: Vec<Work>,
+    is_resumed: bool,
 }
 
 /// A cell that this shard has to run.
@@ -81,7 +82,16 @@ impl Night {
             }
             results.cells.push(cell);
         }
-        Ok(Self { results, work })
+        Ok(Self {
+            results,
+            work,
+            is_resumed: false,
+        })
+    }
+
+    pub fn needs_lab(&self) -> bool {
+        let mut sides = self.work.iter().flat_map(|work| &work.sides);
+        sides.any(|side| !side.plan.cluster.is_attached())
     }
 
     /// Takes a new folder, or resumes in one that the same command left. The file is its lock.
@@ -112,7 +122,7 @@ impl Night {
             "resuming {}; runs kept: {kept}",
             out.display()
         ));
-        self.results = earlier;
+        (self.results, self.is_resumed) = (earlier, true);
         Ok((out, lock))
     }
 
@@ -123,7 +133,20 @@ impl Night {
         out: &Path,
         history: Option<(&Path, History)>,
     ) -> Result<Report, Failure> {
-        let Self { mut results, work } = self;
+        let Self {
+            mut results,
+            work,
+            is_resumed,
+        } = self;
+        // A suite that resumes keeps its place, though later nights may have been added since.
+        if let Some((folder, history)) = history.as_ref().filter(|_| !is_resumed)
+            && let Some(latest) = results.follow(history)
+        {
+            terminal::warn(&format!(
+                "the clock is behind the latest night in {} ({latest}). Tonight's results are ordered after it all the same",
+                folder.display()
+            ));
+        }
         let save = |results: &Results| {
             let report = Report::partial(results);
             write_state(out, results)?;
@@ -188,7 +211,7 @@ impl Work {
         set_aside(&run, out)?;
         let side = &self.sides[usize::from(purpose == Purpose::Baseline)];
         let (started, limit) = (Instant::now(), self.plan.limit);
-        let (summary, broke) = match supervisor.run_within(side, seed, &run, limit) {
+        let (summary, error) = match supervisor.run_within(side, seed, &run, limit) {
             _ if supervisor.is_interrupted() => return Ok(None),
             Ok(finished) => {
                 let limit = humantime::format_duration(limit);
@@ -206,9 +229,9 @@ impl Work {
             purpose,
             folder: name,
             seed,
-            seconds: started.elapsed().as_secs_f64(),
+            elapsed_seconds: started.elapsed().as_secs_f64(),
             summary,
-            broke,
+            error,
             first_server_error: first_server_error(&run),
         }))
     }

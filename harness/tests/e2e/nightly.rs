@@ -70,7 +70,10 @@ fn a_red_row_says_what_broke_since_when_and_how_to_repeat_it() {
     assert_eq!(night("mon", "none", 0)["status"], "passed");
 
     let red = night("tue", "fatal", 1);
-    assert_eq!([&red["status"], &red["mark"]], ["broke", "reproducible"]);
+    assert_eq!(
+        [&red["status"], &red["recurrence"]],
+        ["broke", "reproducible"]
+    );
     assert_eq!(
         each(&red["attempts"], "purpose"),
         json!(["run", "retry", "retry"])
@@ -86,7 +89,7 @@ fn a_red_row_says_what_broke_since_when_and_how_to_repeat_it() {
             assert_has(&text, clue);
         }
     }
-    let command = shlex::split(red["command"].as_str().unwrap()).unwrap();
+    let command: Vec<String> = serde_json::from_value(red["command"].clone()).unwrap();
     desk.faultgauge(&Vec::from_iter(command[1..].iter().map(String::as_str)))
         .expect(1);
 
@@ -128,8 +131,8 @@ fn a_lab_that_freezes_or_is_killed_does_not_end_the_suite() {
     }
     assert_eq!(night.wait().unwrap().code(), Some(4));
     let attempts = &desk.json("out/results.json")["cells"][0]["attempts"];
-    assert_has(&attempts[0]["broke"].to_string(), "limit");
-    assert_has(&attempts[1]["broke"].to_string(), "crashed");
+    assert_has(&attempts[0]["error"].to_string(), "limit");
+    assert_has(&attempts[1]["error"].to_string(), "crashed");
     assert_eq!(attempts[3]["purpose"], "retry");
     assert!(processes_of(&desk.path("server.py")).is_empty());
 }
@@ -222,7 +225,7 @@ fn a_baseline_is_interleaved_and_tells_a_fix_from_a_break() {
         )
     };
     let change = |cell: &Value| {
-        entry(&cell["comparison"]["checks"], "name", "no-lost-writes")["change"].clone()
+        entry(&cell["comparison"]["checks"], "name", "no-lost-writes")["status"].clone()
     };
 
     let (code, broken) = compare("none", "forget", " --repeat 2");

@@ -118,7 +118,7 @@ fn compare_writes_its_reports() {
     let folder = sides();
     let (_, out, _) = faultgauge(folder.path(), "compare base slow --json --out result");
     assert_eq!(
-        serde_json::from_str::<Value>(&out).unwrap()["metrics"][0]["verdict"],
+        serde_json::from_str::<Value>(&out).unwrap()["metrics"][0]["status"],
         "regression"
     );
     let read = |name| fs::read_to_string(folder.path().join("result").join(name)).unwrap();

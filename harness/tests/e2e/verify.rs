@@ -28,7 +28,11 @@ fn a_stale_read_fails_with_its_lines_however_the_file_was_saved() {
     assert_has(&spaced.stdout, "line 5  line 7");
 
     let report: Value = serde_json::from_str(&verify(STALE, &["--json"]).expect(1).stdout).unwrap();
-    assert_eq!(report["verdict"], "not_linearizable");
+    assert_eq!(
+        [&report["verdict"], &report["status"]],
+        ["fail", "not-linearizable"]
+    );
+    assert_eq!(report["format"], 1);
     assert_eq!(
         report["witness"][2],
         json!({"process": 1, "key": "k", "f": "read", "value": 1, "outcome": "ok", "invoked": 5, "ended": 6})

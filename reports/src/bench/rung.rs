@@ -49,8 +49,7 @@ pub struct RungSummary {
 impl RungSummary {
     /// Such as "at 4,000/s, p99 was 1.2 s with 3% errors".
     pub fn outcome(&self, spec: &LadderSpec) -> String {
-        let name = format!("{:?}", spec.stat).to_lowercase();
-        let latency = self.latency_seconds.get(&name).copied();
+        let latency = self.latency_seconds.get(spec.stat.name()).copied();
         let mut text = format!(
             "at {}, {} was {} with {}% errors",
             rate(self.rate_per_second),
@@ -207,7 +206,7 @@ impl Rung {
             || harness_cores.is_some_and(|cores| cores > SATURATED * spec.threads as f64);
         let percentiles = [Stat::P50, Stat::P90, Stat::P99, Stat::P999].map(|stat| {
             let latency = self.latencies.supported(stat.quantile()?)?;
-            Some((format!("{stat:?}").to_lowercase(), latency))
+            Some((stat.name().to_owned(), latency))
         });
         let max = self
             .latencies

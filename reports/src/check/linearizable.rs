@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::OnceLock;
 
 use faultgauge_record::{Access, Call, Event, MOST_ACCESSES, Outcome, Phase};
 
@@ -13,6 +14,8 @@ use crate::{Analysis, Verdict};
 pub struct Accesses {
     kept: Vec<Access>,
     overflowed: bool,
+    /// Made once the run is done, since it may take seconds.
+    report: OnceLock<Report>,
 }
 
 impl Accesses {
@@ -65,11 +68,7 @@ impl Analysis {
                         new: datum(new),
                     },
                 },
-                outcome: match access.outcome {
-                    Outcome::Ok => linear::Outcome::Ok,
-                    Outcome::Failed => linear::Outcome::Fail,
-                    Outcome::Unknown => linear::Outcome::Unknown,
-                },
+                outcome: access.outcome,
                 invoked: access.sent.saturating_sub(start),
                 ended: access.ended.saturating_sub(start),
             }
@@ -77,14 +76,18 @@ impl Analysis {
         Ok(accesses.into_iter().map(operation).collect())
     }
 
-    fn linearizability(&self) -> Result<Report, String> {
-        Ok(linear::check(&self.history()?, Budget::default()))
+    fn linearizability(&self) -> Result<&Report, String> {
+        if let Some(report) = self.accesses.report.get() {
+            return Ok(report);
+        }
+        let report = linear::check(&self.history()?, Budget::default());
+        Ok(self.accesses.report.get_or_init(|| report))
     }
 
     /// The operations that cannot be ordered, if there are any.
     pub(crate) fn witness(&self) -> Option<String> {
-        match self.linearizability().ok()?.verdict {
-            linear::Verdict::Violated(witness) => Some(witness.text(Clock::Micros)),
+        match &self.linearizability().ok()?.status {
+            linear::Status::Violated(witness) => Some(witness.text(Clock::Micros)),
             _ => None,
         }
     }
@@ -108,12 +111,12 @@ pub fn judge(analysis: &Analysis) -> (Verdict, String) {
         }
     };
     let text = report.text(Clock::Micros).replace("\n\n", ". ");
-    match report.verdict {
-        linear::Verdict::Violated(witness) => (
+    match &report.status {
+        linear::Status::Violated(witness) => (
             Verdict::Fail,
             format!("on key {}, {}", witness.key, witness.reason),
         ),
-        linear::Verdict::Linearizable if report.observations > 0 => (Verdict::Pass, text),
+        linear::Status::Linearizable if report.observations > 0 => (Verdict::Pass, text),
         _ => (Verdict::Inconclusive, text),
     }
 }

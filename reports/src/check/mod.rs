@@ -42,7 +42,7 @@ fn result(check: &CheckSpec, tally: &OperationTally, analysis: &Analysis) -> Che
         observed: String::new(),
         expected: expected(check, analysis),
         value: None,
-        measure: Some(check.measure.clone()),
+        measure: Some(check.measure.to_string()),
     };
     match measure(check, tally, analysis) {
         Err(why) => result.observed = format!("not observed: {why}"),
@@ -112,12 +112,8 @@ fn shown(value: f64, check: &CheckSpec, analysis: &Analysis) -> String {
 /// Such as "p99 latency of writes at most 50 ms over hold.end..".
 fn expected(check: &CheckSpec, analysis: &Analysis) -> String {
     let measure = match &check.measure {
-        Measure::Signal(name) => name,
-        Measure::Latency => "latency",
-        Measure::Errors => "errors",
-        Measure::Error(name) => &format!("{name} errors"),
-        Measure::Throughput => "throughput",
-        Measure::Recovery => "recovery",
+        Measure::Error(name) => format!("{name} errors"),
+        other => other.to_string(),
     };
     let stat = match check.stat {
         _ if check.measure == Measure::Recovery => "",

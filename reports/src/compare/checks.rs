@@ -11,7 +11,7 @@ use crate::{CheckResult, Summary, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum CheckChange {
+pub enum CheckStatus {
     NewlyFailing,
     FailingMoreOften,
     /// Only the candidate failed, so seldom that the baseline may have been lucky.
@@ -25,7 +25,7 @@ pub enum CheckChange {
     Passing,
 }
 
-impl CheckChange {
+impl CheckStatus {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::NewlyFailing | Self::FailingMoreOften => Verdict::Fail,
@@ -73,7 +73,7 @@ impl Tally {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct CheckComparison {
     pub name: String,
-    pub change: CheckChange,
+    pub status: CheckStatus,
     pub baseline: Tally,
     pub candidate: Tally,
 }
@@ -89,30 +89,30 @@ pub fn compare_checks(runs: &Sides<Vec<&Summary>>) -> Vec<CheckComparison> {
         } = runs.map(|runs| Tally::new(name, runs));
         CheckComparison {
             name: name.clone(),
-            change: change(&baseline, &candidate),
+            status: status(&baseline, &candidate),
             baseline,
             candidate,
         }
     });
     let mut checks: Vec<_> = compared.collect();
-    checks.sort_by_key(|check| check.change);
+    checks.sort_by_key(|check| check.status);
     checks
 }
 
-fn change(baseline: &Tally, candidate: &Tally) -> CheckChange {
+fn status(baseline: &Tally, candidate: &Tally) -> CheckStatus {
     let (before, after) = (baseline.outcomes(), candidate.outcomes());
     if after.is_empty() || (before.is_empty() && candidate.failed > 0) {
-        return CheckChange::Unjudged;
+        return CheckStatus::Unjudged;
     }
     let test = rank_test(&before, &after);
     let significant = test.p <= ALPHA;
     match (baseline.failed, candidate.failed) {
-        (0, 0) => CheckChange::Passing,
-        (0, _) if significant || candidate.passed == 0 => CheckChange::NewlyFailing,
-        (0, _) => CheckChange::PossiblyFailing,
-        (_, 0) if significant || baseline.passed == 0 => CheckChange::Fixed,
-        (_, 0) => CheckChange::PossiblyFixed,
-        _ if significant && test.candidate_is_higher => CheckChange::FailingMoreOften,
-        _ => CheckChange::StillFailing,
+        (0, 0) => CheckStatus::Passing,
+        (0, _) if significant || candidate.passed == 0 => CheckStatus::NewlyFailing,
+        (0, _) => CheckStatus::PossiblyFailing,
+        (_, 0) if significant || baseline.passed == 0 => CheckStatus::Fixed,
+        (_, 0) => CheckStatus::PossiblyFixed,
+        _ if significant && test.candidate_is_higher => CheckStatus::FailingMoreOften,
+        _ => CheckStatus::StillFailing,
     }
 }

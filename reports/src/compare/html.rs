@@ -1,16 +1,16 @@
 //! A comparison as one page, with a plot of the runs for each metric.
 
 use super::wording::Table;
-use super::{CheckChange, Comparison, MetricVerdict, plot};
+use super::{CheckStatus, Comparison, MetricStatus, plot};
 use crate::Verdict;
 use crate::render::html::Page;
 use crate::render::html::blocks::{Block, Cell, Section};
 
 impl Comparison {
     pub fn html(&self) -> String {
-        let check_colours = self.checks.iter().map(|check| check.change.colour());
+        let check_colours = self.checks.iter().map(|check| check.status.colour());
         let checks = judged(self.checks_table(), check_colours, Cell::text);
-        let metric_colours = self.metrics.iter().map(|metric| metric.verdict.colour());
+        let metric_colours = self.metrics.iter().map(|metric| metric.status.colour());
         let metrics = judged(self.metrics_table(), metric_colours, Cell::number);
         let sides = self.sides_table();
         let facts = sides.rows.into_iter().map(|row| {
@@ -65,7 +65,7 @@ fn judged(
     Block::table(table.headings, rows)
 }
 
-impl CheckChange {
+impl CheckStatus {
     /// Only news has one.
     fn colour(self) -> Option<Verdict> {
         (!matches!(
@@ -76,7 +76,7 @@ impl CheckChange {
     }
 }
 
-impl MetricVerdict {
+impl MetricStatus {
     /// Only news has one.
     fn colour(self) -> Option<Verdict> {
         matches!(

@@ -15,7 +15,7 @@ const FAILING_SHARE_GAP: f64 = 0.1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum MetricVerdict {
+pub enum MetricStatus {
     Regression,
     Inconclusive,
     Improvement,
@@ -28,7 +28,7 @@ pub enum MetricVerdict {
     NotComparable,
 }
 
-impl MetricVerdict {
+impl MetricStatus {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Regression => Verdict::Fail,
@@ -62,8 +62,8 @@ pub struct MetricComparison {
     pub name: String,
     #[serde(flatten)]
     pub metric: Metric,
-    pub verdict: MetricVerdict,
-    /// What the verdict and the figures leave unsaid.
+    pub status: MetricStatus,
+    /// What the status and the figures leave unsaid.
     pub note: Option<String>,
     pub baseline: Sample,
     pub candidate: Sample,
@@ -144,7 +144,7 @@ impl Evidence {
         let mut result = MetricComparison {
             name: self.metric.to_string(),
             metric: self.metric.clone(),
-            verdict: MetricVerdict::Inconclusive,
+            status: MetricStatus::Inconclusive,
             note: None,
             baseline: self.samples.baseline.clone(),
             candidate: self.samples.candidate.clone(),
@@ -153,7 +153,7 @@ impl Evidence {
             p,
             corrected_p: p.map(|p| ranks::holm(p, family)),
         };
-        (result.verdict, result.note) = self.decide(&result, family.len(), tolerance);
+        (result.status, result.note) = self.decide(&result, family.len(), tolerance);
         result
     }
 
@@ -162,8 +162,8 @@ impl Evidence {
         figures: &MetricComparison,
         tested: usize,
         tolerance: Option<f64>,
-    ) -> (MetricVerdict, Option<String>) {
-        use MetricVerdict::*;
+    ) -> (MetricStatus, Option<String>) {
+        use MetricStatus::*;
         let counts = self.values.map(Vec::len);
         let (Some(change), Some(difference)) = (figures.change, figures.difference) else {
             return (Inconclusive, Some(self.too_few(tested)));
@@ -194,7 +194,7 @@ impl Evidence {
         if let Some(doubt) = self.doubt() {
             return (Inconclusive, Some(doubt));
         }
-        let verdict = match tolerance {
+        let status = match tolerance {
             Some(tolerance) if worst_loss > tolerance => {
                 let allowed = number(tolerance * 100.0);
                 let note = format!("a loss of more than {allowed}% is not ruled out");
@@ -205,7 +205,7 @@ impl Evidence {
             None if is_significant => Negligible,
             None => NoSignificantChange,
         };
-        (verdict, self.gaps())
+        (status, self.gaps())
     }
 
     /// The means count too: when a minority of runs went wrong, the median pair did not move.

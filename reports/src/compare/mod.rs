@@ -19,8 +19,8 @@ use serde::Serialize;
 use crate::metric::is_sound;
 use crate::words::{counted, plain};
 use crate::{Summary, Verdict};
-pub use checks::{CheckChange, CheckComparison, Tally};
-pub use metrics::{MetricComparison, MetricVerdict, Sample};
+pub use checks::{CheckComparison, CheckStatus, Tally};
+pub use metrics::{MetricComparison, MetricStatus, Sample};
 pub use ranks::Interval;
 
 /// The work of the exact test grows with the fourth power of this.
@@ -122,8 +122,8 @@ pub fn compare(
     let metrics = metrics::compare_metrics(&sound, options.tolerance);
     let tested = metrics.iter().filter(|metric| metric.p.is_some()).count();
     let shortage = shortage(sound.map(Vec::len), all.map(Vec::len), tested);
-    let verdicts = (checks.iter().map(|check| check.change.verdict()))
-        .chain(metrics.iter().map(|metric| metric.verdict.verdict()))
+    let verdicts = (checks.iter().map(|check| check.status.verdict()))
+        .chain(metrics.iter().map(|metric| metric.status.verdict()))
         .chain(shortage.as_ref().map(|_| Verdict::Inconclusive));
     Ok(Comparison {
         format: FORMAT,

@@ -16,7 +16,7 @@ const SIZE: (u32, u32) = (1000, 110);
 const NEVER_AT: f64 = 1.2;
 
 pub fn figure(metric: &MetricComparison) -> Figure {
-    let title = format!("{}: {}", metric.metric.title(), metric.verdict.words());
+    let title = format!("{}: {}", metric.metric.title(), metric.status.words());
     Figure::drawn(title, Vec::new(), |svg| draw(metric, svg))
 }
 

@@ -1,6 +1,6 @@
 //! The sentences and table cells that every form of a comparison shares.
 
-use super::{CheckChange, CheckComparison, Comparison, Interval, MetricComparison, MetricVerdict};
+use super::{CheckComparison, CheckStatus, Comparison, Interval, MetricComparison, MetricStatus};
 use super::{Side, Tally};
 use crate::Verdict;
 use crate::render::{build_with_checksum, command, machine_name};
@@ -11,7 +11,7 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
-impl CheckChange {
+impl CheckStatus {
     pub fn words(self) -> &'static str {
         match self {
             Self::NewlyFailing => "newly failing",
@@ -26,7 +26,7 @@ impl CheckChange {
     }
 }
 
-impl MetricVerdict {
+impl MetricStatus {
     pub fn words(self) -> &'static str {
         match self {
             Self::Regression => "regression",
@@ -46,23 +46,23 @@ pub fn reason(
     metrics: &[MetricComparison],
     shortage: Option<String>,
 ) -> String {
-    use CheckChange::*;
+    use CheckStatus::*;
     let listed = |lead: &str, names: Vec<String>| {
         (!names.is_empty()).then(|| format!("{lead}: {}.", names.join(", ")))
     };
-    let of_checks = |lead, change| {
-        let alike = checks.iter().filter(|check| check.change == change);
+    let of_checks = |lead, status| {
+        let alike = checks.iter().filter(|check| check.status == status);
         listed(lead, alike.map(|check| check.name.clone()).collect())
     };
-    let of_metrics = |lead, verdict| {
-        let alike = metrics.iter().filter(|metric| metric.verdict == verdict);
+    let of_metrics = |lead, status| {
+        let alike = metrics.iter().filter(|metric| metric.status == status);
         listed(lead, alike.map(|metric| metric.metric.title()).collect())
     };
-    let undecided = || of_metrics("Undecided", MetricVerdict::Inconclusive);
+    let undecided = || of_metrics("Undecided", MetricStatus::Inconclusive);
     let sentences = [
         of_checks("Newly failing", NewlyFailing),
         of_checks("Failing more often", FailingMoreOften),
-        of_metrics("Worse", MetricVerdict::Regression),
+        of_metrics("Worse", MetricStatus::Regression),
         of_checks(
             "Failed only in the candidate, too seldom to rule out chance",
             PossiblyFailing,
@@ -71,8 +71,8 @@ pub fn reason(
         shortage.or_else(undecided),
         of_checks("Fixed", Fixed),
         of_checks("Possibly fixed", PossiblyFixed),
-        of_metrics("Better", MetricVerdict::Improvement),
-        of_metrics("Not comparable", MetricVerdict::NotComparable),
+        of_metrics("Better", MetricStatus::Improvement),
+        of_metrics("Not comparable", MetricStatus::NotComparable),
         of_checks("Still failing", StillFailing),
     ];
     let sentences: Vec<String> = sentences.into_iter().flatten().collect();
@@ -133,7 +133,7 @@ impl Comparison {
                 .or(check.baseline.observed.as_ref());
             vec![
                 check.name.clone(),
-                check.change.words().to_owned(),
+                check.status.words().to_owned(),
                 tally(&check.baseline),
                 tally(&check.candidate),
                 failure.cloned().unwrap_or_default(),
@@ -157,7 +157,7 @@ impl Comparison {
             let [change, interval] = change_and_interval(metric);
             vec![
                 metric.metric.title(),
-                metric.verdict.words().to_owned(),
+                metric.status.words().to_owned(),
                 or_dash(metric.baseline.median.map(|median| median.text(unit))),
                 or_dash(metric.candidate.median.map(|median| median.text(unit))),
                 change,

@@ -21,7 +21,7 @@ impl Default for Budget {
 
 /// What kept a check from deciding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 pub enum Limit {
     Steps,
     States,

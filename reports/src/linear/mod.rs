@@ -16,10 +16,13 @@ mod shrink;
 
 use std::collections::BTreeMap;
 
+use faultgauge_record::FORMAT;
+
 pub use budget::{Budget, Limit};
+pub use faultgauge_record::Outcome;
 pub use jepsen::{BadLine, read_history, write_history};
-pub use operation::{Call, Datum, Operation, Outcome};
-pub use report::{Clock, Report, Verdict, Witness};
+pub use operation::{Call, Datum, Operation};
+pub use report::{Clock, Report, Status, Witness};
 
 use budget::Meter;
 use register::Register;
@@ -32,12 +35,14 @@ pub fn check(history: &[Operation], budget: Budget) -> Report {
     }
     let ended = |outcome| history.iter().filter(move |op| op.outcome == outcome);
     let observations = ended(Outcome::Ok).filter(|op| !matches!(op.call, Call::Write(_)));
-    let (verdict, steps) = match ended(Outcome::Ok).next() {
+    let (status, steps) = match ended(Outcome::Ok).next() {
         Some(_) => check_keys(by_key.values().map(Vec::as_slice).collect(), budget),
-        None => (Verdict::NothingToCheck, 0),
+        None => (Status::NothingToCheck, 0),
     };
     Report {
-        verdict,
+        format: FORMAT,
+        verdict: status.verdict(),
+        status,
         operations: history.len() as u64,
         keys: by_key.len() as u64,
         unknown: ended(Outcome::Unknown).count() as u64,
@@ -48,9 +53,9 @@ pub fn check(history: &[Operation], budget: Budget) -> Report {
 
 /// Each key first gets an even share of the steps, so that a hard one cannot hide a plain violation
 /// in another. Those that ran out then get all that is left.
-fn check_keys(keys: Vec<&[&Operation]>, budget: Budget) -> (Verdict, u64) {
+fn check_keys(keys: Vec<&[&Operation]>, budget: Budget) -> (Status, u64) {
     let mut used = 0;
-    let mut verdict = Verdict::Linearizable;
+    let mut status = Status::Linearizable;
     let mut attempt = |operations: &[&Operation], sharers: usize| {
         let steps = (budget.steps - used) / sharers as u64;
         let mut meter = Meter::new(Budget { steps, ..budget });
@@ -59,31 +64,31 @@ fn check_keys(keys: Vec<&[&Operation]>, budget: Budget) -> (Verdict, u64) {
         found.map_or_else(
             |limit| {
                 let key = operations[0].key.clone();
-                Verdict::Undecided { key, limit }
+                Status::Undecided { key, limit }
             },
-            |witness| witness.map_or(Verdict::Linearizable, Verdict::Violated),
+            |witness| witness.map_or(Status::Linearizable, Status::Violated),
         )
     };
     let mut hard = Vec::new();
     for (done, &operations) in keys.iter().enumerate() {
         match attempt(operations, keys.len() - done) {
-            Verdict::Linearizable => {}
-            Verdict::Undecided {
+            Status::Linearizable => {}
+            Status::Undecided {
                 limit: Limit::Steps,
                 ..
             } => hard.push(operations),
-            violated @ Verdict::Violated(_) => return (violated, used),
-            undecided => verdict = undecided,
+            violated @ Status::Violated(_) => return (violated, used),
+            undecided => status = undecided,
         }
     }
     for operations in hard {
         match attempt(operations, 1) {
-            Verdict::Linearizable => {}
-            violated @ Verdict::Violated(_) => return (violated, used),
-            undecided => verdict = undecided,
+            Status::Linearizable => {}
+            violated @ Status::Violated(_) => return (violated, used),
+            undecided => status = undecided,
         }
     }
-    (verdict, used)
+    (status, used)
 }
 
 fn check_key(operations: &[&Operation], meter: &mut Meter) -> Result<Option<Witness>, Limit> {

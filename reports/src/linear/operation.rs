@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use faultgauge_record::Outcome;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -74,7 +75,7 @@ impl Serialize for Datum {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[serde(tag = "f", content = "value", rename_all = "snake_case")]
+#[serde(tag = "f", content = "value", rename_all = "kebab-case")]
 pub enum Call {
     /// With what it returned, which counts only when the outcome is `Ok`.
     Read(Datum),
@@ -85,22 +86,14 @@ pub enum Call {
     },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Ok,
-    /// It certainly had no effect. Nothing else is concluded, not even from a compare-and-set.
-    Fail,
-    /// It may take effect at any time after its invocation, or never.
-    Unknown,
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Operation {
     pub process: u64,
     pub key: Datum,
     #[serde(flatten)]
     pub call: Call,
+    /// Nothing is concluded from one that failed, not even from a compare-and-set. An unknown one
+    /// may take effect at any time after its invocation, or never.
     pub outcome: Outcome,
     pub invoked: u64,
     /// On the same clock. An operation precedes another only if it ended strictly before that was invoked.

@@ -76,7 +76,7 @@ impl Register {
             let (required, end) = match operation.outcome {
                 Outcome::Ok => (true, operation.ended.max(operation.invoked)),
                 Outcome::Unknown => (false, NEVER),
-                Outcome::Fail => continue,
+                Outcome::Failed => continue,
             };
             let (needs, leaves) = match &operation.call {
                 Call::Read(value) => {

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::frontier::Slots;
 use super::register::{Conflict, ConflictKind};
 use super::{Call, Datum, Limit, Operation, Outcome};
+use crate::Verdict;
 use crate::words::{clipped, count, counted, plain};
 
 const MOST_CULPRITS: usize = 12;
@@ -13,8 +14,10 @@ const LONGEST_VALUE: usize = 60;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Report {
-    #[serde(flatten)]
+    pub format: u32,
     pub verdict: Verdict,
+    #[serde(flatten)]
+    pub status: Status,
     pub operations: u64,
     pub keys: u64,
     pub unknown: u64,
@@ -24,10 +27,10 @@ pub struct Report {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(tag = "verdict", rename_all = "snake_case")]
-pub enum Verdict {
+#[serde(tag = "status", rename_all = "kebab-case")]
+pub enum Status {
     Linearizable,
-    #[serde(rename = "not_linearizable")]
+    #[serde(rename = "not-linearizable")]
     Violated(Witness),
     Undecided {
         key: Datum,
@@ -35,6 +38,16 @@ pub enum Verdict {
     },
     /// No operation succeeded.
     NothingToCheck,
+}
+
+impl Status {
+    pub(super) fn verdict(&self) -> Verdict {
+        match self {
+            Self::Linearizable => Verdict::Pass,
+            Self::Violated(_) => Verdict::Fail,
+            Self::Undecided { .. } | Self::NothingToCheck => Verdict::Inconclusive,
+        }
+    }
 }
 
 /// A few operations on one key that cannot be ordered, whatever the others did.
@@ -66,15 +79,15 @@ impl Report {
             counted(self.keys, "key"),
             count(self.unknown)
         );
-        match &self.verdict {
-            Verdict::Linearizable if self.observations == 0 => {
+        match &self.status {
+            Status::Linearizable if self.observations == 0 => {
                 format!("linearizable, but only because nothing was read: {size}")
             }
-            Verdict::Linearizable => format!("linearizable: {size}"),
-            Verdict::Violated(witness) => {
+            Status::Linearizable => format!("linearizable: {size}"),
+            Status::Violated(witness) => {
                 format!("not linearizable: {size}\n\n{}", witness.text(clock))
             }
-            Verdict::Undecided { key, limit } => {
+            Status::Undecided { key, limit } => {
                 let why = match limit {
                     Limit::Steps => format!("ran out after {}", counted(self.steps, "step")),
                     Limit::States => "had more states than it may hold".to_owned(),
@@ -82,7 +95,7 @@ impl Report {
                 };
                 format!("undecided: {size}\n\nThe search{} {why}.", on(key))
             }
-            Verdict::NothingToCheck => format!("nothing to check, as none succeeded: {size}"),
+            Status::NothingToCheck => format!("nothing to check, as none succeeded: {size}"),
         }
     }
 }

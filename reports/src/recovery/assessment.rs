@@ -137,6 +137,7 @@ impl Assessment<'_> {
         let slowest = self.slowest();
         let outage = self.streams.iter().filter_map(|s| s.outage).max();
         let fresh = self.fresh.worked_at;
+        let since_set_up = |at: Micros| seconds(at.saturating_sub(timeline.start().unwrap_or(0)));
         let mut recovery = Recovery {
             load: load.name.clone(),
             step: steps.first().cloned().unwrap_or_default(),
@@ -150,11 +151,11 @@ impl Assessment<'_> {
             outage_seconds: outage.map(seconds),
             fresh_seconds: fresh.map(|at| seconds(self.activity.between(from, at))),
             finding: self.finding(from),
-            injected_at_micros: from,
-            ended_at_micros: match self.is_known() {
+            start_seconds: since_set_up(from),
+            end_seconds: since_set_up(match self.is_known() {
                 true => slowest.map_or(from, |stream| stream.not_before),
                 false => self.span.to.max(from),
-            },
+            }),
         };
         // Anything more recent may be an operation that the fault caught in flight.
         let failing_before = slowest.and_then(|stream| stream.failing_before);

@@ -77,7 +77,7 @@ impl Attempt {
         format!(
             "Seed {}, {}. {}",
             self.seed,
-            time(self.seconds),
+            time(self.elapsed_seconds),
             self.reason()
         )
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::outcome::Outcome;
-use super::{Attempt, Cell, Expected, Mark, Purpose};
+use super::{Attempt, Cell, Expected, Purpose, Recurrence};
 use crate::Verdict;
-use crate::compare::{CheckChange, Comparison, Options, compare};
+use crate::compare::{CheckStatus, Comparison, Options, compare};
 use crate::words::counted;
 
 /// In the order in which reports tell them.
@@ -49,14 +49,14 @@ pub struct Row {
     pub name: String,
     pub status: Status,
     pub verdict: Verdict,
-    pub mark: Option<Mark>,
+    pub recurrence: Option<Recurrence>,
     pub reason: String,
     /// In any attempt, other than a baseline's.
     pub failed_checks: BTreeSet<String>,
     pub last_green: Option<String>,
     pub first_server_error: Option<String>,
-    /// For a shell: it repeats the attempt that decided the verdict.
-    pub command: String,
+    /// The words of the command that repeats the attempt that decided the verdict.
+    pub command: Vec<String>,
     pub comparison: Option<Comparison>,
     pub expected: Option<Expected>,
     pub folder: String,
@@ -112,7 +112,9 @@ impl Row {
                 (Status::Unfinished, Verdict::Inconclusive, reason)
             }
         };
-        let seed = telling.map(|attempt| ["--seed".to_owned(), attempt.seed.to_string()]);
+        let seed = telling
+            .filter(|_| !cell.command.is_empty())
+            .map(|attempt| ["--seed".to_owned(), attempt.seed.to_string()]);
         let words = cell
             .command
             .iter()
@@ -122,12 +124,12 @@ impl Row {
             name: cell.name.clone(),
             status,
             verdict,
-            mark: cell.mark(),
+            recurrence: cell.recurrence(),
             reason,
             failed_checks: own().flat_map(Attempt::failed_checks).collect(),
             last_green: cell.past.as_ref().and_then(|past| past.last_green.clone()),
             first_server_error: telling.and_then(|attempt| attempt.first_server_error.clone()),
-            command: crate::render::command(&Vec::from_iter(words)),
+            command: words.collect(),
             comparison: comparison.and_then(Result::ok),
             expected: cell.expected.clone(),
             folder: cell.folder.clone(),
@@ -180,13 +182,20 @@ fn with_past(cell: &Cell, (status, verdict, reason): Finding) -> Finding {
     let Some(past) = &cell.past else {
         return (status, verdict, reason);
     };
-    let failed_before = past.previous == Some(Verdict::Fail);
+    let failed = cell
+        .attempts
+        .iter()
+        .flat_map(Attempt::failed_checks)
+        .collect();
+    let failed_before = past.last_failed_checks.as_ref();
     match status {
         _ if !past.slower.is_empty() && verdict < Verdict::Fail => {
             (Status::Slower, Verdict::Fail, past.slower.join(" "))
         }
-        Status::Broke if failed_before => (Status::StillFailing, verdict, reason),
-        Status::Passed if failed_before => (
+        Status::Broke if failed_before.is_some_and(|checks| checks.is_superset(&failed)) => {
+            (Status::StillFailing, verdict, reason)
+        }
+        Status::Passed if failed_before.is_some() => (
             Status::Fixed,
             verdict,
             format!("It failed the last time. {reason}"),
@@ -196,13 +205,13 @@ fn with_past(cell: &Cell, (status, verdict, reason): Finding) -> Finding {
 }
 
 fn compared(comparison: &Comparison) -> Finding {
-    let changes = || comparison.checks.iter().map(|check| check.change);
+    let changes = || comparison.checks.iter().map(|check| check.status);
     let status = match comparison.verdict {
         _ if changes().any(|change| change.verdict() == Verdict::Fail) => Status::Broke,
         Verdict::Fail | Verdict::Error => Status::Slower,
         Verdict::Inconclusive => Status::Inconclusive,
-        Verdict::Pass if changes().any(|change| change == CheckChange::Fixed) => Status::Fixed,
-        Verdict::Pass if changes().any(|c| c == CheckChange::StillFailing) => Status::StillFailing,
+        Verdict::Pass if changes().any(|change| change == CheckStatus::Fixed) => Status::Fixed,
+        Verdict::Pass if changes().any(|c| c == CheckStatus::StillFailing) => Status::StillFailing,
         Verdict::Pass => Status::Passed,
     };
     (status, comparison.verdict, comparison.reason.clone())

@@ -45,7 +45,7 @@ fn case(row: &Row) -> TestCase {
     let message = format!("{}: {}", row.result(), row.reason);
     let clues = row.clues().into_iter().chain([
         ("Attempts", row.attempts_in_brief()),
-        ("Repeat", row.command.clone()),
+        ("Repeat", row.shell_command()),
     ]);
     let details = clues.map(|(name, value)| format!("{name}: {}\n", plain(&value)));
     let details = format!("{}\n{}", plain(&message), String::from_iter(details));
@@ -56,7 +56,11 @@ fn case(row: &Row) -> TestCase {
     status
         .set_message(plain(&message))
         .set_description(&details);
-    let seconds: f64 = row.attempts.iter().map(|attempt| attempt.seconds).sum();
+    let seconds: f64 = row
+        .attempts
+        .iter()
+        .map(|attempt| attempt.elapsed_seconds)
+        .sum();
     let mut case = TestCase::new(plain(&row.name), status);
     case.set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     case.set_system_out(details);

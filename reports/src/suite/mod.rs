@@ -12,7 +12,7 @@ mod tests;
 mod text;
 
 pub use judge::{Row, Status};
-pub use outcome::Mark;
+pub use outcome::Recurrence;
 pub use past::Past;
 pub use report::Report;
 pub use results::{Attempt, Baseline, Cell, Expected, MergeError, Purpose, Results};

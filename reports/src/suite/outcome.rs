@@ -24,7 +24,7 @@ pub(super) enum Outcome {
 /// What repeating an unexpected outcome showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Mark {
+pub enum Recurrence {
     Reproducible,
     Flaky,
     Machine,
@@ -32,7 +32,7 @@ pub enum Mark {
 
 impl Attempt {
     fn outcome(&self, expected: Option<&Expected>) -> Outcome {
-        let (Some(summary), None) = (&self.summary, &self.broke) else {
+        let (Some(summary), None) = (&self.summary, &self.error) else {
             return Outcome::Error;
         };
         match (summary.verdict, expected) {
@@ -47,16 +47,16 @@ impl Attempt {
 
     pub(super) fn reason(&self) -> &str {
         let own = self.summary.as_ref().map(|summary| &summary.reason);
-        self.broke.as_ref().or(own).map_or("", String::as_str)
+        self.error.as_ref().or(own).map_or("", String::as_str)
     }
 
     pub(super) fn verdict(&self) -> Verdict {
-        let summary = self.summary.as_ref().filter(|_| self.broke.is_none());
+        let summary = self.summary.as_ref().filter(|_| self.error.is_none());
         summary.map_or(Verdict::Error, |summary| summary.verdict)
     }
 
     pub(super) fn failed_checks(&self) -> BTreeSet<String> {
-        let failed = |summary| checks(summary, Verdict::Fail);
+        let failed = |summary: &Summary| summary.checks_with(Verdict::Fail);
         self.summary.as_ref().map(failed).unwrap_or_default()
     }
 
@@ -69,13 +69,8 @@ impl Attempt {
     }
 }
 
-fn checks(summary: &Summary, verdict: Verdict) -> BTreeSet<String> {
-    let alike = summary.checks.iter().filter(|c| c.verdict == verdict);
-    alike.map(|check| check.name.clone()).collect()
-}
-
 fn against_known_bug(summary: &Summary, expected: &Expected) -> Outcome {
-    let failed = checks(summary, Verdict::Fail);
+    let failed = summary.checks_with(Verdict::Fail);
     // A fault without evidence is among the problems.
     if !failed.is_subset(&expected.checks) {
         Outcome::Failed
@@ -83,7 +78,10 @@ fn against_known_bug(summary: &Summary, expected: &Expected) -> Outcome {
         Outcome::Inconclusive
     } else if failed == expected.checks {
         Outcome::AsExpected
-    } else if checks(summary, Verdict::Pass).is_disjoint(&expected.checks) {
+    } else if summary
+        .checks_with(Verdict::Pass)
+        .is_disjoint(&expected.checks)
+    {
         Outcome::Inconclusive
     } else {
         Outcome::Failed
@@ -106,7 +104,7 @@ impl Cell {
         outcomes.filter(|own| *own == outcome).count()
     }
 
-    pub(super) fn mark(&self) -> Option<Mark> {
+    pub(super) fn recurrence(&self) -> Option<Recurrence> {
         let surprise = self.surprise()?;
         let sign = |attempt: &Attempt| (self.outcome(attempt), attempt.failed_checks());
         let mut same_seed = self.attempts.iter().filter(|a| a.seed == surprise.seed);
@@ -115,9 +113,9 @@ impl Cell {
         let is_doubt = self.outcome(surprise) == Outcome::Inconclusive;
         let was_repeated = self.attempts.iter().any(|a| a.purpose == Purpose::Retry);
         was_repeated.then_some(match recurs {
-            _ if odd.all(Attempt::stalled) && (is_doubt || !recurs) => Mark::Machine,
-            true => Mark::Reproducible,
-            false => Mark::Flaky,
+            _ if odd.all(Attempt::stalled) && (is_doubt || !recurs) => Recurrence::Machine,
+            true => Recurrence::Reproducible,
+            false => Recurrence::Flaky,
         })
     }
 }

@@ -1,7 +1,8 @@
 //! What earlier nights add to a cell: its last green build, and the metrics that have moved.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::collections::BTreeSet;
 
+use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{Cell, Results, Row};
@@ -16,27 +17,52 @@ const SAME_CHANGE_WITHIN: usize = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Past {
-    /// The verdict of the latest night that passed or failed.
-    pub previous: Option<Verdict>,
+    /// Those of the latest night that passed or failed. `None` unless it failed.
+    pub last_failed_checks: Option<BTreeSet<String>>,
     pub last_green: Option<String>,
     /// The regressions that tonight's values are the first to establish.
     pub slower: Vec<String>,
 }
 
 impl Results {
+    fn started(&self) -> DateTime<Utc> {
+        DateTime::from_timestamp_micros(self.started_unix_micros as i64).unwrap_or_default()
+    }
+
+    /// Puts a suite that has just begun after every night of its cells in the history, whatever
+    /// the clock says. Gives the time of the latest, if the clock is behind that.
+    pub fn follow(&mut self, history: &History) -> Option<DateTime<Utc>> {
+        let is_own = |entry: &&Entry| {
+            let mut own = self
+                .cells
+                .iter()
+                .filter(|cell| self.shards.contains(&cell.shard));
+            entry.suite == self.suite && own.any(|cell| cell.name == entry.cell)
+        };
+        let latest = history.entries.iter().rfind(is_own).map(Entry::place);
+        let latest = latest.filter(|latest| *latest >= self.started())?;
+        self.sorts_as = latest.checked_add_signed(TimeDelta::microseconds(1));
+        Some(latest)
+    }
+
     /// A finished cell's entry for the history, and what the history says about it.
     pub fn recall(&self, cell: &Cell, history: &History) -> (Entry, Past) {
-        let time = UNIX_EPOCH + Duration::from_micros(self.started_unix_micros);
         let (verdict, runs) = (Row::new(cell).verdict, cell.summaries(|_| true));
-        let tonight = Entry::new(time, &self.suite, &cell.name, verdict, &runs);
+        let mut tonight = Entry::new(self.started(), &self.suite, &cell.name, verdict, &runs);
+        tonight.sorts_as = self.sorts_as;
         let is_earlier = |entry: &&Entry| {
-            (&entry.suite, &entry.case) == (&self.suite, &cell.name) && entry.time < tonight.time
+            (&entry.suite, &entry.cell) == (&self.suite, &cell.name)
+                && entry.place() < tonight.place()
         };
         let mut own = History {
             entries: history.entries.iter().filter(is_earlier).cloned().collect(),
         };
-        let mut verdicts = own.entries.iter().map(|entry| entry.verdict);
-        let previous = verdicts.rfind(|verdict| matches!(verdict, Verdict::Pass | Verdict::Fail));
+        let previous = own
+            .entries
+            .iter()
+            .rfind(|entry| matches!(entry.verdict, Verdict::Pass | Verdict::Fail));
+        let failed = previous.filter(|entry| entry.verdict == Verdict::Fail);
+        let last_failed_checks = failed.map(|entry| entry.failed_checks.clone());
         let last_green = own.last_green(&self.suite, &cell.name).map(build_of);
 
         let known = regressions(&own);
@@ -60,7 +86,7 @@ impl Results {
             )
         };
         let past = Past {
-            previous,
+            last_failed_checks,
             last_green,
             slower: regressions(&own)
                 .iter()

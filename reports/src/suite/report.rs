@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use faultgauge_record::FORMAT;
 use serde::Serialize;
 
-use super::{Mark, Results, Row, Status};
+use super::{Recurrence, Results, Row, Status};
 use crate::Verdict;
 use crate::words::counted;
 
@@ -121,15 +121,19 @@ impl Report {
 }
 
 impl Row {
-    /// Its status, with its mark.
+    /// Its status, with its recurrence.
     pub fn result(&self) -> String {
-        let mark = match self.mark {
+        let recurrence = match self.recurrence {
             None => "",
-            Some(Mark::Reproducible) => ", reproducible",
-            Some(Mark::Flaky) => ", flaky",
-            Some(Mark::Machine) => ", the machine's fault",
+            Some(Recurrence::Reproducible) => ", reproducible",
+            Some(Recurrence::Flaky) => ", flaky",
+            Some(Recurrence::Machine) => ", the machine's fault",
         };
-        format!("{}{mark}", self.status.words())
+        format!("{}{recurrence}", self.status.words())
+    }
+
+    pub(super) fn shell_command(&self) -> String {
+        crate::render::command(&self.command)
     }
 
     /// What a red row tells, beside its reason and its command.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::Past;
@@ -15,6 +16,8 @@ pub struct Results {
     /// A digest of the cells and the options: equal for all shards of one run of a suite.
     pub definition: String,
     pub started_unix_micros: u64,
+    /// See [`crate::history::Entry::sorts_as`].
+    pub sorts_as: Option<DateTime<Utc>>,
     pub seed: u64,
     pub labels: BTreeMap<String, String>,
     /// The checksum of each server and client in use, by the name that the options give it.
@@ -86,11 +89,12 @@ pub struct Attempt {
     /// From the folder of its cell. Empty when the cell is one run folder.
     pub folder: String,
     pub seed: u64,
-    pub seconds: f64,
+    /// With its set-up.
+    pub elapsed_seconds: f64,
     /// `None` when it left no record.
     pub summary: Option<Summary>,
     /// How it hung or crashed, as a sentence.
-    pub broke: Option<String>,
+    pub error: Option<String>,
     pub first_server_error: Option<String>,
 }
 

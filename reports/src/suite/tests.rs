@@ -50,9 +50,9 @@ fn cell(expected: &[&str], runs: &[Summary]) -> Cell {
         },
         folder: format!("run-{place}"),
         seed: 1,
-        seconds: 1.0,
+        elapsed_seconds: 1.0,
         summary: Some(run.clone()),
-        broke: None,
+        error: None,
         first_server_error: None,
     };
     Cell {
@@ -69,9 +69,9 @@ fn cell(expected: &[&str], runs: &[Summary]) -> Cell {
     }
 }
 
-fn judged(expected: &[&str], runs: &[Summary]) -> (Status, Verdict, Option<Mark>) {
+fn judged(expected: &[&str], runs: &[Summary]) -> (Status, Verdict, Option<Recurrence>) {
     let row = Row::new(&cell(expected, runs));
-    (row.status, row.verdict, row.mark)
+    (row.status, row.verdict, row.recurrence)
 }
 
 fn suite(cell: Cell) -> Results {
@@ -113,37 +113,49 @@ fn a_known_bug_is_green_only_when_exactly_its_checks_fail_under_confirmed_faults
     let missed_once = judged(&["a"], &[good(), bad(), bad()]);
     assert_eq!(
         missed_once,
-        (Status::KnownBug, Verdict::Pass, Some(Mark::Flaky))
+        (Status::KnownBug, Verdict::Pass, Some(Recurrence::Flaky))
     );
 }
 
 #[test]
 fn retries_mark_a_failure_and_never_erase_it() {
-    let red = |mark| (Status::Broke, Verdict::Fail, Some(mark));
-    assert_eq!(judged(&[], &[bad(), bad(), bad()]), red(Mark::Reproducible));
-    assert_eq!(judged(&[], &[bad(), good(), good()]), red(Mark::Flaky));
+    let red = |recurrence| (Status::Broke, Verdict::Fail, Some(recurrence));
+    assert_eq!(
+        judged(&[], &[bad(), bad(), bad()]),
+        red(Recurrence::Reproducible)
+    );
+    assert_eq!(
+        judged(&[], &[bad(), good(), good()]),
+        red(Recurrence::Flaky)
+    );
     assert_eq!(
         judged(&[], &[stalled(bad()), good(), good()]),
-        red(Mark::Machine)
+        red(Recurrence::Machine)
     );
     assert_eq!(
         judged(&[], &[stalled(bad()), bad(), good()]),
-        red(Mark::Flaky)
+        red(Recurrence::Flaky)
     );
-    assert_eq!(judged(&[], &[unsure(), good(), bad()]), red(Mark::Flaky));
+    assert_eq!(
+        judged(&[], &[unsure(), good(), bad()]),
+        red(Recurrence::Flaky)
+    );
 }
 
 #[test]
 fn a_retry_can_stand_in_for_an_inconclusive_run() {
     let cured = judged(&[], &[stalled(unsure()), good(), good()]);
-    assert_eq!(cured, (Status::Passed, Verdict::Pass, Some(Mark::Machine)));
+    assert_eq!(
+        cured,
+        (Status::Passed, Verdict::Pass, Some(Recurrence::Machine))
+    );
     let lasting = judged(&[], &[unsure(), unsure(), unsure()]);
     assert_eq!(
         lasting,
         (
             Status::Inconclusive,
             Verdict::Inconclusive,
-            Some(Mark::Reproducible)
+            Some(Recurrence::Reproducible)
         )
     );
 }
@@ -231,4 +243,54 @@ fn foreign_text_stays_text() {
     }
     assert!(report.html().contains("./a%22b%23c/run-0/report.html"));
     assert!(!report.markdown().contains("\n# title"));
+}
+
+/// Plays a night that starts at this time, adds it to the history, and gives its status.
+fn play(history: &std::path::Path, second: u64, run: Summary) -> Status {
+    let earlier = History::read(history).unwrap();
+    let mut results = suite(cell(&[], &[run]));
+    results.started_unix_micros = second * 1_000_000;
+    results.follow(&earlier);
+    let (entry, past) = results.recall(&results.cells[0], &earlier);
+    crate::history::append(history, &entry).unwrap();
+    results.cells[0].past = Some(past);
+    Report::whole(&results).cells[0].status
+}
+
+#[test]
+fn a_further_check_that_fails_is_news() {
+    let history = tempfile::tempdir().unwrap();
+    let both = || run(Verdict::Fail, Verdict::Fail);
+    let nights = (1..).zip([bad(), bad(), both(), bad()]);
+    let statuses = Vec::from_iter(nights.map(|(time, run)| play(history.path(), time, run)));
+    assert_eq!(
+        statuses,
+        [
+            Status::Broke,
+            Status::StillFailing,
+            Status::Broke,
+            Status::StillFailing
+        ]
+    );
+}
+
+#[test]
+fn nights_keep_their_order_when_the_clock_goes_back() {
+    let history = tempfile::tempdir().unwrap();
+    let nights = [(900, bad()), (500, good()), (400, bad()), (901, bad())];
+    let statuses = nights.map(|(time, run)| play(history.path(), time, run));
+    assert_eq!(
+        statuses,
+        [
+            Status::Broke,
+            Status::Fixed,
+            Status::Broke,
+            Status::StillFailing
+        ]
+    );
+    let entries = History::read(history.path()).unwrap().entries;
+    assert_eq!(
+        Vec::from_iter(entries.iter().map(|entry| entry.time.timestamp())),
+        [900, 500, 400, 901]
+    );
 }

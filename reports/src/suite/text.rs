@@ -32,7 +32,7 @@ impl Report {
                 lines.push(format!("  {}: {}", row.name, row.reason));
                 let clues = row.clues().into_iter();
                 lines.extend(clues.map(|(name, value)| format!("    {name}: {value}")));
-                lines.push(format!("    Repeat: {}", row.command));
+                lines.push(format!("    Repeat: {}", row.shell_command()));
             }
         }
         for row in &self.cells {
@@ -64,7 +64,7 @@ impl Report {
                 lines.push(format!("- **{name}** ({}). {reason}", row.result()));
                 let clues = row.clues().into_iter();
                 lines.extend(clues.map(|(name, value)| format!("  - {name}: {}", escaped(&value))));
-                lines.push(format!("  - Repeat: {}", code(&row.command)));
+                lines.push(format!("  - Repeat: {}", code(&row.shell_command())));
             }
             lines.push(String::new());
         }

@@ -164,7 +164,7 @@ fn parse(text: &str) -> Result<Table, Flaw> {
     });
     Ok(Table {
         suite: None,
-        case: None,
+        cell: None,
         rows: rows.collect(),
         columns: columns.collect::<Result<_, Flaw>>()?,
     })

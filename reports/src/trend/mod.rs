@@ -44,11 +44,11 @@ impl Default for Settings {
     }
 }
 
-/// Rows in order of time, with a column for each metric: a CSV file, or one case of a history.
+/// Rows in order of time, with a column for each metric: a CSV file, or one cell of a history.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Table {
     suite: Option<String>,
-    case: Option<String>,
+    cell: Option<String>,
     rows: Vec<Row>,
     columns: Vec<Column>,
 }
@@ -82,10 +82,10 @@ pub struct Trend {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Change {
     pub metric: String,
-    /// The first row after the change, from 0, in order of time. Each case has its own rows.
+    /// The first row after the change, from 0, in order of time. Each cell has its own rows.
     pub index: usize,
     pub suite: Option<String>,
-    pub case: Option<String>,
+    pub cell: Option<String>,
     /// `None` for a CSV file.
     pub regression: Option<bool>,
     /// Of the mean, as a share. `None` from a mean of 0, and from or to "never".
@@ -120,7 +120,7 @@ pub fn trend(tables: &[Table], settings: Settings) -> Trend {
     };
     for table in tables {
         for column in &table.columns {
-            let name = text::series_name(&table.suite, &table.case, &column.name);
+            let name = text::series_name(&table.suite, &table.cell, &column.name);
             if column.values.iter().flatten().count() < settings.rows_needed() {
                 trend.too_short.push(name);
             } else {
@@ -150,21 +150,21 @@ impl Settings {
 }
 
 impl Table {
-    /// One table for each case.
+    /// One table for each cell.
     pub fn from_history(history: &History) -> Vec<Self> {
-        let mut cases: BTreeMap<_, Vec<&Entry>> = BTreeMap::new();
+        let mut cells: BTreeMap<_, Vec<&Entry>> = BTreeMap::new();
         for entry in &history.entries {
-            cases
-                .entry((&entry.suite, &entry.case))
+            cells
+                .entry((&entry.suite, &entry.cell))
                 .or_default()
                 .push(entry);
         }
-        let tables = cases.into_iter().map(|((suite, case), entries)| {
+        let tables = cells.into_iter().map(|((suite, cell), entries)| {
             let medians = entries.iter().flat_map(|entry| &entry.metrics);
             let metrics: BTreeSet<&Metric> = medians.map(|median| &median.metric).collect();
             Self {
                 suite: Some(suite.clone()),
-                case: Some(case.clone()),
+                cell: Some(cell.clone()),
                 rows: entries.iter().map(|entry| Row::of(entry)).collect(),
                 columns: metrics.iter().map(|m| Column::of(m, &entries)).collect(),
             }
@@ -196,7 +196,7 @@ impl Table {
                 metric: column.name.clone(),
                 index: first,
                 suite: self.suite.clone(),
-                case: self.case.clone(),
+                cell: self.cell.clone(),
                 regression: metric.map(|metric| rose == metric.kind.higher_is_worse()),
                 change: change.is_finite().then_some(change),
                 p: step.p,

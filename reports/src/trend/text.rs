@@ -28,8 +28,8 @@ impl Trend {
     }
 }
 
-pub fn series_name(suite: &Option<String>, case: &Option<String>, metric: &str) -> String {
-    let parts = suite.iter().chain(case).map(String::as_str);
+pub fn series_name(suite: &Option<String>, cell: &Option<String>, metric: &str) -> String {
+    let parts = suite.iter().chain(cell).map(String::as_str);
     Vec::from_iter(parts.chain([metric])).join(" ")
 }
 
@@ -42,7 +42,7 @@ fn names(series: &[String]) -> String {
 
 fn change_lines(change: &Change) -> Vec<String> {
     let (before, after) = (&change.before, &change.after);
-    let name = series_name(&change.suite, &change.case, &change.metric);
+    let name = series_name(&change.suite, &change.cell, &change.metric);
     let [from, to] = [before, after].map(|side| level(change, side));
     let share = change.change.map(|share| {
         let sign = if share > 0.0 { "+" } else { "" };

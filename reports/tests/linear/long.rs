@@ -1,7 +1,7 @@
 //! Long histories, with hundreds of unknown outcomes, in a small bound on memory.
 
 use fastrand::Rng;
-use faultgauge_reports::linear::{Budget, Call, Datum, Limit, Operation, Outcome, Verdict, check};
+use faultgauge_reports::linear::{Budget, Call, Datum, Limit, Operation, Outcome, Status, check};
 
 use crate::simulation::{Shape, simulate};
 
@@ -33,11 +33,11 @@ fn plant_stale_read(history: &mut [Operation]) -> Operation {
 
 fn passes_until_a_read_is_stale(mut history: Vec<Operation>) {
     let report = check(&history, SMALL_MEMORY);
-    assert_eq!(report.verdict, Verdict::Linearizable);
+    assert_eq!(report.status, Status::Linearizable);
     assert!(report.unknown > 500);
 
     let stale = plant_stale_read(&mut history);
-    let Verdict::Violated(witness) = check(&history, SMALL_MEMORY).verdict else {
+    let Status::Violated(witness) = check(&history, SMALL_MEMORY).status else {
         panic!("the stale read was missed");
     };
     assert!(witness.operations.contains(&stale), "{witness:#?}");
@@ -61,8 +61,8 @@ fn many_operations_on_five_values() {
 fn a_hard_key_is_undecided_but_hides_no_violation_in_another() {
     let mut history = history(3_000, 90, Some(5));
     let (steps, states) = (500_000, usize::MAX);
-    let limit = |budget| match check(&history, budget).verdict {
-        Verdict::Undecided { limit, .. } => limit,
+    let limit = |budget| match check(&history, budget).status {
+        Status::Undecided { limit, .. } => limit,
         decided => panic!("{decided:?}"),
     };
     assert_eq!(limit(Budget { steps, states }), Limit::Steps);
@@ -74,8 +74,8 @@ fn a_hard_key_is_undecided_but_hides_no_violation_in_another() {
         outcome: Outcome::Ok,
         ..history[0].clone()
     });
-    let verdict = check(&history, Budget { steps, states }).verdict;
-    assert!(matches!(verdict, Verdict::Violated(witness) if witness.key == 9.into()));
+    let verdict = check(&history, Budget { steps, states }).status;
+    assert!(matches!(verdict, Status::Violated(witness) if witness.key == 9.into()));
 }
 
 #[test]
@@ -88,8 +88,8 @@ fn more_overlap_than_the_search_can_follow_is_undecided() {
         invoked: 0,
         ended: 1,
     };
-    let verdict = |count| check(&Vec::from_iter((0..count).map(write)), SMALL_MEMORY).verdict;
-    assert_eq!(verdict(128), Verdict::Linearizable);
+    let verdict = |count| check(&Vec::from_iter((0..count).map(write)), SMALL_MEMORY).status;
+    assert_eq!(verdict(128), Status::Linearizable);
     let (key, limit) = (Datum::null(), Limit::Overlap);
-    assert_eq!(verdict(129), Verdict::Undecided { key, limit });
+    assert_eq!(verdict(129), Status::Undecided { key, limit });
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use fastrand::Rng;
 use faultgauge_reports::linear::{
-    Budget, Call, Datum, Operation, Outcome, Verdict, check, read_history, write_history,
+    Budget, Call, Datum, Operation, Outcome, Status, check, read_history, write_history,
 };
 
 use crate::simulation::{Shape, disturb, simulate};
@@ -31,7 +31,7 @@ impl<'a> Oracle<'a> {
         self.dead_ends.insert((left, held))
             && history.iter().enumerate().any(|(i, next)| {
                 let value = match &next.call {
-                    _ if left & 1 << i == 0 || next.outcome == Outcome::Fail => return false,
+                    _ if left & 1 << i == 0 || next.outcome == Outcome::Failed => return false,
                     Call::Read(seen) if seen == held => held,
                     Call::Write(new) => new,
                     Call::Cas { old, new } if old == held => new,
@@ -73,8 +73,8 @@ fn small_history(seed: u64, distinct: bool) -> Vec<Operation> {
 
 fn is_violated(history: &[Operation]) -> bool {
     matches!(
-        check(history, Budget::default()).verdict,
-        Verdict::Violated(_)
+        check(history, Budget::default()).status,
+        Status::Violated(_)
     )
 }
 
@@ -83,11 +83,11 @@ fn agrees_with_the_oracle(distinct: bool) {
     let mut violated = 0;
     for seed in 0..cases {
         let history = small_history(seed, distinct);
-        match check(&history, Budget::default()).verdict {
-            Verdict::Linearizable | Verdict::NothingToCheck => {
+        match check(&history, Budget::default()).status {
+            Status::Linearizable | Status::NothingToCheck => {
                 assert!(has_order(&history, &history), "seed {seed}: {history:#?}");
             }
-            Verdict::Violated(witness) => {
+            Status::Violated(witness) => {
                 violated += 1;
                 // The witness is enough by itself: it fails even if every other operation is optional.
                 let required = match witness.omitted {
@@ -126,10 +126,10 @@ fn a_small_budget_never_changes_a_verdict_into_the_other() {
         };
         let report = check(&history, budget);
         assert!(report.steps <= budget.steps);
-        match report.verdict {
-            Verdict::Undecided { .. } => undecided += 1,
+        match report.status {
+            Status::Undecided { .. } => undecided += 1,
             verdict => assert_eq!(
-                matches!(verdict, Verdict::Violated(_)),
+                matches!(verdict, Status::Violated(_)),
                 is_violated(&history)
             ),
         }

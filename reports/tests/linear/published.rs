@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use faultgauge_reports::linear::{Budget, Clock, Verdict, check, read_history};
+use faultgauge_reports::linear::{Budget, Clock, Status, check, read_history};
 
 use crate::jepsen_log::to_json_lines;
 
@@ -21,9 +21,9 @@ fn every_published_history_gets_its_known_verdict() {
         let report = check(&history, Budget::default());
         let text = format!("{name}: {}", report.text(Clock::Lines));
         println!("{text}");
-        match (linearizable, report.verdict) {
-            ("true", Verdict::Linearizable) => {}
-            ("false", Verdict::Violated(witness)) => assert_eq!(witness.omitted, 0, "{text}"),
+        match (linearizable, report.status) {
+            ("true", Status::Linearizable) => {}
+            ("false", Status::Violated(witness)) => assert_eq!(witness.omitted, 0, "{text}"),
             _ => panic!("{text}"),
         }
     }

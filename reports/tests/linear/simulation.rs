@@ -54,7 +54,7 @@ pub fn simulate(shape: Shape, rng: &mut Rng) -> Vec<Operation> {
         let outcome = match takes_effect {
             _ if unknown => Outcome::Unknown,
             true => Outcome::Ok,
-            false => Outcome::Fail,
+            false => Outcome::Failed,
         };
         history.push(Operation {
             process,
@@ -81,6 +81,6 @@ pub fn disturb(history: &mut [Operation], rng: &mut Rng) {
     match &mut operation.call {
         Call::Read(seen) | Call::Cas { old: seen, .. } if rng.u8(..4) > 0 => *seen = other,
         Call::Write(value) if rng.u8(..8) == 0 => *value = Datum::null(),
-        _ => operation.outcome = [Outcome::Ok, Outcome::Fail, Outcome::Unknown][rng.usize(..3)],
+        _ => operation.outcome = [Outcome::Ok, Outcome::Failed, Outcome::Unknown][rng.usize(..3)],
     }
 }

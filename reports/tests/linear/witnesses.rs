@@ -1,6 +1,6 @@
 //! What a person is told, for each kind of conflict.
 
-use faultgauge_reports::linear::{Budget, Call, Clock, Datum, Operation, Outcome, Verdict, check};
+use faultgauge_reports::linear::{Budget, Call, Clock, Datum, Operation, Outcome, Status, check};
 
 fn read(value: u64) -> Call {
     Call::Read(value.into())
@@ -29,8 +29,8 @@ fn in_turn<const N: usize>(calls: [Call; N]) -> Vec<Operation> {
 }
 
 fn reason(history: &[Operation]) -> String {
-    match check(history, Budget::default()).verdict {
-        Verdict::Violated(witness) => witness.reason,
+    match check(history, Budget::default()).status {
+        Status::Violated(witness) => witness.reason,
         other => format!("{other:?}"),
     }
 }
@@ -80,7 +80,7 @@ fn an_unknown_write_may_take_effect_late_but_only_once() {
 #[test]
 fn a_failed_cas_has_no_effect_and_says_nothing_of_the_value() {
     let mut history = in_turn([write(1), cas(1, 2), read(1), read(2)]);
-    history[1].outcome = Outcome::Fail;
+    history[1].outcome = Outcome::Failed;
     assert_eq!(reason(&history[..3]), "Linearizable");
     assert!(reason(&history).contains("nothing can have put there"));
 }

@@ -1,13 +1,13 @@
 //! What a comparison says of checks, and of runs that cannot be used or compared.
 
-use faultgauge_reports::compare::{CheckChange, CompareError, Options, compare};
+use faultgauge_reports::compare::{CheckStatus, CompareError, Options, compare};
 use faultgauge_reports::{Summary, Verdict};
 
 use crate::runs::*;
 
 #[test]
 fn a_check_is_judged_by_how_often_each_side_fails() {
-    use CheckChange::*;
+    use CheckStatus::*;
     for (before, after, change, verdict) in [
         (0, 0, Passing, Verdict::Pass),
         (7, 0, Fixed, Verdict::Pass),
@@ -27,7 +27,7 @@ fn a_check_is_judged_by_how_often_each_side_fails() {
             .chain(&mut candidate[..after])
             .for_each(fail);
         let comparison = compared(&baseline, &candidate);
-        let found = (comparison.checks[0].change, comparison.verdict);
+        let found = (comparison.checks[0].status, comparison.verdict);
         assert_eq!(found, (change, verdict), "{before} failures, then {after}");
     }
 }
@@ -46,7 +46,7 @@ fn removing_a_check_or_missing_its_fault_is_not_a_fix() {
         baseline.iter_mut().for_each(fail);
         candidate.iter_mut().for_each(spoil);
         let comparison = compared(&baseline, &candidate);
-        assert_eq!(comparison.checks[0].change, CheckChange::Unjudged);
+        assert_eq!(comparison.checks[0].status, CheckStatus::Unjudged);
         assert_eq!(comparison.verdict, Verdict::Inconclusive);
     }
 }
@@ -57,7 +57,7 @@ fn a_failure_counts_in_a_run_whose_numbers_do_not() {
     candidate.iter_mut().for_each(fail);
     candidate.iter_mut().for_each(leave_unconfirmed);
     let comparison = compared(&baseline, &candidate);
-    assert_eq!(comparison.checks[0].change, CheckChange::NewlyFailing);
+    assert_eq!(comparison.checks[0].status, CheckStatus::NewlyFailing);
     assert!(
         comparison
             .metrics

@@ -8,9 +8,9 @@ use faultgauge_reports::{MetricKind, Summary, Value, Verdict};
 
 use crate::runs::*;
 
-pub fn night(day: u64, case: &str, verdict: Verdict, runs: &[Summary]) -> Entry {
+pub fn night(day: u64, cell: &str, verdict: Verdict, runs: &[Summary]) -> Entry {
     let time = SystemTime::UNIX_EPOCH + Duration::from_secs(86_400 * (20_000 + day));
-    Entry::new(time, "nightly", case, verdict, runs)
+    Entry::new(time, "nightly", cell, verdict, runs)
 }
 
 #[test]
@@ -46,11 +46,11 @@ fn writers_neither_collide_nor_repeat_an_entry() {
         for writer in 0..8 {
             let history = &history;
             scope.spawn(move || {
-                for case in [
+                for cell in [
                     "shared".to_owned(),
                     format!("../../{}{writer}", "long ".repeat(99)),
                 ] {
-                    let path = append(history, &night(0, &case, Verdict::Pass, &[])).unwrap();
+                    let path = append(history, &night(0, &cell, Verdict::Pass, &[])).unwrap();
                     assert_eq!(path.parent().unwrap(), history.join("2024-10-04"));
                     History::read(history).unwrap();
                 }
@@ -88,8 +88,59 @@ fn strangers_are_left_alone_and_bad_entries_are_named() {
 
     fs::write(&path, r#"{"format": 2}"#).unwrap();
     let error = History::read(folder.path()).unwrap_err();
-    assert!(matches!(error, HistoryError::Format { format: 2, .. }));
+    assert!(error.to_string().contains("it has format 2"), "{error}");
     fs::write(&path, "<<<<<<< HEAD").unwrap();
     let error = History::read(folder.path()).unwrap_err().to_string();
     assert!(error.contains(path.to_str().unwrap()), "{error}");
+}
+
+#[test]
+fn no_change_to_an_entry_goes_unseen_unless_it_is_white_space() {
+    let folder = tempfile::tempdir().unwrap();
+    let entry = night(0, "crash", Verdict::Pass, &[run(0)]);
+    let path = append(folder.path(), &entry).unwrap();
+    let whole = fs::read_to_string(&path).unwrap();
+    let read = |content: &[u8]| {
+        fs::write(&path, content).unwrap();
+        History::read(folder.path()).map(|history| history.entries)
+    };
+    for (place, byte) in whole.bytes().enumerate() {
+        let mut changed = whole.clone().into_bytes();
+        changed[place] = byte ^ 1;
+        assert!(read(&changed).is_err(), "changed at {place}");
+        assert!(
+            read(&whole.as_bytes()[..place.min(whole.len() - 2)]).is_err(),
+            "cut at {place}"
+        );
+    }
+    assert_eq!(
+        read(whole.replace('\n', "\r\n").as_bytes()).unwrap(),
+        [entry]
+    );
+
+    let corrected = whole.replace("\"pass\"", "\"fail\", \"added_later\": 1");
+    assert!(matches!(
+        read(corrected.as_bytes()),
+        Err(HistoryError::Changed(_))
+    ));
+    fs::rename(&path, path.with_file_name("crash.json")).unwrap();
+    assert_eq!(
+        History::read(folder.path()).unwrap().entries[0].verdict,
+        Verdict::Fail
+    );
+}
+
+#[test]
+fn a_copy_is_not_another_night_and_an_endless_file_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = append(folder.path(), &night(0, "crash", Verdict::Pass, &[])).unwrap();
+    append(folder.path(), &night(0, "other", Verdict::Pass, &[])).unwrap();
+    fs::copy(&path, path.with_file_name("some copy.json")).unwrap();
+    assert_eq!(History::read(folder.path()).unwrap().entries.len(), 2);
+    std::os::unix::fs::symlink("/dev/zero", path.with_file_name("zero.json")).unwrap();
+    let error = History::read(folder.path()).unwrap_err().to_string();
+    assert!(
+        error.contains("zero.json: it is not a plain file"),
+        "{error}"
+    );
 }

@@ -1,17 +1,17 @@
 //! What a comparison says of metrics.
 
-use faultgauge_reports::compare::MetricVerdict::{self, *};
+use faultgauge_reports::compare::MetricStatus::{self, *};
 use faultgauge_reports::compare::{Comparison, Options, compare};
 use faultgauge_reports::{MetricKind, RecoveryState, Summary, Verdict};
 
 use crate::runs::*;
 
-fn verdict(comparison: &Comparison, kind: MetricKind) -> MetricVerdict {
+fn verdict(comparison: &Comparison, kind: MetricKind) -> MetricStatus {
     let mut metrics = comparison.metrics.iter();
     metrics
         .find(|metric| metric.metric.kind == kind)
         .unwrap()
-        .verdict
+        .status
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn like_sides_pass() {
         comparison
             .metrics
             .iter()
-            .all(|m| m.verdict == NoSignificantChange)
+            .all(|m| m.status == NoSignificantChange)
     );
 }
 

@@ -42,7 +42,7 @@ fn text_gives_the_figures_and_ends_with_the_verdict() {
 fn json_tells_never_from_missing() {
     let json = serde_json::to_value(fix_and_regression("writes")).unwrap();
     assert_eq!(json["verdict"], "fail");
-    assert_eq!(json["checks"][0]["change"], "fixed");
+    assert_eq!(json["checks"][0]["status"], "fixed");
     assert_eq!(json["metrics"][0]["name"], "recovery_seconds/writes/crash");
     assert_eq!(json["metrics"][0]["kind"], "recovery_seconds");
     assert_eq!(json["metrics"][0]["baseline"]["median"], "never");

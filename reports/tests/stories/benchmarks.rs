@@ -134,7 +134,7 @@ fn each_rung_has_its_own_costs_and_only_percentiles_that_its_sample_supports() {
 #[test]
 fn the_histogram_log_has_a_line_for_each_second_with_operations() {
     let (story, mut log) = (ladder(slow(0.5, 0.0), 0.2), Vec::new());
-    write_hlog(&story.header, story.entries().into_iter().map(Ok), &mut log).unwrap();
+    write_hlog(&story.header, story.entries().into_iter(), &mut log).unwrap();
     let intervals = IntervalLogIterator::new(&log).filter_map(|entry| match entry.unwrap() {
         LogEntry::Interval(it) => {
             assert_eq!(it.tag().unwrap().as_str(), "writes");

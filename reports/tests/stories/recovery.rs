@@ -29,7 +29,7 @@ fn recovery_counts_to_the_first_completion_from_injection_and_from_healing() {
     assert_eq!(recovery.state, Recovered);
     assert_eq!(recovery.from_injection_seconds, Some(7.01));
     assert_eq!(recovery.from_healing_seconds, Some(2.01));
-    assert_eq!(recovery.ended_at_micros, micros(12.01));
+    assert_eq!(recovery.end_seconds, 12.01);
     assert_eq!(within(&mut story, "..", 2.01), Pass);
     assert_eq!(within(&mut story, "..", 2.0), Fail);
     assert_eq!(within(&mut story, "kill.start..", 7.0), Fail);

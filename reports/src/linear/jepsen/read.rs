@@ -50,7 +50,7 @@ impl Reader {
         let outcome = match fields.word("type", &["invoke", "ok", "fail", "info"])? {
             "invoke" => return self.invoke(line, process, &fields),
             "ok" => Outcome::Ok,
-            "fail" => Outcome::Fail,
+            "fail" => Outcome::Failed,
             _ => Outcome::Unknown,
         };
         let f = fields.function()?;

@@ -37,7 +37,7 @@ pub fn write_history(history: &[Operation], out: impl Write) -> io::Result<()> {
         let kind = match operation.outcome {
             _ if !is_end => "invoke",
             Outcome::Ok => "ok",
-            Outcome::Fail => "fail",
+            Outcome::Failed => "fail",
             Outcome::Unknown => "info",
         };
         let (f, value) = match &operation.call {
