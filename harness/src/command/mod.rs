@@ -3,6 +3,7 @@
 mod bench;
 mod catalogue;
 mod compare;
+mod completions;
 mod doctor;
 mod export;
 mod nightly;
@@ -17,6 +18,7 @@ use clap::{Parser, Subcommand};
 
 use crate::conduct;
 use crate::failure::{Exit, Failure};
+use crate::input::Kind;
 
 const AFTER_HELP: &str = "\
 Start with:
@@ -31,46 +33,76 @@ Exit codes: 0 pass, 1 a check failed or a regression, 2 bad input, 3 inconclusiv
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
+}
+
+#[derive(clap::Args)]
+struct Format {
     /// Print the result as JSON
-    #[arg(long, global = true, display_order = 100)]
+    #[arg(long, display_order = 100)]
     json: bool,
+}
+
+#[derive(clap::Args)]
+struct Formatted<A: clap::Args> {
+    #[command(flatten)]
+    args: A,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Say whether this machine can run a lab, and if not, how to fix it
-    Doctor,
+    Doctor(Format),
     /// List the built-in scenarios, suites, systems and faults
-    List,
+    List(Format),
     /// Print a built-in file, to copy and edit
+    #[command(
+        after_help = "Examples:\n  faultgauge show fluss/tour > mine.toml\n  faultgauge show etcd"
+    )]
     Show {
         /// A name from `faultgauge list`
         name: String,
     },
     /// Print the JSON Schema of a kind of file, for an editor's completion
-    Schema { kind: crate::input::Kind },
+    #[command(after_help = "Examples:\n  faultgauge schema scenario > scenario.schema.json")]
+    Schema { kind: Kind },
     /// Validate files without starting anything
+    #[command(
+        after_help = "Examples:\n  faultgauge check mine.toml\n  faultgauge check scenarios/*.toml"
+    )]
     Check {
         /// Paths, or built-in names
         #[arg(required = true)]
         files: Vec<String>,
+        #[command(flatten)]
+        format: Format,
     },
     /// Start a cluster, play a scenario on it, and write the report
-    Run(run::Args),
+    Run(Formatted<run::Args>),
     /// Find the highest rate that a cluster holds within a latency and an error limit
-    Bench(bench::Args),
+    Bench(Formatted<bench::Args>),
     /// Run a suite of scenarios, and say what broke, got slower or got fixed
-    Nightly(nightly::Args),
+    Nightly(Formatted<nightly::Args>),
     /// Write a run's reports again, or one index for several runs or shards
-    Report(report::Args),
+    #[command(
+        after_help = "Examples:\n  faultgauge report out\n  faultgauge report shards/* --out night"
+    )]
+    Report(Formatted<report::Args>),
     /// Say what broke, what got slower and what got fixed between two folders of runs
-    Compare(compare::Args),
+    Compare(Formatted<compare::Args>),
     /// Find the nights on which metrics changed
-    Trend(trend::Args),
+    Trend(Formatted<trend::Args>),
     /// Write the metrics of a run or a history for Prometheus, with the files that open them in Grafana
+    #[command(
+        after_help = "Examples:\n  faultgauge export out --to grafana\n  faultgauge export history --to grafana"
+    )]
     Export(export::Args),
     /// Say whether a history of reads, writes and compare-and-sets is linearizable
-    Verify(verify::Args),
+    Verify(Formatted<verify::Args>),
+    /// Print the completion script for a shell
+    #[command(after_help = completions::EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
 
     #[command(hide = true)]
     Conduct { folder: PathBuf },
@@ -80,23 +112,52 @@ enum Command {
 
 impl Cli {
     pub fn execute(self) -> Result<Exit, Failure> {
-        let json = self.json;
         match self.command {
-            Command::Doctor => Ok(doctor::execute(json)),
-            Command::List => catalogue::list(json),
+            Command::Doctor(format) => Ok(doctor::execute(format.json)),
+            Command::List(format) => catalogue::list(format.json),
             Command::Show { name } => catalogue::show(&name),
             Command::Schema { kind } => Ok(catalogue::schema(kind)),
-            Command::Check { files } => Ok(catalogue::check(&files, json)),
-            Command::Run(args) => run::execute(&args.scenario, &args.options, json),
-            Command::Bench(args) => bench::execute(args, json),
-            Command::Nightly(args) => nightly::execute(&args, json),
-            Command::Report(args) => report::execute(&args, json),
-            Command::Compare(args) => compare::execute(&args, json),
-            Command::Trend(args) => trend::execute(&args, json),
+            Command::Check { files, format } => Ok(catalogue::check(&files, format.json)),
+            Command::Run(Formatted { args, format }) => {
+                run::execute(&args.scenario, &args.options, format.json)
+            }
+            Command::Bench(Formatted { args, format }) => bench::execute(args, format.json),
+            Command::Nightly(Formatted { args, format }) => nightly::execute(&args, format.json),
+            Command::Report(Formatted { args, format }) => report::execute(&args, format.json),
+            Command::Compare(Formatted { args, format }) => compare::execute(&args, format.json),
+            Command::Trend(Formatted { args, format }) => trend::execute(&args, format.json),
             Command::Export(args) => export::execute(&args),
-            Command::Verify(args) => verify::execute(&args, json),
+            Command::Verify(Formatted { args, format }) => verify::execute(&args, format.json),
+            Command::Completions { shell } => Ok(completions::execute(shell)),
             Command::Conduct { folder } => conduct::run_job(&folder),
             Command::TryLab => conduct::try_lab(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn each_command_with_arguments_has_examples_that_parse() {
+        let all = Cli::command();
+        let shown = all.get_subcommands().filter(|it| !it.is_hide_set());
+        for command in shown.filter(|it| it.get_positionals().next().is_some()) {
+            let help = command.get_after_help().unwrap().to_string();
+            let own = format!("  faultgauge {} ", command.get_name());
+            assert!(help.contains(&own), "{help}");
+            for example in help
+                .lines()
+                .filter(|line| line.starts_with("  faultgauge "))
+            {
+                let words = shlex::split(example.split(" > ").next().unwrap()).unwrap();
+                if let Err(error) = Cli::try_parse_from(words) {
+                    panic!("{example}\n{error}");
+                }
+            }
         }
     }
 }

@@ -14,6 +14,9 @@ const AFTER_HELP: &str = r#"The file has a line for each invocation and each com
   {"process": 0, "type": "ok", "f": "cas", "key": "k", "value": [null, 1]}
 `type` is invoke, ok, fail (no effect) or info (unknown); `f` is read, write or cas; `key` is optional.
 
+Examples:
+  faultgauge verify history.jsonl
+
 Exit codes: 0 linearizable, 1 not, 2 bad input, 3 undecided or nothing to check."#;
 
 #[derive(clap::Args)]
