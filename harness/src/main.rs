@@ -19,10 +19,17 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use failure::Exit;
+use failure::{Exit, Failure};
 
 fn main() -> ExitCode {
-    let exit = command::Cli::parse().execute().unwrap_or_else(|failure| {
+    let ended = command::Cli::parse().execute();
+    let ended = ended.and_then(|exit| match terminal::lost_result() {
+        Some(why) => Err(Failure::harness(format_args!(
+            "cannot write the result to stdout: {why}"
+        ))),
+        None => Ok(exit),
+    });
+    let exit = ended.unwrap_or_else(|failure| {
         terminal::note(format_args!("error: {failure}"));
         Exit::from(&failure)
     });

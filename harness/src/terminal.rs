@@ -1,12 +1,24 @@
 //! Results go to stdout and everything else to stderr. A closed stream stops nothing.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
+static LOST_RESULT: OnceLock<io::Error> = OnceLock::new();
+
 pub fn result(text: impl Display) {
-    let _ = writeln!(io::stdout(), "{}", text.to_string().trim_end());
+    match writeln!(io::stdout(), "{}", text.to_string().trim_end()) {
+        // A reader that went away has all that it wanted.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => drop(LOST_RESULT.set(error)),
+        _ => {}
+    }
+}
+
+/// Why a result did not arrive whole, as on a full disk.
+pub fn lost_result() -> Option<&'static io::Error> {
+    LOST_RESULT.get()
 }
 
 pub fn json(value: &impl Serialize) {

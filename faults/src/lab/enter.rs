@@ -5,7 +5,9 @@ use std::io;
 
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
-use nix::sys::wait::{WaitStatus, waitpid};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::{WaitStatus, wait};
 use nix::unistd::{ForkResult, fork, getegid, geteuid};
 
 /// A file system in memory that only the lab sees, so that servers' data cannot outlive it.
@@ -25,8 +27,8 @@ fn failed<E: Into<io::Error>>(step: &'static str) -> impl FnOnce(E) -> EnterErro
     }
 }
 
-/// Returns in a new process, which is PID 1 of the lab: when it exits, the kernel ends everything
-/// that it started. The calling process only waits for it, and exits as it does.
+/// Returns in a new process inside the lab. When that exits, so does the lab's PID 1, and the kernel
+/// ends everything in the lab. The calling process only waits, and exits with the same status.
 ///
 /// It must be called before any thread starts. The kernel refuses otherwise.
 pub fn enter() -> Result<(), EnterError> {
@@ -39,14 +41,10 @@ pub fn enter() -> Result<(), EnterError> {
     become_id(&format!("0 {user} 1"), &format!("0 {group} 1"))
         .map_err(failed("become root of the user namespace"))?;
 
-    // SAFETY: the kernel only lets a process with one thread create a user namespace.
-    if let ForkResult::Parent { child } = unsafe { fork() }.map_err(failed("start the lab"))? {
-        std::process::exit(match waitpid(child, None) {
-            Ok(WaitStatus::Exited(_, code)) => code,
-            Ok(WaitStatus::Signaled(_, signal, _)) => 128 + signal as i32,
-            _ => 1,
-        });
-    }
+    // The first child is PID 1. It cannot be the run too, or nothing would reap what servers orphan.
+    go_on_in_a_child()?;
+    set_pdeathsig(Signal::SIGKILL).map_err(failed("tie the lab to its parent"))?;
+    go_on_in_a_child()?;
 
     let none = None::<&str>;
     mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none)
@@ -61,6 +59,24 @@ pub fn enter() -> Result<(), EnterError> {
     )
     .map_err(failed("mount /proc"))?;
     mount(Some("tmpfs"), SCRATCH, Some("tmpfs"), plain, none).map_err(failed("mount a tmpfs"))
+}
+
+/// Returns in the child. The parent reaps whatever ends, until the child has.
+fn go_on_in_a_child() -> Result<(), EnterError> {
+    // SAFETY: the kernel only lets a process with one thread create a user namespace.
+    let ForkResult::Parent { child } = unsafe { fork() }.map_err(failed("start the lab"))? else {
+        return Ok(());
+    };
+    // A service manager signals every process. The child is the one to decide what follows.
+    let _ = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]).thread_block();
+    std::process::exit(loop {
+        match wait() {
+            Ok(WaitStatus::Exited(pid, code)) if pid == child => break code,
+            Ok(WaitStatus::Signaled(pid, signal, _)) if pid == child => break 128 + signal as i32,
+            Err(nix::errno::Errno::ECHILD) => break 1,
+            _ => {}
+        }
+    })
 }
 
 /// For a server that refuses root: nests a user namespace in which this process is user 1000.

@@ -20,6 +20,7 @@ use crate::job::{JOB_FILE, Job, Message};
 use crate::observe::process::Usage;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
+const CLOSES_WITHIN: Duration = Duration::from_secs(2);
 
 /// Enters an empty lab and leaves again, to see whether this machine allows one.
 pub fn try_lab() -> Result<Exit, Failure> {
@@ -43,7 +44,7 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
     if job.plan.cluster.is_attached() {
         job.plan.use_database(&fresh_database_name());
     } else {
-        // The process that stays behind in `enter` only waits, so this is all that it will ever use.
+        // What stays behind in `enter` only waits, and its two processes share these pages.
         waiter = Usage::own();
         faultgauge_faults::enter().map_err(Failure::harness)?;
     }
@@ -56,11 +57,12 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         let (outer, interrupt) = (Arc::clone(&outer), Arc::clone(&interrupt));
         move || {
             obey(&outer, &interrupt);
-            // The outer process has gone, and the lab goes with this one.
+            // The outer process has gone, and the lab goes with this one, even if the run is stuck.
+            interrupt.notify_one();
             if !must_clean_up {
+                std::thread::sleep(CLOSES_WITHIN);
                 std::process::exit(Exit::Interrupted as i32);
             }
-            interrupt.notify_one();
         }
     });
 
@@ -97,9 +99,7 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         .map_err(Failure::harness)?;
     let loads = load_thread().map_err(Failure::harness)?;
     runtime.block_on(async {
-        if must_clean_up {
-            interrupt_on_signals(&interrupt).map_err(Failure::harness)?;
-        }
+        interrupt_on_signals(&interrupt).map_err(Failure::harness)?;
         // The run outlives the record, so that its tear-down is never recorded as a failure.
         let run = OnceCell::new();
         let mut conduct = Box::pin(async {

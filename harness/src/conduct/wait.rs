@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use faultgauge_record::{Outcome, SignalKind, Span};
+use faultgauge_record::{Event, Outcome, SignalKind, Sink, Span};
 use faultgauge_workloads::{OpKind, try_fresh};
 use futures_util::future::select_all;
 use tokio::time::{Instant, sleep, timeout};
@@ -13,6 +13,7 @@ use crate::plan::{Trigger, single_op_workload};
 /// Longer than the period of any source that says whether the cluster has settled.
 const QUIET_FOR: Duration = Duration::from_millis(1500);
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
+const TELLS_EVERY: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(50);
 
 impl Run {
@@ -20,6 +21,7 @@ impl Run {
     pub(super) async fn settle(&self, within: Duration) -> Result<(), String> {
         let deadline = Instant::now() + within;
         let mut quiet_since = Instant::now();
+        let mut tell_at = Instant::now() + TELLS_EVERY;
         loop {
             let mut trouble = self.unsettled();
             if trouble.is_none() && quiet_since.elapsed() >= QUIET_FOR {
@@ -37,7 +39,14 @@ impl Run {
                 Some(why) if Instant::now() >= deadline => {
                     return Err(format!("after {}, {why}", Span(within)));
                 }
-                Some(_) => quiet_since = Instant::now(),
+                Some(why) => {
+                    quiet_since = Instant::now();
+                    if quiet_since >= tell_at {
+                        tell_at = quiet_since + TELLS_EVERY;
+                        let text = format!("the cluster has not settled yet: {why}");
+                        self.recorder.event(Event::Note { text });
+                    }
+                }
                 None => {}
             }
             sleep(POLL).await;

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use faultgauge_dashboards::Monitor;
 use faultgauge_record::{RECORD_FILE, ReadError, Reader};
 use faultgauge_reports::{Analysis, Summary};
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -164,7 +165,14 @@ impl Inner {
             })?;
         folder::write(&folder.join("scenario.toml"), &prepared.resolved)?;
         // Its own process group keeps Ctrl-C from reaching it, and the probes that it starts.
-        let child = myself()
+        let mut command = myself();
+        // Only this process exports, and the headers hold secrets that a probe might log.
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"OTEL_") {
+                command.env_remove(name);
+            }
+        }
+        let child = command
             .arg("conduct")
             .arg(folder)
             .stdin(Stdio::piped())
@@ -174,6 +182,9 @@ impl Inner {
         let child = child.map_err(|error| {
             Failure::harness(format_args!("cannot start the lab's process: {error}"))
         })?;
+        // A frozen lab reads nothing, and a full pipe must not keep its time limit from ending it.
+        let pipe = child.stdin.as_ref().expect("it was asked for");
+        fcntl(pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).map_err(Failure::harness)?;
         Ok(Self {
             child,
             cpu_seconds_before: Usage::own().cpu_seconds,

@@ -3,11 +3,7 @@
 
 use std::process::Stdio;
 
-use crate::common::{
-    Desk, FIXTURE, assert_has, entry, failed_checks, finish, processes_of, total, wait_until,
-};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use crate::common::{Desk, FIXTURE, assert_has, failed_checks, finish, processes_of, total};
 
 fn desk_with(duration: &str, rest: &str) -> Desk {
     let desk = Desk::new();
@@ -166,82 +162,6 @@ fn repeats_and_runs_at_once_do_not_collide() {
         );
     }
     assert_eq!(std::fs::read_dir(desk.path("runs")).unwrap().count(), 2);
-}
-
-/// Signals a run while one of its servers is frozen, and returns its exit code.
-fn stopped_by(desk: &Desk, signal: Signal) -> Option<i32> {
-    let progress = std::fs::File::create(desk.path("progress")).unwrap();
-    let mut run = desk
-        .command(&["run", "test.toml", "--out", "out"])
-        .stdout(Stdio::null())
-        .stderr(progress)
-        .spawn()
-        .unwrap();
-    wait_until("the server is frozen", || {
-        desk.read("progress").contains("freeze: injected")
-    });
-    assert_ne!(processes_of(&desk.path("server.py")), [0; 0]);
-    kill(Pid::from_raw(run.id() as i32), signal).unwrap();
-    let code = run.wait().unwrap().code();
-    wait_until("the lab has gone", || {
-        processes_of(&desk.path("")).is_empty()
-    });
-    code
-}
-
-const FREEZE: &str = "[step]\nfreeze = { at = \"500ms\", fault = \"pause\", nodes = \"server\" }";
-
-#[test]
-fn ctrl_c_stops_the_cluster_and_still_writes_the_report() {
-    let desk = desk_with("5m", FREEZE);
-    assert_eq!(stopped_by(&desk, Signal::SIGINT), Some(130));
-    let summary = desk.json("out/summary.json");
-    assert_eq!(summary["verdict"], "inconclusive");
-    assert!(
-        entry(&summary["loads"], "name", "writes")["ok"]
-            .as_u64()
-            .unwrap()
-            > 0
-    );
-    assert_has(&desk.read("out/report.html"), "interrupted");
-}
-
-#[test]
-fn nothing_survives_sigkill_and_the_record_is_no_pass() {
-    let desk = desk_with("5m", FREEZE);
-    let host = || {
-        ["/proc/net/fib_trie", "/proc/self/mounts"]
-            .map(|file| std::fs::read_to_string(file).unwrap())
-    };
-    let before = host();
-    assert_eq!(stopped_by(&desk, Signal::SIGKILL), None);
-    assert_eq!(host(), before);
-    desk.faultgauge(&["report", "out"]).expect(3);
-}
-
-#[test]
-fn the_environment_reaches_no_server_and_no_file() {
-    let desk = desk_with("300ms", "");
-    desk.write(
-        "fixture.toml",
-        desk.read("fixture.toml").replace(
-            r#"["/usr/bin/python3","#,
-            r#"["sh", "-c", 'env; exec "$@"', "-", "/usr/bin/python3","#,
-        ),
-    );
-    finish(
-        desk.command(&["run", "test.toml", "--out", "out"])
-            .env("SOME_TOKEN", "hunter2"),
-    )
-    .expect(0);
-    assert_has(&desk.read("out/nodes/server-1/server.log"), "LANG=C.UTF-8");
-    for file in [
-        "out/nodes/server-1/server.log",
-        "out/plan.json",
-        "out/report.html",
-    ] {
-        assert!(!desk.read(file).contains("hunter2"), "{file}");
-    }
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod grafana;
 mod lab;
 mod linearizable;
 mod machine;
+mod mishaps;
 mod names;
 mod nightly;
 mod other_systems;
