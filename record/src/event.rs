@@ -55,6 +55,12 @@ pub enum Event {
         value: Option<String>,
         line: String,
     },
+    /// Some of this node's log was not matched or not recorded, so any log signal may be too low.
+    /// `reason` reads on from the node's name: "logged a line of more than 1 MiB".
+    LinesDropped {
+        node: String,
+        reason: String,
+    },
     /// One successful reading of a source: of a node, or of the whole cluster when `node` is
     /// `None`. It holds every sample that the system file asks of that source.
     Scraped {

@@ -86,7 +86,8 @@ impl Analysis {
 
     fn push_event(&mut self, at: Micros, event: &Event) {
         self.timeline.push(at, event);
-        self.journal.push(at, self.timeline.phase(), event);
+        self.journal
+            .push(&self.header, at, self.timeline.phase(), event);
         self.sources.push(at, event);
         self.accesses.push(event);
         for signal in &mut self.signals {

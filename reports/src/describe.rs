@@ -5,21 +5,6 @@ use faultgauge_record::{Event, Header, Mark, Phase, StepAction};
 use crate::check::anomalies;
 use crate::words::{LONGEST_LINE, clipped, count, counted, plain};
 
-/// Readings and the control client's attempts come every second, and would drown the rest.
-pub(crate) fn worth_telling(event: &Event) -> bool {
-    !matches!(
-        event,
-        Event::HarnessUsage { .. }
-            | Event::Scraped { .. }
-            | Event::ScrapeFailed { .. }
-            | Event::UnreadableLines { .. }
-            | Event::Accessed(_)
-            | Event::Control { .. }
-            | Event::RungBegan { .. }
-            | Event::RungEnded { .. }
-    )
-}
-
 /// One line, free of control characters, or `None` for an event that is not worth telling.
 pub fn describe(header: &Header, event: &Event) -> Option<String> {
     let load_name = |index: &usize| header.loads.get(*index).map(|load| &load.name);
@@ -34,7 +19,9 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::NodeStarted { node, address } => format!("{node} started on {address}"),
         Event::NodeReady { node } => format!("{node} is ready"),
         Event::NodeStopped { node, status } => format!("{node} stopped ({status})"),
-        Event::NodeFailed { node, reason, .. } => format!("{node} {reason}"),
+        Event::NodeFailed { node, reason, .. } | Event::LinesDropped { node, reason } => {
+            format!("{node} {reason}")
+        }
         Event::Log {
             node, pattern, key, ..
         } => {
@@ -84,6 +71,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
             )
         }
         Event::Attached { path, about } => format!("saved {path}: {about}"),
+        // Readings and the control client's attempts come every second, and would drown the rest.
         Event::HarnessUsage { .. }
         | Event::Scraped { .. }
         | Event::ScrapeFailed { .. }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Event, Micros, Phase};
+use faultgauge_record::{Event, Header, Micros, Phase};
 
-use crate::describe::worth_telling;
+use crate::describe;
 use crate::words::{LONGEST_LINE, clipped};
 
 const MOST_ROUTINE_EVENTS: usize = 2000;
@@ -26,13 +26,14 @@ pub struct Journal {
     routine: usize,
     lines: BTreeMap<String, usize>,
     failures: BTreeMap<String, usize>,
+    drops: BTreeMap<String, usize>,
 }
 
 impl Journal {
-    pub fn push(&mut self, at: Micros, phase: Phase, event: &Event) {
+    pub fn push(&mut self, header: &Header, at: Micros, phase: Phase, event: &Event) {
         // Set-up's own lines would use up the room that the run's lines need.
         let set_up_line = phase == Phase::SetUp && matches!(event, Event::Log { .. });
-        if set_up_line || !worth_telling(event) {
+        if set_up_line || describe(header, event).is_none() {
             return;
         }
         if !self.has_room_for(event) {
@@ -41,7 +42,16 @@ impl Journal {
         }
         let mut event = event.clone();
         match &mut event {
-            Event::Log { line, .. } => *line = clipped(line, LONGEST_LINE),
+            Event::Log {
+                line, key, value, ..
+            } => {
+                for text in [line].into_iter().chain(key).chain(value) {
+                    *text = clipped(text, LONGEST_LINE);
+                }
+            }
+            Event::Note { text } | Event::Evidence { text, .. } => {
+                *text = clipped(text, LONGEST_LINE)
+            }
             Event::NodeFailed { log_tail, .. } | Event::ClientFailed { log_tail, .. } => {
                 let last = &log_tail[log_tail.len().saturating_sub(LONGEST_LOG_TAIL)..];
                 *log_tail = last.iter().map(|l| clipped(l, LONGEST_LINE)).collect();
@@ -60,6 +70,10 @@ impl Journal {
             ),
             Event::NodeFailed { node, .. } => (
                 self.failures.entry(node.clone()).or_default(),
+                MOST_FAILURES_OF_A_NODE,
+            ),
+            Event::LinesDropped { node, .. } => (
+                self.drops.entry(node.clone()).or_default(),
                 MOST_FAILURES_OF_A_NODE,
             ),
             Event::Note { .. }

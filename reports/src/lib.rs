@@ -44,3 +44,4 @@ pub use summary::{
     CheckResult, FaultSummary, HarnessLoad, Latency, LoadSummary, Recovery, RecoveryState,
     SignalSummary, Summary, Verdict, Writes,
 };
+pub use words::plain;

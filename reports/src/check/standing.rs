@@ -123,9 +123,14 @@ fn failed_servers(analysis: &Analysis) -> Finding {
         }
         _ => None,
     });
-    match failures.next() {
-        Some(first) => (Verdict::Fail, first),
-        None => never_happened("none did".to_owned(), analysis),
+    let dropped = analysis.journal.iter().find_map(|event| match event {
+        Event::LinesDropped { node, reason } => Some(format!("{node} {reason}")),
+        _ => None,
+    });
+    match (failures.next(), dropped) {
+        (Some(first), _) => (Verdict::Fail, first),
+        (None, Some(why)) => unobserved(&format!("{why}, so a fatal error may have been missed")),
+        (None, None) => never_happened("none did".to_owned(), analysis),
     }
 }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use faultgauge_record::{Event, Explanation, Header, Measure, Micros, SignalSpec, Window, seconds};
 
+use super::keyed::Keyed;
 use crate::timeline::Timeline;
+use crate::words::{LONGEST_LINE, clipped};
 
 const MOST_LINES: usize = 100;
 
@@ -44,7 +46,9 @@ pub struct Effects {
 pub struct Causes {
     pub explanation: Explanation,
     /// For each node's present process, the time of the last cause with each key.
-    last: BTreeMap<String, BTreeMap<Option<String>, Micros>>,
+    last: BTreeMap<String, Keyed>,
+    /// There were too many keys to remember every cause.
+    pub overflowed: bool,
     pub windows: Vec<Effects>,
 }
 
@@ -57,6 +61,7 @@ impl Causes {
         Some(Self {
             explanation: spec.explanation.clone()?,
             last: BTreeMap::new(),
+            overflowed: false,
             windows: windows.collect(),
         })
     }
@@ -72,7 +77,7 @@ impl Causes {
                 node, pattern, key, ..
             } if *pattern == self.explanation.cause => {
                 let causes = self.last.entry(node.clone()).or_default();
-                causes.insert(key.clone(), at);
+                self.overflowed |= !causes.set(key, at);
             }
             _ => {}
         }
@@ -80,7 +85,7 @@ impl Causes {
 
     fn add_effect(&mut self, at: Micros, node: &str, key: &Option<String>, timeline: &Timeline) {
         let cause = self.last.get(node).and_then(|causes| causes.get(key));
-        let since_cause = cause.map(|&cause| at.saturating_sub(cause));
+        let since_cause = cause.map(|cause| at.saturating_sub(cause));
         let too_soon = since_cause.is_some_and(|t| seconds(t) < self.explanation.limit_seconds);
         for effects in &mut self.windows {
             if !timeline
@@ -95,7 +100,7 @@ impl Causes {
                 effects.first.push(Effect {
                     at,
                     node: node.to_owned(),
-                    key: key.clone(),
+                    key: key.as_ref().map(|key| clipped(key, LONGEST_LINE)),
                     since_cause,
                     too_soon,
                 });

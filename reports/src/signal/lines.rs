@@ -6,8 +6,10 @@ use faultgauge_record::{
     Event, Header, Micros, NodeSpec, Pairing, Phase, SECOND, SignalSource, SignalSpec,
 };
 
+use super::keyed::{Keyed, MOST_KEYS, digest};
 use super::reading::{CLUSTER, Reading};
 use crate::timeline::Timeline;
+use crate::words::count;
 
 /// A witness is an average of the last minute that is refreshed every few seconds, so a line can
 /// explain a rise that comes this much later.
@@ -18,8 +20,8 @@ const LOG_DELAY: Micros = 3 * SECOND;
 /// What is remembered of the present process of a node.
 #[derive(Default)]
 struct Process {
-    /// The value of the pending proposal for each key.
-    proposals: BTreeMap<Option<String>, Option<String>>,
+    /// The digest of the value of the pending proposal for each key.
+    proposals: Keyed,
     last_line: Option<Micros>,
     /// When the witness was last read, and its value.
     witness: (Micros, f64),
@@ -33,6 +35,10 @@ pub struct Lines {
     processes: BTreeMap<String, Process>,
     /// For each node, the first rise of the witness that no line explains.
     unexplained: BTreeMap<String, Micros>,
+    /// Why some lines never reached the record.
+    dropped: Option<String>,
+    /// Why a proposal could not be remembered.
+    forgotten: Option<String>,
 }
 
 impl Lines {
@@ -54,6 +60,8 @@ impl Lines {
             nodes: header.nodes.clone(),
             processes: BTreeMap::new(),
             unexplained: BTreeMap::new(),
+            dropped: None,
+            forgotten: None,
         })
     }
 
@@ -62,6 +70,9 @@ impl Lines {
         match event {
             Event::NodeStarted { node, .. } => {
                 self.processes.remove(node);
+            }
+            Event::LinesDropped { node, reason } => {
+                self.dropped.get_or_insert(format!("{node} {reason}"));
             }
             Event::Log {
                 node,
@@ -113,12 +124,16 @@ impl Lines {
         };
         let proposals = &mut self.processes.entry(node.to_owned()).or_default().proposals;
         if pattern == self.pattern {
-            return (proposals.remove(key).as_ref() == Some(value)) == pairing.answering;
+            return (proposals.take(key) == Some(digest(value))) == pairing.answering;
         }
         if pattern == pairing.proposal {
-            proposals.insert(key.clone(), value.clone());
+            if !proposals.set(key, digest(value)) {
+                let most = count(MOST_KEYS as u64);
+                self.forgotten
+                    .get_or_insert(format!("{node} left more than {most} proposals unanswered"));
+            }
         } else if Some(pattern) == pairing.withdrawn_by.as_deref() {
-            proposals.remove(key);
+            proposals.take(key);
         }
         false
     }
@@ -140,8 +155,17 @@ impl Lines {
         }
     }
 
+    /// Why the count may be too high as well: a line whose proposal is lost is told apart wrongly.
+    pub fn confusion(&self) -> Option<String> {
+        self.pairing.as_ref()?;
+        self.forgotten.clone().or(self.dropped.clone())
+    }
+
     /// Why the count cannot be trusted, once no line can still arrive to clear it.
     pub fn contradiction(&self, timeline: &Timeline) -> Option<String> {
+        if let Some(why) = self.dropped.as_ref().or(self.forgotten.as_ref()) {
+            return Some(why.clone());
+        }
         let is_final = |rise: Micros| {
             timeline.phase() == Phase::Done || timeline.now.saturating_sub(rise) > LOG_DELAY
         };

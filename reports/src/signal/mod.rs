@@ -3,6 +3,7 @@
 mod counter;
 mod explanation;
 mod gauge;
+mod keyed;
 mod lines;
 mod meter;
 mod reading;
@@ -124,6 +125,9 @@ impl Signal {
     ) -> Result<Estimate, String> {
         let meter = self.meter(scope).ok_or("it was not measured")?;
         let estimate = meter.estimate(stat, timeline)?;
+        if let Some(why) = self.lines.as_ref().and_then(Lines::confusion) {
+            return Err(why);
+        }
         match self.contradiction(timeline) {
             Some(why) if estimate.value == 0.0 => Err(why),
             // The lines that were counted did happen, but any number of others may have too.

@@ -1,7 +1,8 @@
 //! Signals that count log lines.
 
 use faultgauge_record::{
-    Combine, Explanation, Pairing, SignalKind, SignalSource, SignalSpec, Stat,
+    Combine, Entry, Event, Explanation, Pairing, SignalKind, SignalSource, SignalSpec, Standing,
+    Stat,
 };
 use faultgauge_reports::Verdict::{Fail, Inconclusive, Pass};
 use faultgauge_reports::html;
@@ -126,4 +127,62 @@ fn the_report_times_each_line_from_its_cause() {
     for cell in [">4.25 s<", ">past the limit<", ">no cause logged<"] {
         assert_says(&page, cell);
     }
+}
+
+#[test]
+fn a_log_with_lines_missing_passes_no_check_that_rests_on_it() {
+    let mut story = replicated();
+    let mut plain = series("leads", SignalKind::Counter, Combine::Sum);
+    plain.source = SignalSource::Log {
+        pattern: "lead".into(),
+        pairing: None,
+        witness: None,
+    };
+    story.header.signals.push(plain);
+    story.header.standing.push(Standing::NoServerFails);
+    story
+        .log(1.0, "a", "lead", "0", "")
+        .log(2.0, "a", "update", "0", "1");
+    assert_eq!(story.judge("leads", Stat::Total, "..", 1.0), Pass);
+    assert_eq!(story.judge("expands", Stat::Total, "..", 0.0), Fail);
+
+    story.at(
+        -1.0,
+        Event::LinesDropped {
+            node: "a".into(),
+            reason: "flooded".into(),
+        },
+    );
+    assert_eq!(story.judge("leads", Stat::Total, "..", 1.0), Inconclusive);
+    assert_eq!(story.judge("leads", Stat::Total, "..", 0.0), Fail);
+    assert_eq!(story.judge("expands", Stat::Total, "..", 0.0), Inconclusive);
+    let summary = story.summary();
+    assert_eq!(summary.incomplete_signals["leads"], "a flooded");
+    assert_eq!(summary.checks[0].verdict, Inconclusive);
+}
+
+#[test]
+fn proposals_without_end_are_not_all_remembered_and_the_count_says_so() {
+    let mut story = replicated();
+    story.header.signals.remove(0);
+    let mut analysis = story.analysis();
+    for key in 0..=100_000 {
+        assert_eq!(analysis.signal_total("expands"), Some(0.0));
+        let event = Event::Log {
+            node: "a".into(),
+            pattern: "propose".into(),
+            key: Some(key.to_string()),
+            value: None,
+            line: String::new(),
+        };
+        analysis.push(&Entry::Event {
+            at: micros(1.0),
+            event,
+        });
+    }
+    assert_eq!(analysis.signal_total("expands"), None);
+    assert_says(
+        &analysis.summary().incomplete_signals["expands"],
+        "more than 100,000 proposals",
+    );
 }

@@ -212,6 +212,7 @@ fn explain(signal: &Signal, causes: &Causes, effects: &Effects, analysis: &Analy
             match effect.since_cause {
                 Some(_) if effect.too_soon => Cell::judged("too soon", Verdict::Fail),
                 Some(_) => Cell::name("past the limit"),
+                None if causes.overflowed => Cell::name("not known"),
                 None => Cell::name("no cause logged"),
             },
         ]
@@ -223,6 +224,9 @@ fn explain(signal: &Signal, causes: &Causes, effects: &Effects, analysis: &Analy
         Block::table(&["Signal", "In the window", ""], costs),
         Block::table(&["Time", "Server", "About", &since, &against], lines),
     ];
+    if causes.overflowed {
+        blocks.push(Block::note("The servers logged too many causes to remember them all, so more may have come too soon."));
+    }
     if effects.total > effects.first.len() as u64 {
         blocks.push(Block::Note(format!(
             "Only the first {} are listed.",
