@@ -14,6 +14,7 @@ use crate::{LATENCY_BOUNDS, Latency, LatencyBuckets, LoadSummary, OpCounts};
 
 /// Further names are counted as [`OTHER_ERRORS`], since a client can invent any number of them.
 const MOST_ERROR_NAMES: usize = 24;
+const LONGEST_ERROR_NAME: usize = 100;
 const OTHER_ERRORS: &str = "other";
 
 /// Whether an operation was ok within the time-out.
@@ -51,6 +52,10 @@ pub fn folded(operations: &[Operation]) -> Vec<(&Operation, u64)> {
         }
     }
     alike
+}
+
+pub fn error_name(kind: &ErrorKind) -> String {
+    clipped(&kind.name, LONGEST_ERROR_NAME)
 }
 
 pub struct ErrorCount {
@@ -164,8 +169,9 @@ impl Load {
     fn error_index(&mut self, kind: &ErrorKind) -> usize {
         let index = |name: &str| self.errors.iter().position(|e| e.kind.name == name);
         let ours = [APPLIED_TWICE, SHED, TIMEOUT].contains(&kind.name.as_str());
-        let has_room = ours || self.errors.len() < MOST_ERROR_NAMES || index(&kind.name).is_some();
-        let name = if has_room { &kind.name } else { OTHER_ERRORS };
+        let name = error_name(kind);
+        let has_room = ours || self.errors.len() < MOST_ERROR_NAMES || index(&name).is_some();
+        let name = if has_room { &name } else { OTHER_ERRORS };
         index(name).unwrap_or_else(|| {
             let kind = ErrorKind {
                 name: name.to_owned(),

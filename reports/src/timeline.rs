@@ -5,6 +5,11 @@ use std::collections::BTreeMap;
 use faultgauge_record::{Event, Header, Mark, Micros, Moment, Phase, StepAction, Window};
 
 use crate::StepSnapshot;
+use crate::words::clipped;
+
+/// The record has the rest. One is enough to confirm a fault.
+const MOST_EVIDENCE: usize = 100;
+const LONGEST_EVIDENCE: usize = 2000;
 
 /// From an instant up to, but not including, another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,13 +90,19 @@ impl Timeline {
             }
             Event::Step { step, mark, nodes } => self.mark(step, *mark, nodes, at),
             Event::Evidence { step, text } => {
-                if let Some(index) = self.index(step) {
-                    self.steps[index].evidence.push(text.clone());
+                if let Some(index) = self.index(step)
+                    && self.steps[index].evidence.len() < MOST_EVIDENCE
+                {
+                    self.steps[index]
+                        .evidence
+                        .push(clipped(text, LONGEST_EVIDENCE));
                 }
             }
             Event::StepFailed { step, reason } => {
                 if let Some(index) = self.index(step) {
-                    self.steps[index].failure.get_or_insert(reason.clone());
+                    self.steps[index]
+                        .failure
+                        .get_or_insert(clipped(reason, LONGEST_EVIDENCE));
                 }
             }
             _ => {}

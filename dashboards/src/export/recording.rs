@@ -8,6 +8,10 @@ use faultgauge_reports::LATENCY_BOUNDS;
 
 use crate::metrics::{Families, Family, Kind, Labels, Value};
 
+/// A gauge that has stood still for this long is written only this often, well within the five
+/// minutes that Prometheus looks back. In a long run, most series are those of faults long past.
+const STILL_MILLIS: u64 = 60_000;
+
 /// OpenMetrics wants each series in one piece, so all of them are held until the end.
 #[derive(Default)]
 pub struct Recording {
@@ -80,8 +84,15 @@ impl Recording {
         for ((from, value), to) in changes.iter().zip(ends.chain([self.times.len()])) {
             match value {
                 Some(value) => {
+                    let (since, until) = (self.times[*from], self.times[to - 1]);
+                    let mut written = since;
                     for &time in &self.times[*from..to] {
-                        write_point(out, name, labels, value, Timestamp(time))?;
+                        let is_still =
+                            kind == Kind::Gauge && time - since > STILL_MILLIS && time < until;
+                        if !is_still || time - written >= STILL_MILLIS {
+                            write_point(out, name, labels, value, Timestamp(time))?;
+                            written = time;
+                        }
                     }
                 }
                 // Backfill has no staleness markers, so Prometheus would carry the last value

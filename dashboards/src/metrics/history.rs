@@ -3,7 +3,7 @@
 use faultgauge_reports::history::{Entry, Median};
 use faultgauge_reports::{MetricKind, Verdict};
 
-use super::{Builder, names};
+use super::Builder;
 
 pub fn add(entry: &Entry, out: &mut Builder) {
     let began = entry.time.timestamp() as f64;
@@ -23,19 +23,11 @@ pub fn add(entry: &Entry, out: &mut Builder) {
 
 fn build(entry: &Entry, began: f64, out: &mut Builder) {
     let Some(system) = &entry.system else { return };
-    let given = entry.labels.iter();
-    let given = given.map(|(key, value)| (names::valid(&format!("label_{key}")), value));
-    let given: Vec<_> = given.collect();
-    let mut labels = vec![
-        ("system", system.name.as_str()),
-        ("version", system.version.as_deref().unwrap_or("")),
-        ("sha256", &system.sha256),
-    ];
-    labels.extend(given.iter().map(|(k, v)| (k.as_str(), v.as_str())));
-    out.gauge(
+    out.of_build(
         "faultgauge_history_build_timestamp_seconds",
         "When the suite began on this build, as Unix time.",
-        &labels,
+        (system, &entry.labels),
+        &[],
         began,
     );
 }

@@ -9,8 +9,9 @@ mod servers;
 
 use std::collections::BTreeMap;
 
-use faultgauge_reports::LatencyBuckets;
+use faultgauge_record::Build;
 use faultgauge_reports::history::Entry;
+use faultgauge_reports::{LatencyBuckets, plain};
 
 use crate::run::Run;
 
@@ -84,18 +85,57 @@ impl Builder<'_> {
         self.add(Kind::Gauge, name, help, labels, Value::Number(value.into()));
     }
 
+    /// A gauge whose labels say what was tested: the build, and the user's own labels.
+    fn of_build(
+        &mut self,
+        name: &str,
+        help: &str,
+        (system, given): (&Build, &Labels),
+        more: &[(&str, &str)],
+        value: f64,
+    ) {
+        let keys = Vec::from_iter(
+            given
+                .keys()
+                .map(|key| names::valid(&format!("label_{key}"))),
+        );
+        let mut labels = vec![
+            ("system", system.name.as_str()),
+            ("version", system.version.as_deref().unwrap_or("")),
+            ("sha256", &system.sha256),
+        ];
+        labels.extend(more);
+        labels.extend(
+            keys.iter()
+                .map(String::as_str)
+                .zip(given.values().map(String::as_str)),
+        );
+        self.gauge(name, help, &labels, value);
+    }
+
     /// Of two series with one identity the first stays, since Prometheus refuses duplicates.
     fn add(&mut self, kind: Kind, name: &str, help: &str, labels: &[(&str, &str)], value: Value) {
         let mut all = self.shared.clone();
         // To Prometheus, a label that is empty is not there.
         let labels = labels.iter().filter(|(_, value)| !value.is_empty());
         all.extend(labels.map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        for value in all
+            .values_mut()
+            .filter(|value| value.contains(char::is_control))
+        {
+            *value = printable(value);
+        }
         let family = self.families.entry(name.to_owned());
         let family = family.or_insert_with(|| Family {
             kind,
-            help: help.to_owned(),
+            help: printable(help),
             series: BTreeMap::new(),
         });
         family.series.entry(all).or_insert(value);
     }
+}
+
+/// The text formats can escape a line feed, but no other control character.
+fn printable(text: &str) -> String {
+    Vec::from_iter(text.split('\n').map(plain)).join("\n")
 }

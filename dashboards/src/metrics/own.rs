@@ -3,7 +3,7 @@
 use faultgauge_record::seconds;
 use faultgauge_reports::{HarnessLoad, LoadSnapshot, Recovery, RecoveryState, Summary, Verdict};
 
-use super::{Builder, Kind, Value, names};
+use super::{Builder, Kind, Value};
 use crate::run::{PHASES, Run};
 
 pub fn add(run: &Run, out: &mut Builder) {
@@ -24,19 +24,16 @@ pub fn add(run: &Run, out: &mut Builder) {
 fn identity(run: &Run, out: &mut Builder) {
     let header = &run.header;
     let seed = header.seed.to_string();
-    let given = header.labels.iter();
-    let given: Vec<_> = given
-        .map(|(key, value)| (names::valid(&format!("label_{key}")), value))
-        .collect();
-    let mut labels = vec![
-        ("system", header.system.name.as_str()),
-        ("version", header.system.version.as_deref().unwrap_or("")),
-        ("sha256", &header.system.sha256),
-        ("seed", &seed),
-    ];
-    labels.extend(given.iter().map(|(k, v)| (k.as_str(), v.as_str())));
+
     let help = "Always 1. Its labels say what was tested.";
-    out.gauge("faultgauge_run_info", help, &labels, 1);
+    let labels = [("seed", seed.as_str())];
+    out.of_build(
+        "faultgauge_run_info",
+        help,
+        (&header.system, &header.labels),
+        &labels,
+        1.0,
+    );
 
     for (phase, name) in PHASES {
         let now = !run.has_ended() && phase == run.snapshot.phase;

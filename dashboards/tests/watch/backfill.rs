@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use faultgauge_record::{Entry, Event, seconds};
+use faultgauge_record::{Entry, Event, SECOND, seconds};
 
 use crate::live::page_of;
 use crate::story::{AWKWARD, RUN, STARTED, Story};
@@ -113,5 +113,46 @@ fn a_folder_that_is_neither_run_nor_history_is_named_and_nothing_is_written() {
     assert!(
         error.to_string().contains("record.bin) nor a history") && !to.exists(),
         "{error}"
+    );
+}
+
+#[test]
+fn control_characters_reach_no_metric() {
+    let mut story = Story::new();
+    story.header.scenario = "a\0\x1b[31m\r\"}\nb".into();
+    story.header.signals[0]
+        .title
+        .clone_from(&story.header.scenario);
+    assert!(!page_of(&story).contains(['\0', '\x1b', '\r']));
+    let (folder, _) = story.export();
+    let info = Prometheus::backfilled(&[folder.path()])
+        .instant("faultgauge_run_info", seconds(STARTED) + 1.0);
+    assert_eq!(info[0].labels["scenario"], "a\u{fffd}\u{fffd}[31m \"}\nb");
+}
+
+#[test]
+fn a_gauge_that_stands_still_is_written_each_minute_and_at_the_end() {
+    let mut story = Story::new().until(20);
+    for at in (20..300).map(|second| second * SECOND) {
+        story.entries.push((
+            at,
+            Entry::Event {
+                at,
+                event: Event::Note {
+                    text: String::new(),
+                },
+            },
+        ));
+    }
+    let (folder, _) = story.export();
+    let file = std::fs::read_to_string(folder.path().join("metrics.om")).unwrap();
+    let info = file
+        .lines()
+        .filter(|line| line.starts_with("faultgauge_run_info"));
+    let times = info
+        .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap() - seconds(STARTED));
+    assert_eq!(
+        Vec::from_iter(times.map(f64::round).filter(|time| *time > 59.0)),
+        [60.0, 120.0, 180.0, 240.0, 299.0]
     );
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use faultgauge_reports::plain;
 use faultgauge_reports::suite::Expected;
 
 use super::grammar::{Axis, Case, Expectation, SuiteFile, axes};
@@ -112,7 +113,7 @@ fn unfold(
     let mut cells = Vec::new();
     for point in points(&matrix, folder, choices)? {
         let (words, settings): (Vec<String>, Vec<Override>) = point.into_iter().unzip();
-        let name = [vec![name.to_owned()], words].concat().join(" ");
+        let name = plain(&[vec![name.to_owned()], words].concat().join(" "));
         let (mut cell, plan) = CellPlan::new(name.clone(), &scenario, &settings, case, choices)
             .map_err(|why| key.problem(format_args!("in `{name}`: {why}")))?;
         cell.limit = choices.limit.or(limit).unwrap_or(DEFAULT_LIMIT);

@@ -1,13 +1,15 @@
 //! The first error that a run's servers logged.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use regex::bytes::Regex;
 use walkdir::WalkDir;
 
 const LONGEST: usize = 400;
+/// A longer line is read in pieces.
+const LONGEST_PIECE: u64 = 1 << 20;
 
 /// Of each log's first error, the one that sorts first: the earliest, where lines open with a time.
 pub fn first_server_error(run: &Path) -> Option<String> {
@@ -20,10 +22,17 @@ pub fn first_server_error(run: &Path) -> Option<String> {
             .is_some_and(|ending| ending == "log")
     });
     let errors = logs.filter_map(|log| {
-        let lines = BufReader::new(File::open(log.path()).ok()?).split(b'\n');
-        let line = lines
-            .map_while(Result::ok)
-            .find(|line| level.is_match(line))?;
+        let mut file = BufReader::new(File::open(log.path()).ok()?);
+        let mut pieces = std::iter::from_fn(|| {
+            let mut piece = Vec::new();
+            let length = file
+                .by_ref()
+                .take(LONGEST_PIECE)
+                .read_until(b'\n', &mut piece)
+                .ok()?;
+            (length > 0).then_some(piece)
+        });
+        let line = pieces.find(|line| level.is_match(line))?;
         let line: String = String::from_utf8_lossy(&line)
             .chars()
             .take(LONGEST)

@@ -2,7 +2,8 @@
 
 use std::process::Stdio;
 
-use crate::common::{Desk, FIXTURE, assert_has, entry, processes_of, wait_until};
+use crate::common::{Desk, FIXTURE, assert_has, entry, finish, processes_of, wait_until};
+use faultgauge_reports::history::History;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
@@ -317,4 +318,47 @@ fn the_built_in_suites_are_valid() {
         .faultgauge(&["check", "known-bugs", "fluss/nightly"])
         .expect(0);
     assert_has(&ran.stdout, "fluss/nightly: a valid suite");
+}
+
+#[test]
+fn two_nights_share_a_history_and_keep_neither_secrets_nor_markup() {
+    let odd = r#""../<b>|`x`$(y)\u001b[31m""#;
+    let desk = desk(&format!("{HEALTHY}matrix.about = [{odd}]"));
+    let collector = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}/hush?key=hush", collector.local_addr().unwrap());
+    let night = |out: &str| {
+        let mut night = desk.command(&["nightly", "suite.toml", "--history", "h", "--out", out]);
+        night
+            .env("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint)
+            .env("OTEL_EXPORTER_OTLP_HEADERS", "key=hush")
+            .env("OTEL_EXPORTER_OTLP_TIMEOUT", "100");
+        let ran = finish(&mut night).expect(0);
+        assert_has(&ran.stderr, "OTLP export");
+        let said = ran.stdout + &ran.stderr;
+        assert!(!said.contains("hush") && !said.contains('\x1b'), "{said}");
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| night("a"));
+        night("b");
+    });
+    assert_eq!(History::read(&desk.path("h")).unwrap().entries.len(), 2);
+    for file in walkdir::WalkDir::new(desk.path("")).into_iter().flatten() {
+        let text =
+            String::from_utf8_lossy(&std::fs::read(file.path()).unwrap_or_default()).into_owned();
+        assert!(!text.contains("hush"), "{file:?}");
+        if file
+            .path()
+            .extension()
+            .is_some_and(|ending| ["html", "xml", "md"].iter().any(|it| ending == *it))
+        {
+            assert!(
+                !text.contains("../<b>") && !text.contains('\x1b'),
+                "{file:?}"
+            );
+        }
+    }
+    assert!(
+        desk.path("a/01-fine-about-..--b---x---y---31m/run-1")
+            .is_dir()
+    );
 }

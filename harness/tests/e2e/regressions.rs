@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
+
 use std::time::{Duration, UNIX_EPOCH};
 
 use faultgauge_record::{FORMAT, Header, RECORD_FILE, Writer};
@@ -10,20 +10,13 @@ use faultgauge_reports::history::{Entry, append};
 use faultgauge_reports::{Analysis, SignalSummary, Summary, Verdict};
 use serde_json::Value;
 
+use crate::common::{Desk, FIXTURE, assert_has, finish};
+
 /// The exit code, stdout and stderr.
 fn faultgauge(folder: &Path, words: &str) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_faultgauge"));
-    let output = command
-        .current_dir(folder)
-        .args(words.split(' '))
-        .output()
-        .unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (
-        output.status.code().unwrap(),
-        text(output.stdout),
-        text(output.stderr),
-    )
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_faultgauge"));
+    let ran = finish(command.current_dir(folder).args(words.split(' ')));
+    (ran.code, ran.stdout, ran.stderr)
 }
 
 fn header(scenario: &str) -> Header {
@@ -194,4 +187,64 @@ fn trend_says_when_it_cannot_search() {
             "{words}: {exit}\n{out}{err}"
         );
     }
+}
+
+#[test]
+fn a_record_that_was_cut_or_changed_passes_nowhere() {
+    let desk = Desk::new();
+    desk.write("kv.toml", format!("duration = \"1500ms\"\n{FIXTURE}"));
+    desk.run(&["kv.toml"], 0);
+    let whole = fs::read(desk.path("out/record.bin")).unwrap();
+    for run in (1..=5).flat_map(|number| ["base", "new"].map(|side| format!("{side}/{number}"))) {
+        fs::create_dir_all(desk.path(&run)).unwrap();
+        desk.write(&format!("{run}/record.bin"), &whole);
+    }
+    desk.faultgauge(&["compare", "base", "new"]).expect(0);
+    let last = whole.len() - 1;
+    let changed = [&whole[..last], &[!whole[last]]].concat();
+    let longer = [&whole[..], &[0; 8]].concat();
+    for (record, why) in [
+        (&whole[..last], "ends before the run did"),
+        (&changed, "is damaged"),
+        (&longer, "is damaged"),
+    ] {
+        desk.write("new/1/record.bin", record);
+        desk.write("new/1/summary.json", desk.read("out/summary.json"));
+        assert_has(
+            &desk
+                .faultgauge(&["compare", "base", "new"])
+                .expect(3)
+                .stdout,
+            why,
+        );
+        desk.faultgauge(&["report", "new"]).expect(3);
+        desk.faultgauge(&["report", "new/1"]).expect(3);
+        assert_has(&desk.read("new/1/junit.xml"), why);
+        assert!(desk.json("new/1/summary.json")["loads"][0]["ok"].as_u64() > Some(0));
+        let _ = fs::remove_dir_all(desk.path("view"));
+        assert_has(
+            &desk
+                .faultgauge(&["export", "new/1", "--to", "view"])
+                .expect(0)
+                .stdout,
+            why,
+        );
+        let metrics = desk.read("view/metrics.om");
+        assert!(
+            !metrics
+                .lines()
+                .any(|line| line.starts_with("faultgauge_run_verdict")
+                    && line.contains("\"pass\"} 1"))
+        );
+    }
+
+    // Killed before it had a record.
+    fs::remove_dir_all(desk.path("new/1")).unwrap();
+    fs::create_dir(desk.path("new/1")).unwrap();
+    desk.write("new/1/plan.json", "");
+    assert_has(
+        &desk.faultgauge(&["report", "new"]).expect(4).stdout,
+        "It left no result",
+    );
+    desk.faultgauge(&["compare", "base", "new"]).expect(2);
 }

@@ -125,6 +125,15 @@ fn bad_input_names_the_file_the_line_and_the_fix() {
         assert_has(&refused.stderr, message);
     }
     assert_has(&verify(b"\xff\xfe{\0", &[]).expect(2).stderr, "as UTF-8");
+    for (path, message) in [
+        ("/dev/zero", "1: this line is longer than the limit"),
+        (".", "is a folder"),
+    ] {
+        assert_has(
+            &Desk::new().faultgauge(&["verify", path]).expect(2).stderr,
+            message,
+        );
+    }
     let missing = Desk::new().faultgauge(&["verify", "gone.jsonl"]).expect(2);
     assert_has(&missing.stderr, "cannot read gone.jsonl");
 }

@@ -8,7 +8,7 @@ mod stream;
 
 use faultgauge_record::{Event, LoadSpec, Micros, Operation, SECOND, Window};
 
-use crate::load::{ended, is_good, is_held_up};
+use crate::load::{ended, error_name, is_good, is_held_up};
 use crate::timeline::{Span, Timeline};
 pub use activity::Activity;
 pub use assessment::Assessment;
@@ -98,7 +98,7 @@ impl Recoveries {
                 ..
             } => {
                 let (op, bucket, from) = (*op, *bucket, *started);
-                let error = error.as_ref().map(|error| error.name.clone());
+                let error = error.as_ref().map(error_name);
                 self.controls
                     .push(StreamId { op, bucket }, Span { from, to: at }, error);
             }

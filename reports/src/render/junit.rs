@@ -8,7 +8,7 @@ use crate::words::plain;
 use crate::{Analysis, Verdict};
 
 /// An inconclusive case is an error and not a skip, since CI systems show a skip as green.
-fn status(verdict: Verdict, message: &str) -> TestCaseStatus {
+pub fn status(verdict: Verdict, message: &str) -> TestCaseStatus {
     let mut status = match verdict {
         Verdict::Pass => return TestCaseStatus::success(),
         Verdict::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
@@ -16,7 +16,7 @@ fn status(verdict: Verdict, message: &str) -> TestCaseStatus {
             TestCaseStatus::non_success(NonSuccessKind::Error)
         }
     };
-    status.set_type(verdict.name()).set_message(message);
+    status.set_type(verdict.name()).set_message(plain(message));
     status
 }
 

@@ -1,13 +1,13 @@
 //! The reports of a run: for a browser, for a CI system and for a terminal.
 
 pub mod html;
-mod junit;
+pub mod junit;
 mod text;
 
 use faultgauge_record::{Build, Machine, Unit};
 
-use crate::words::{counted, quantity, time};
-use crate::{Recovery, RecoveryState, SignalSummary};
+use crate::words::{counted, plain, quantity, time};
+use crate::{Recovery, RecoveryState, SignalSummary, Summary};
 pub use html::html;
 pub use junit::junit;
 pub use text::text;
@@ -34,11 +34,12 @@ pub fn machine_name(machine: &Machine) -> String {
     format!("{}, {cores}, kernel {}", machine.cpu, machine.kernel)
 }
 
-/// The words as a POSIX shell would need them.
+/// The words as a POSIX shell would need them, on one line that can be shown as it is.
 pub fn command(words: &[String]) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@%+".contains(c);
     let quoted = words.iter().map(|word| match word.as_str() {
         word if !word.is_empty() && word.chars().all(is_bare) => word.to_owned(),
+        word if plain(word) != word => format!("$'{}'", word.as_bytes().escape_ascii()),
         word => format!("'{}'", word.replace('\'', r"'\''")),
     });
     quoted.collect::<Vec<_>>().join(" ")
@@ -56,6 +57,23 @@ fn recovery_time(recovery: &Recovery) -> String {
         (RecoveryState::Unobserved, _, Some(seconds)) => format!("at least {}", time(seconds)),
         (state, ..) => state.name().to_owned(),
     }
+}
+
+/// The places of a run's recoveries, from the worst to the best.
+fn worst_recoveries(summary: &Summary) -> Vec<usize> {
+    let seconds = |it: &Recovery| {
+        it.from_injection_seconds
+            .or(it.not_within_seconds)
+            .unwrap_or(0.0)
+    };
+    let mut places = Vec::from_iter(0..summary.recoveries.len());
+    places.sort_by(|&a, &b| {
+        let (a, b) = (&summary.recoveries[a], &summary.recoveries[b]);
+        b.state
+            .cmp(&a.state)
+            .then(seconds(b).total_cmp(&seconds(a)))
+    });
+    places
 }
 
 fn signal_figures(summary: Option<SignalSummary>, unit: Unit) -> String {

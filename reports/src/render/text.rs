@@ -2,7 +2,7 @@
 
 use faultgauge_record::CLIENT_REQUESTS;
 
-use super::{recovery_time, signal_figures};
+use super::{recovery_time, signal_figures, worst_recoveries};
 use crate::words::{clipped, count, number, or_dash, plain, time};
 use crate::{Analysis, SignalSummary, Summary, Verdict, bench};
 
@@ -68,8 +68,13 @@ fn loads(summary: &Summary) -> Vec<Row> {
     rows.collect()
 }
 
+/// A table that will be cut has the unconfirmed ones first.
 fn faults(summary: &Summary) -> Vec<Row> {
-    let rows = summary.faults.iter().map(|fault| {
+    let mut faults = Vec::from_iter(&summary.faults);
+    if faults.len() > MOST_ROWS {
+        faults.sort_by_key(|fault| fault.confirmed);
+    }
+    let rows = faults.into_iter().map(|fault| {
         let confirmed = if fault.confirmed { "yes" } else { "no" };
         let nodes = fault.nodes.join(", ");
         vec![
@@ -82,8 +87,14 @@ fn faults(summary: &Summary) -> Vec<Row> {
     rows.collect()
 }
 
+/// A table that will be cut has the worst first.
 fn recoveries(summary: &Summary) -> Vec<Row> {
-    let rows = summary.recoveries.iter().map(|recovery| {
+    let mut places = worst_recoveries(summary);
+    if places.len() <= MOST_ROWS {
+        places.sort_unstable();
+    }
+    let rows = places.into_iter().map(|place| {
+        let recovery = &summary.recoveries[place];
         vec![
             recovery.load.clone(),
             recovery.steps.join(" + "),

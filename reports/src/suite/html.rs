@@ -6,8 +6,9 @@ use askama::Template;
 use chrono::DateTime;
 
 use super::{Attempt, COMPARISON_FILE, Report, Row, Status};
+use crate::render::html::without_controls;
 use crate::render::machine_name;
-use crate::words::{plain, time};
+use crate::words::time;
 
 #[derive(Template)]
 #[template(path = "suite.html")]
@@ -17,9 +18,7 @@ struct Page<'a> {
 
 impl Report {
     pub fn html(&self) -> String {
-        // Escaping leaves control characters alone, so they are taken out of the page as a whole.
-        let page = Page { report: self }.to_string();
-        page.lines().map(|line| plain(line) + "\n").collect()
+        without_controls(&Page { report: self }.to_string())
     }
 
     fn facts(&self) -> Vec<(String, String)> {

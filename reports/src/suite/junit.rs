@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, Row, Status};
 use crate::Verdict;
+use crate::render::junit::status;
 use crate::words::plain;
 
 impl Report {
@@ -28,17 +29,6 @@ impl Report {
         report.add_test_suite(suite);
         report.to_string().expect("XML can be written to a string")
     }
-}
-
-/// An inconclusive case is an error and not a skip, since CI systems show a skip as green.
-fn status(verdict: Verdict, message: &str) -> TestCaseStatus {
-    let mut status = TestCaseStatus::non_success(match verdict {
-        Verdict::Pass => return TestCaseStatus::success(),
-        Verdict::Fail => NonSuccessKind::Failure,
-        Verdict::Inconclusive | Verdict::Error => NonSuccessKind::Error,
-    });
-    status.set_type(verdict.name()).set_message(plain(message));
-    status
 }
 
 fn case(row: &Row) -> TestCase {

@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 
 use super::cells::{self, Cell, Flaw};
 use super::{Column, Row, Table};
-use crate::words::plain;
+use crate::words::{count, plain};
 
 const LARGEST_MIB: u64 = 16;
+const MOST_ROWS: usize = 100_000;
+/// Rows times columns, since a short row is filled up.
+const MOST_CELLS: usize = 2_000_000;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// In order of preference.
 const TIME_COLUMNS: [&str; 4] = ["time", "timestamp", "datetime", "date"];
@@ -46,20 +49,9 @@ pub fn read_csv(path: &Path) -> Result<Table, CsvError> {
     }
 }
 
-/// UTF-16 by its byte order mark, else UTF-8, else Latin-1. Lines end in a line feed.
+/// Lines end in a line feed.
 fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = rest.as_chunks().0.iter().copied().map(unit);
-        String::from_utf16_lossy(&Vec::from_iter(units))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) => text.to_owned(),
-            Err(_) => rest.iter().copied().map(char::from).collect(),
-        },
-    };
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
@@ -123,9 +115,18 @@ fn parse(text: &str) -> Result<Table, Flaw> {
             problem: "there is no header: begin with a row such as `time,latency,throughput`"
                 .into(),
         })?;
+    let most_rows = MOST_ROWS.min(MOST_CELLS / header.cells.len());
     let body: Vec<Line> = lines(text, delimiter)
         .filter(|line| line.number > header.number && line.cells != header.cells)
+        .take(most_rows + 1)
         .collect();
+    if let Some(line) = body.get(most_rows) {
+        return Err(line.flaw(format!(
+            "the limit is {} rows and {} cells: keep only the latest rows",
+            count(MOST_ROWS as u64),
+            count(MOST_CELLS as u64)
+        )));
+    }
     check_shape(&header, &body)?;
 
     let order = cells::order_of_times(&Vec::from_iter(body.iter().map(|l| l.cell(time_column))))?;

@@ -153,6 +153,11 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_line() {
             "{error}"
         );
     }
+    let wide = String::from_iter((0..2000).map(|column| format!(",m{column}")));
+    let error = table(format!("time{wide}\n{}", "1\n".repeat(9999)))
+        .unwrap_err()
+        .to_string();
+    assert!(error.contains("line 1001: the limit is"), "{error}");
     assert!(matches!(
         read_csv("/dev/zero".as_ref()),
         Err(CsvError::TooLarge(_))

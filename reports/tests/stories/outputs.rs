@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use faultgauge_record::{Combine, Event, Measure, SignalKind, Stat};
+use faultgauge_record::{
+    Combine, Entry, ErrorKind, Event, Measure, Operation, Operations, SignalKind, Stat,
+};
 use faultgauge_reports::{Summary, describe, html, junit, text};
 use serde_json::json;
 
@@ -141,4 +143,104 @@ fn an_hour_of_faults_makes_a_small_page() {
         .map(|r| r.from_injection_seconds)
         .collect();
     assert_eq!(times, [Some(4.01); 120]);
+}
+
+#[test]
+fn a_day_of_faults_makes_a_small_page_that_leads_with_the_worst() {
+    let mut story = Story::lasting(86_400.0);
+    for name in ["reads", "writes", "admin"] {
+        let load = story.declare(name);
+        story.operation(load, 0, 1.0, OK);
+    }
+    story.operation(1, 0, 86_390.0, REFUSED);
+    for number in 0..2400 {
+        let from = f64::from(number) * 36.0 + 5.0;
+        story.fault(&format!("kill-{number}"), from, from + 3.0);
+    }
+    let analysis = story.analysis();
+    let page = html(&analysis);
+    keep("day.html", &page);
+    assert!(page.len() < 1_500_000, "{}", page.len());
+    let (_, recovery) = page.split_once("The worst 10 of 7,200 recoveries").unwrap();
+    assert_says(&recovery[..600], "kill-2399");
+    assert_says(&text(&analysis, false), "not within");
+}
+
+#[test]
+fn floods_of_names_and_lines_leave_the_results_small() {
+    let mut story = Story::lasting(20.0);
+    story.fault("hold", 5.0, 6.0).load(|_| OK);
+    let mut analysis = story.analysis();
+    for number in 0..2000 {
+        let long = format!("{number}{}", "x".repeat(5000));
+        let events = [
+            Event::Evidence {
+                step: "hold".into(),
+                text: long.clone(),
+            },
+            Event::Log {
+                node: "a".into(),
+                pattern: "p".into(),
+                key: Some(long.clone()),
+                value: None,
+                line: long.clone(),
+            },
+        ];
+        for event in events {
+            analysis.push(&Entry::Event {
+                at: micros(5.5),
+                event,
+            });
+        }
+        analysis.push(&Entry::Operations(Operations {
+            load: 0,
+            errors: vec![ErrorKind {
+                name: long.clone(),
+                example: long,
+            }],
+            items: vec![Operation {
+                planned: micros(19.9),
+                error: Some(0),
+                ..Operation::default()
+            }],
+        }));
+    }
+    let summary = analysis.summary();
+    assert_eq!(summary.loads[0].errors["other"], 2000 - 24);
+    for output in [html(&analysis), serde_json::to_string(&summary).unwrap()] {
+        assert!(output.len() < 400_000, "{}", output.len());
+    }
+}
+
+#[test]
+fn a_shell_reads_the_command_back_as_the_same_words() {
+    let mut story = Story::lasting(1.0);
+    let words = [
+        "a b",
+        "it's",
+        "$(echo x)`echo y`;|",
+        "one\ntwo\t\\'\"\x1b[31mé",
+        "",
+    ];
+    story.header.command = ["printf", "%s\\0"]
+        .iter()
+        .chain(&words)
+        .map(|&word| word.into())
+        .collect();
+    let xml = junit(&story.analysis());
+    let (_, rest) = xml.split_once(r#"name="command" value=""#).unwrap();
+    let command = rest
+        .split_once('"')
+        .unwrap()
+        .0
+        .replace("&apos;", "'")
+        .replace("&quot;", "\"");
+    let output = std::process::Command::new("bash")
+        .args(["-c", &command])
+        .output()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8(output.stdout).unwrap(),
+        words.join("\0") + "\0"
+    );
 }

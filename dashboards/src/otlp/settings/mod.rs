@@ -123,7 +123,9 @@ impl Reader<'_> {
             let (base, query) = value.split_at(value.find('?').unwrap_or(value.len()));
             format!("{}{path}{query}", base.trim_end_matches('/'))
         };
-        text.parse().ok().filter(is_usable).or_else(|| {
+        // A password with a slash in it would otherwise be read as a host, a port and a path.
+        let url = text.parse().ok().filter(|_| !text.contains('@'));
+        url.filter(is_usable).or_else(|| {
             self.refuse(
                 &endpoint,
                 "must be an http or https URL without a user name",
@@ -199,10 +201,10 @@ impl Reader<'_> {
 }
 
 fn is_usable(url: &Uri) -> bool {
-    // A user name, or a port that is no number, makes the authority more than host and port.
+    // A port that is no number makes the authority more than host and port.
     let host = url.host().unwrap_or("");
     let rest = url.authority().and_then(|a| a.as_str().strip_prefix(host));
-    let plain = |rest: &str| rest.is_empty() || (!rest.contains('@') && url.port().is_some());
+    let plain = |rest: &str| rest.is_empty() || url.port().is_some();
     matches!(url.scheme_str(), Some("http" | "https"))
         && !host.is_empty()
         && rest.is_some_and(plain)

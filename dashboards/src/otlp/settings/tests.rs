@@ -1,5 +1,8 @@
 //! What each variable does. Nothing is sent.
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use super::*;
 
 const ENDPOINT: (&str, &str) = ("EXPORTER_OTLP_ENDPOINT", "https://collector.test/otlp/");
@@ -84,6 +87,11 @@ fn what_cannot_be_honoured_is_named_once_without_its_value() {
             "http://collector.test:99999",
             false,
         ),
+        (
+            "EXPORTER_OTLP_ENDPOINT",
+            "http://hush:12/34@collector.test",
+            false,
+        ),
         ("EXPORTER_OTLP_HEADERS", "Bearer hush", false),
         ("EXPORTER_OTLP_HEADERS", "key=hush%0A", false),
         ("EXPORTER_OTLP_TIMEOUT", "5s", true),
@@ -104,5 +112,27 @@ fn what_cannot_be_honoured_is_named_once_without_its_value() {
             panic!("{name}={value}: {complaints:?}")
         };
         assert!(complaint.contains(name) && !complaint.contains("hush"));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_setting_panics_or_is_repeated(
+        endpoint in "(https?://)?(hush|[a-c0-9:/?#@%. \\[\\]é]){0,8}",
+        other in "(hush|[a0-9=,%: \n\0é-]){0,8}",
+    ) {
+        let (settings, complaints) = read(&[
+            ("EXPORTER_OTLP_ENDPOINT", &endpoint),
+            ("EXPORTER_OTLP_TRACES_HEADERS", &other),
+            ("EXPORTER_OTLP_TIMEOUT", &other),
+            ("RESOURCE_ATTRIBUTES", &other),
+        ]);
+        prop_assert!(!complaints.concat().contains("hush"));
+        match settings.and_then(|settings| settings.metrics) {
+            Some(to) => prop_assert!(to.url.host().is_some() && !to.url.to_string().contains('@')),
+            None => prop_assert!(endpoint.trim().is_empty() || !complaints.is_empty()),
+        }
     }
 }

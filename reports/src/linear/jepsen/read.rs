@@ -1,11 +1,17 @@
 use std::collections::HashMap;
-use std::io::{BufRead, ErrorKind};
+use std::io::{BufRead, Read};
 
 use serde_json::{Map, Value};
 
 use crate::linear::operation::EXACT_FLOATS;
 use crate::linear::report::shown;
 use crate::linear::{Call, Datum, Operation, Outcome};
+use crate::words::count;
+
+const LONGEST_LINE_MIB: u64 = 1;
+const LARGEST_MIB: u64 = 1024;
+/// Five times what a run can export.
+const MOST_LINES: u64 = 10_000_000;
 
 const SHAPE: &str = r#"write one object on each line, such as {"process": 0, "type": "invoke", "f": "write", "value": 1}"#;
 
@@ -19,14 +25,33 @@ pub struct BadLine {
 
 /// The times of the operations are their line numbers. One that never completes is unknown.
 pub fn read_history(input: impl BufRead) -> Result<Vec<Operation>, BadLine> {
-    let mut reader = Reader::default();
-    for (line, text) in (1..).zip(input.lines()) {
-        let text = text.map_err(|error| match error.kind() {
-            ErrorKind::InvalidData => "this is not UTF-8: save the file as UTF-8".to_owned(),
-            _ => error.to_string(),
-        });
-        text.and_then(|text| reader.take(line, text.trim_start_matches('\u{feff}')))
-            .map_err(|problem| BadLine { line, problem })?;
+    let mut input = input.take((LARGEST_MIB << 20) + 1);
+    let (mut reader, mut bytes) = (Reader::default(), Vec::new());
+    for line in 1.. {
+        let bad = |problem| BadLine { line, problem };
+        bytes.clear();
+        let mut one_line = input.by_ref().take((LONGEST_LINE_MIB << 20) + 1);
+        match one_line.read_until(b'\n', &mut bytes) {
+            Err(error) => return Err(bad(error.to_string())),
+            Ok(0) => break,
+            Ok(_) if one_line.limit() == 0 => {
+                return Err(bad(format!(
+                    "this line is longer than the limit of {LONGEST_LINE_MIB} MiB: {SHAPE}"
+                )));
+            }
+            Ok(_) if line > MOST_LINES || input.limit() == 0 => {
+                return Err(bad(format!(
+                    "the limit is {} lines and {LARGEST_MIB} MiB: split the file by key",
+                    count(MOST_LINES)
+                )));
+            }
+            Ok(_) => {}
+        }
+        let text = str::from_utf8(&bytes)
+            .map_err(|_| bad("this is not UTF-8: save the file as UTF-8".to_owned()))?;
+        reader
+            .take(line, text.trim_start_matches('\u{feff}').trim_end())
+            .map_err(bad)?;
     }
     Ok(reader.history)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use faultgauge_record::{
-    LoadSpec, Mark, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSpec, Stat, Unit, seconds,
+    LoadSpec, Mark, Micros, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSpec, Stat, Unit, seconds,
 };
 use plotters::style::RGBColor;
 
@@ -18,6 +18,7 @@ use crate::timeline::Span;
 use crate::words::{MIB, clipped, count, quantity};
 use crate::{Analysis, SignalSummary};
 
+const MOST_SHADES: u64 = 150;
 const LINES: [RGBColor; 7] = [BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK];
 const ERRORS: [RGBColor; 6] = [VERMILION, ORANGE, PURPLE, BLUE, GREEN, INK];
 
@@ -64,8 +65,25 @@ fn time_axis(analysis: &Analysis) -> Option<TimeAxis> {
     });
     (end > start).then(|| TimeAxis {
         end: end - start,
-        faults: faults.collect(),
+        faults: shades(faults.collect(), end - start),
     })
+}
+
+/// Faults that are too many to tell apart share a shade with their neighbours, and lose their names.
+fn shades(faults: Vec<(String, Span)>, length: Micros) -> Vec<(String, Span)> {
+    if faults.len() as u64 <= MOST_SHADES {
+        return faults;
+    }
+    let mut shades: Vec<(String, Span)> = Vec::new();
+    for (_, span) in faults {
+        match shades.last_mut() {
+            Some((_, last)) if span.from.saturating_sub(last.to) < length / MOST_SHADES => {
+                last.to = last.to.max(span.to)
+            }
+            _ => shades.push((String::new(), span)),
+        }
+    }
+    shades
 }
 
 fn points(

@@ -4,15 +4,50 @@ use faultgauge_record::{LoadSpec, Mark, SignalKind, Window};
 
 use super::blocks::{Block, Cell, Section, Table};
 use super::clock;
+use crate::compare::ranks::median;
 use crate::recovery::Assessment;
-use crate::render::recovery_time;
+use crate::render::{recovery_time, worst_recoveries};
 use crate::signal::{Causes, Effects, Scope, Signal};
 use crate::words::{count, counted, length, quantity, time};
 use crate::{Analysis, RecoveryState, Summary, Verdict};
 
 const MOST_LOST_KEYS: usize = 200;
-const MOST_STREAM_TABLES: usize = 40;
+
 const MOST_STREAMS: usize = 64;
+/// A longer table shows its worst rows, and folds the rest away.
+const MOST_OPEN_ROWS: usize = 30;
+const WORST_ROWS: usize = 10;
+const MOST_FOLDED_ROWS: usize = 1000;
+/// Of one fault.
+const MOST_EVIDENCE: usize = 8;
+
+/// `worst_first` holds the places of the rows. `lead` introduces a table that is too long to show.
+fn digest(
+    headings: &[&str],
+    lead: String,
+    worst_first: &[usize],
+    row: impl Fn(usize) -> Vec<Cell>,
+) -> Vec<Block> {
+    let all = worst_first.len();
+    let mut kept = worst_first[..all.min(MOST_FOLDED_ROWS)].to_vec();
+    kept.sort_unstable();
+    let whole = Table::new(headings, kept.into_iter().map(&row));
+    if all <= MOST_OPEN_ROWS {
+        return vec![Block::Table(whole)];
+    }
+    let title = match all > MOST_FOLDED_ROWS {
+        true => format!(
+            "{} of them, in order of time. summary.json has all",
+            count(MOST_FOLDED_ROWS as u64)
+        ),
+        false => "All of them, in order of time".to_owned(),
+    };
+    vec![
+        Block::Text(lead),
+        Block::table(headings, worst_first[..WORST_ROWS].iter().copied().map(row)),
+        Block::Folded(title, whole),
+    ]
+}
 
 pub fn checks(summary: &Summary) -> Option<Section> {
     let rows = summary.checks.iter().map(|check| {
@@ -23,7 +58,14 @@ pub fn checks(summary: &Summary) -> Option<Section> {
             Cell::text(&check.expected),
         ]
     });
-    let problems = summary.problems.iter().map(|text| vec![Cell::text(text)]);
+    let more = summary
+        .problems
+        .len()
+        .checked_sub(MOST_OPEN_ROWS)
+        .filter(|more| *more > 0);
+    let more = more.map(|more| format!("and {} more in summary.json", count(more as u64)));
+    let problems = summary.problems.iter().take(MOST_OPEN_ROWS).chain(&more);
+    let problems = problems.map(|text| vec![Cell::text(text)]);
     let blocks = vec![
         Block::table(&["Verdict", "Check", "Observed", "Expected"], rows),
         Block::table(
@@ -62,7 +104,8 @@ fn state_cell(text: &str, state: RecoveryState) -> Cell {
 }
 
 pub fn recovery(analysis: &Analysis, summary: &Summary) -> Option<Section> {
-    let rows = summary.recoveries.iter().map(|recovery| {
+    let row = |place: usize| {
+        let recovery = &summary.recoveries[place];
         let stream = recovery.stream.as_ref();
         let stream = stream.map(|stream| format!("slowest: {stream}"));
         vec![
@@ -74,7 +117,7 @@ pub fn recovery(analysis: &Analysis, summary: &Summary) -> Option<Section> {
             Cell::number(recovery.fresh_seconds.map(time)),
             Cell::text(&recovery.finding).quoting(stream.as_slice()),
         ]
-    });
+    };
     let headings = [
         "Fault",
         "Load",
@@ -87,7 +130,15 @@ pub fn recovery(analysis: &Analysis, summary: &Summary) -> Option<Section> {
     let note = "A stream is one operation on one bucket. It has recovered at the first of the \
                 successes that last until the next fault or the end. The outage is the longest \
                 gap between successes. Each row shows the worst stream, without idle time.";
-    let mut blocks = vec![Block::note(note), Block::table(&headings, rows)];
+    let mut blocks = vec![Block::note(note)];
+    if summary.recoveries.len() > MOST_OPEN_ROWS {
+        blocks.push(recoveries_by_load(summary));
+    }
+    let lead = format!(
+        "The worst {WORST_ROWS} of {} recoveries:",
+        count(summary.recoveries.len() as u64)
+    );
+    blocks.extend(digest(&headings, lead, &worst_recoveries(summary), row));
     let timeline = &analysis.timeline;
     let mut details = Vec::new();
     for (load, recoveries) in analysis.header.loads.iter().zip(&analysis.recoveries) {
@@ -98,8 +149,10 @@ pub fn recovery(analysis: &Analysis, summary: &Summary) -> Option<Section> {
             }
         }
     }
-    details.sort_by_key(|(a, ..)| (std::cmp::Reverse(a.state()), a.span.from));
-    for (assessment, load, step) in details.iter().take(MOST_STREAM_TABLES) {
+    details.sort_by_key(|(a, ..)| std::cmp::Reverse((a.state(), a.at_least(a.span.from))));
+    let is_long = summary.recoveries.len() > MOST_OPEN_ROWS;
+    details.truncate(if is_long { WORST_ROWS } else { MOST_OPEN_ROWS });
+    for (assessment, load, step) in &details {
         let all = assessment.streams.len();
         let which = match all > MOST_STREAMS {
             true => format!("the worst {MOST_STREAMS} of {all} streams"),
@@ -109,6 +162,38 @@ pub fn recovery(analysis: &Analysis, summary: &Summary) -> Option<Section> {
         blocks.push(Block::Folded(title, streams(assessment, load)));
     }
     Section::new("Recovery", blocks)
+}
+
+fn recoveries_by_load(summary: &Summary) -> Block {
+    use RecoveryState::{Never, Recovered, Unaffected, Unobserved};
+    let rows = summary.loads.iter().map(|load| {
+        let those = |state| {
+            summary
+                .recoveries
+                .iter()
+                .filter(move |it| it.load == load.name && it.state == state)
+        };
+        let times = Vec::from_iter(those(Recovered).filter_map(|it| it.from_injection_seconds));
+        let counts = [Unaffected, Recovered, Unobserved, Never]
+            .map(|state| Some(count(those(state).count() as u64)));
+        let times = [median(&times), times.iter().copied().reduce(f64::max)]
+            .map(|seconds| seconds.map(time));
+        let figures = counts.into_iter().chain(times).map(Cell::number);
+        [Cell::text(&load.name)]
+            .into_iter()
+            .chain(figures)
+            .collect()
+    });
+    let headings = [
+        "Load",
+        "Unaffected",
+        "Recovered",
+        "Unobserved",
+        "Never",
+        "Median of the recovered",
+        "Longest",
+    ];
+    Block::table(&headings, rows)
 }
 
 fn streams(assessment: &Assessment, load: &LoadSpec) -> Table {
@@ -241,13 +326,23 @@ pub fn faults(analysis: &Analysis, summary: &Summary) -> Option<Section> {
     let faults = steps
         .filter(|(_, step)| step.fault.is_some())
         .zip(&summary.faults);
-    let rows = faults.map(|((spec, step), fault)| {
+    let faults = Vec::from_iter(faults);
+    let row = |place: usize| {
+        let ((spec, step), fault) = faults[place];
         let time = |mark| Cell::number(step.marks.get(&mark).map(|&at| clock(at, analysis)));
         let what = match step.nodes.as_slice() {
             [] => spec.about.clone(),
             nodes => format!("{} ({})", spec.about, nodes.join(", ")),
         };
-        let evidence: Vec<String> = step.evidence.iter().chain(&step.failure).cloned().collect();
+        let more = step.evidence.len() > MOST_EVIDENCE;
+        let more = more.then(|| "and more in summary.json".to_owned());
+        let evidence = step
+            .evidence
+            .iter()
+            .take(MOST_EVIDENCE)
+            .chain(&more)
+            .chain(&step.failure);
+        let evidence = Vec::from_iter(evidence.cloned());
         vec![
             Cell::name(&step.name),
             match fault.confirmed {
@@ -258,7 +353,7 @@ pub fn faults(analysis: &Analysis, summary: &Summary) -> Option<Section> {
             time(Mark::End),
             Cell::text(what).quoting(&evidence),
         ]
-    });
+    };
     let headings = [
         "Fault",
         "Confirmed",
@@ -266,5 +361,17 @@ pub fn faults(analysis: &Analysis, summary: &Summary) -> Option<Section> {
         "Healed",
         "What it did, and the evidence",
     ];
-    Section::new("Faults", vec![Block::table(&headings, rows)])
+    let mut order = Vec::from_iter(0..faults.len());
+    order.sort_by_key(|&place| summary.faults[place].confirmed);
+    let unconfirmed = summary
+        .faults
+        .iter()
+        .filter(|fault| !fault.confirmed)
+        .count() as u64;
+    let lead = format!(
+        "Of {} faults, {} had no confirmation. Here are {WORST_ROWS}, with any of those first.",
+        count(faults.len() as u64),
+        count(unconfirmed)
+    );
+    Section::new("Faults", digest(&headings, lead, &order, row))
 }

@@ -33,10 +33,13 @@ pub struct Page<'a> {
 
 impl Page<'_> {
     pub fn finish(&self) -> String {
-        // Escaping leaves control characters alone, so they are taken out of the page as a whole.
-        let page = self.to_string();
-        page.lines().map(|line| plain(line) + "\n").collect()
+        without_controls(&self.to_string())
     }
+}
+
+/// Escaping leaves control characters alone, so they are taken out of a page as a whole.
+pub fn without_controls(page: &str) -> String {
+    page.lines().map(|line| plain(line) + "\n").collect()
 }
 
 pub fn html(analysis: &Analysis) -> String {

@@ -26,6 +26,8 @@ const SIZE: (u32, u32) = (1000, 190);
 pub const FONT: (&str, u32) = ("sans-serif", 15);
 /// A generous width of one character of [`FONT`].
 const CHARACTER_PIXELS: i32 = 7;
+/// The width that marks a line to be dashed by the browser. plotters would write an element for each dash.
+const DASHED: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -79,6 +81,10 @@ impl Chart {
         });
         let draw = |svg: &mut String| self.draw(axis, svg);
         let mut figure = Figure::drawn(self.title.clone(), legend.collect(), draw);
+        let dashes = r#"stroke-width="2" stroke-dasharray="4 4""#;
+        figure.svg = figure
+            .svg
+            .replace(&format!(r#"stroke-width="{DASHED}""#), dashes);
         figure.notes.extend(self.notes);
         figure
     }
@@ -162,7 +168,7 @@ impl Chart {
             let x = canvas.backend_coord(&(from, high)).0;
             let x = x.min(SIZE.0 as i32 - width);
             // A name may step aside for its neighbour, but not so far that it points elsewhere.
-            if free_from <= canvas.backend_coord(&(to, high)).0.max(x) {
+            if !name.is_empty() && free_from <= canvas.backend_coord(&(to, high)).0.max(x) {
                 let x = x.max(free_from);
                 root.draw(&Text::new(name, (x, 5), FONT.into_font().color(&INK)))?;
                 free_from = x + width + CHARACTER_PIXELS;
@@ -199,15 +205,17 @@ fn draw_line(canvas: &mut Canvas, series: &Series, points: &[Point]) -> Drawn {
         |a: &Point, b: &Point| a.value.is_some() == b.value.is_some() && a.partial == b.partial;
     for stretch in points.chunk_by(is_alike) {
         let strength = if stretch[0].partial { 0.35 } else { 1.0 };
-        let stroke = series.colour.mix(strength).stroke_width(2);
-        match steps(stretch) {
-            corners if corners.is_empty() => {}
-            corners if series.style == Style::Dashed => {
-                canvas.draw_series(DashedLineSeries::new(corners, 4, 4, stroke))?;
-            }
-            corners => {
-                canvas.draw_series([PathElement::new(corners, stroke)])?;
-            }
+        let width = if series.style == Style::Dashed {
+            DASHED
+        } else {
+            2
+        };
+        let (corners, stroke) = (
+            steps(stretch),
+            series.colour.mix(strength).stroke_width(width),
+        );
+        if !corners.is_empty() {
+            canvas.draw_series([PathElement::new(corners, stroke)])?;
         }
     }
     Ok(())
