@@ -51,7 +51,7 @@ def connect(settings: Message) -> Client:
 
 
 def serve(client: Future[Client], request: Message) -> None:
-    if time.time() * 1000 >= request["deadline_unix_ms"]:
+    if time.monotonic() * 1000 >= request["deadline_monotonic_ms"]:
         return
     try:
         answer = client.result().call(request)

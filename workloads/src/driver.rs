@@ -11,6 +11,8 @@ use tokio::sync::mpsc;
 
 use crate::{DataSet, Feed, LogEnds, Op, Scanned, Workload};
 
+const MAX_MESSAGE_CHARS: usize = 1000;
+
 /// The `host:port` endpoints that a client first contacts.
 pub type Bootstrap = Vec<String>;
 
@@ -32,6 +34,22 @@ pub struct Request {
     pub name: Option<Arc<str>>,
     /// When the pacer stops waiting. A driver should forget the request then, and must not send it later.
     pub deadline: Instant,
+}
+
+impl Request {
+    /// With no arguments, and its id left for the sender to set.
+    pub(crate) fn bare(op: u8, deadline: Instant) -> Self {
+        Self {
+            id: 0,
+            op,
+            key: 0,
+            stamp: 0,
+            expected: 0,
+            bucket: None,
+            name: None,
+            deadline,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -65,13 +83,21 @@ impl Failure {
     pub fn unknown(name: &str, message: impl ToString) -> Self {
         let kind = ErrorKind {
             name: name.to_owned(),
-            example: message.to_string(),
+            example: clipped(message.to_string()),
         };
         Self {
             kind: Arc::new(kind),
             refused: false,
         }
     }
+}
+
+/// A message may quote a server or a probe, and is kept for each operation in flight and in the record.
+pub(crate) fn clipped(message: String) -> String {
+    if message.len() <= MAX_MESSAGE_CHARS {
+        return message;
+    }
+    message.chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 /// One answer for all the requests that shared a call.

@@ -7,6 +7,7 @@ pub mod fluss;
 pub mod http;
 mod load;
 mod logs;
+mod process_group;
 mod shape;
 mod spec;
 mod spread;
@@ -14,7 +15,18 @@ mod spread;
 pub use driver::{
     Answer, Bootstrap, Client, Driver, Failure, Native, Placement, Replies, Reply, Request,
 };
-pub use load::{Access, IdleGuard, Ledger, Load, once, try_fresh};
+pub use load::{Access, IdleGuard, Load, once, try_fresh};
 pub use logs::{APPEND, Feed, LogEnds, Row, SCAN, Scanned};
+pub use process_group::ProcessGroup;
 pub use shape::{Arrivals, KeyOrder, Shape};
 pub use spec::{DataSet, Op, OpKind, Workload};
+
+/// The same cases in each run. `PROPTEST_CASES` asks for more.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -127,6 +127,26 @@ pub struct Workload {
 }
 
 impl Workload {
+    /// For a client that is opened for one operation, outside any load.
+    pub(crate) fn of_one(op: Op, data: Option<DataSet>, timeout: Duration) -> Self {
+        Self {
+            index: 0,
+            name: op.name.clone(),
+            seed: 0,
+            ops: vec![(op, 1)],
+            data,
+            rate: 1.0,
+            shape: Shape::default(),
+            timeout,
+            keys: None,
+            value_bytes: 0,
+            acks: -1,
+            batch_delay: Duration::ZERO,
+            batch_rows: 1,
+            config: BTreeMap::new(),
+        }
+    }
+
     /// How the record's header describes this load, when `client` runs it.
     pub fn spec(&self, client: &str) -> LoadSpec {
         let buckets = self.data.as_ref().map(DataSet::bucket_names);

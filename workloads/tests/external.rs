@@ -13,6 +13,7 @@ use external_http_support::{
 use faultgauge_record::{Clock, Event, Operations, SHED, Sink};
 use faultgauge_workloads::external::{Probe, ProbeError};
 use faultgauge_workloads::{Answer, Failure, Op, OpKind, Request, Workload};
+use nix::time::ClockId;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -145,8 +146,11 @@ async fn messages_carry_what_a_client_needs() {
     let requests = running.received("request");
     let request = json!({"type": "request", "client": 1, "id": 1, "op": "put", "key": 42,
         "value": "7:", "partition": "new", "bucket": 1,
-        "deadline_unix_ms": requests[0]["deadline_unix_ms"].as_u64().unwrap()});
+        "deadline_monotonic_ms": requests[0]["deadline_monotonic_ms"].as_u64().unwrap()});
     assert_eq!(requests, [request]);
+    let now = Duration::from(ClockId::CLOCK_MONOTONIC.now().unwrap()).as_millis() as u64;
+    let deadline = requests[0]["deadline_monotonic_ms"].as_u64().unwrap();
+    assert!((now..now + 121_000).contains(&deadline));
 }
 
 #[tokio::test]
@@ -187,8 +191,8 @@ async fn a_death_is_recorded_with_the_end_of_the_log() {
 
 #[tokio::test]
 async fn a_hang_is_recorded() {
-    let (reason, _) = failure_after("hang").await;
-    assert_eq!(reason, "hung: it answered no ping for 8 s");
+    let (silent, deaf) = tokio::join!(failure_after("hang"), failure_after("deaf-flood"));
+    assert_eq!([silent.0, deaf.0], ["hung: it answered no ping for 8 s"; 2]);
 }
 
 #[tokio::test]
@@ -196,13 +200,21 @@ async fn nonsense_is_recorded() {
     for (op, expected) in [
         ("chatter", "Connected!"),
         ("endless-line", "more than 8 MiB"),
+        ("not-utf-8", "not a message"),
+        ("long-type", "not a message"),
+        ("deep", "recursion limit"),
+        ("half-a-line", "exited with status 0"),
+        ("pong-flood", "`pong` out of turn"),
         ("wrong-id", "never sent"),
         ("wrong-client", "never opened"),
         ("get-without-value", "missing field `value`"),
         ("get-as-ok", "answered `get-as-ok` with `ok`"),
     ] {
         let (reason, _) = failure_after(op).await;
-        assert!(reason.contains(expected), "{op}: {reason}");
+        assert!(
+            reason.contains(expected) && reason.len() < 2000,
+            "{op}: {reason}"
+        );
     }
 }
 
@@ -225,13 +237,14 @@ async fn requests_beyond_the_buffer_are_shed() {
 }
 
 #[tokio::test]
-async fn a_dropped_probe_is_killed_and_that_is_no_failure() {
-    let script = r#"echo '{"type":"hello","protocol":1}'; exec sleep 600"#;
-    let Running { probe, events, .. } = start("sh", script).await.unwrap();
-    let pid = probe.pid();
-    assert!(!has_ended(pid));
+async fn a_dropped_probe_is_killed_with_its_children_and_that_is_no_failure() {
+    let script = r#"sleep 600 & echo $! >&2; echo '{"type":"hello","protocol":1}'; wait"#;
+    let Running { probe, events, log } = start("sh", script).await.unwrap();
+    let child = std::fs::read_to_string(log.path()).unwrap();
+    let pids = [probe.pid(), child.trim().parse().unwrap()];
+    assert_eq!(pids.map(has_ended), [false; 2]);
     drop(probe);
-    until(|| has_ended(pid)).await;
+    until(|| pids.map(has_ended) == [true; 2]).await;
     assert_eq!(*events.0.lock().unwrap(), []);
 }
 

@@ -268,6 +268,7 @@ fn a_bad_spec_names_its_fault() {
             "`{name}` has no value",
         ),
         ("put", "path", json!("/a b/{key}"), "is not a path"),
+        ("put", "path", json!("/a#{key}"), "is not a path"),
         ("put", "body", json!("{}"), "has to use `{value}`"),
         ("put", "method", json!("put"), "is not a method"),
         ("put", "kind", Value::Null, "`op.put` of the HTTP driver"),

@@ -73,6 +73,8 @@ impl From<Share> for String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -86,6 +88,24 @@ mod tests {
             "", "7", "0B", "-1kB", "1Mb", "infB", "NaNB", "0%", "101%", "NaN%",
         ] {
             assert!(size(text).is_err() && share(text).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        /// The inner process gets a scenario's amounts as text.
+        #[test]
+        fn an_amount_that_is_accepted_survives_being_written(
+            text in "[-+ é]?[0-9]{0,18}(\\.[0-9]{0,4})?(e-?[0-9]{1,3})? ?(B|kB|KiB|MB|MiB|GB|GiB|%|%%)",
+        ) {
+            if let Ok(size) = Size::try_from(text.clone()) {
+                prop_assert_eq!(Size::try_from(String::from(size)), Ok(size));
+            }
+            if let Ok(share) = Share::try_from(text) {
+                prop_assert!((0.0..=1.0).contains(&share.fraction()));
+                prop_assert_eq!(Share::try_from(String::from(share)), Ok(share));
+            }
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::Node;
 pub const AGENT_PORT: u16 = 9091;
 
 const ANSWERS_WITHIN: Duration = Duration::from_secs(20);
-const MAX_ANSWER_BYTES: u64 = 1 << 20;
+const MAX_ANSWER_BYTES: u64 = 16 << 20;
 
 /// A method of a server's own code.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -133,7 +133,7 @@ async fn ask(node: &Node, command: &str) -> Result<String, FaultError> {
             .take(MAX_ANSWER_BYTES)
             .read_to_end(&mut answer)
             .await?;
-        Ok(String::from_utf8_lossy(&answer).into_owned())
+        whole(&answer)
     };
     timeout(ANSWERS_WITHIN, exchange)
         .await
@@ -144,8 +144,23 @@ async fn ask(node: &Node, command: &str) -> Result<String, FaultError> {
         })
 }
 
+/// The agent ends each answer with `OK`. Without that, a rule may not have been unloaded.
+fn whole(answer: &[u8]) -> io::Result<String> {
+    let answer = String::from_utf8_lossy(answer);
+    if answer.lines().next_back() != Some("OK") {
+        let why = format!(
+            "its answer breaks off, or is over {} MiB",
+            MAX_ANSWER_BYTES >> 20
+        );
+        return Err(io::Error::other(why));
+    }
+    Ok(answer.into_owned())
+}
+
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -163,5 +178,35 @@ mod tests {
         assert_eq!(rule("a-2").state_in(listing), RuleState::Injected);
         assert_eq!(rule("b").state_in(listing), RuleState::Broken);
         assert_eq!(rule("c").state_in(listing), RuleState::Absent);
+    }
+
+    #[test]
+    fn an_answer_that_breaks_off_is_an_error() {
+        assert!(whole(b"uninstall RULE \xff\nOK\n").is_ok());
+        for answer in [
+            "",
+            "uninstall RULE a\n",
+            "OK\nRULE a",
+            "HTTP/1.1 200 OK\r\n",
+        ] {
+            assert!(whole(answer.as_bytes()).is_err(), "{answer}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn text_begins_no_clause_and_fakes_no_listing(
+            [class, method, when] in prop::array::uniform3("(\n|\r|\"|;|é| |RULE a|ENDRULE|ENDSCRIPT|trigger method:){0,6}"),
+            noise in any::<Vec<u8>>(),
+        ) {
+            let method = Method { class, method, when: Some(when.clone()), at_exit: false };
+            let rule = Rule::new("a".into(), &method, &[when], "delay(1)");
+            let clauses = rule.text.split(['\n', '\r']).flat_map(|line| line.split(' ').next());
+            prop_assert!(clauses.eq(["RULE", "CLASS", "METHOD", "AT", "IF", "DO", "ENDRULE"]));
+            let listing = [&noise, &b"\n"[..], rule.text.as_bytes(), b"\nOK\n"].concat();
+            prop_assert_eq!(rule.state_in(&whole(&listing).unwrap()), RuleState::Unmatched);
+        }
     }
 }

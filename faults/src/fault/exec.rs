@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
 use super::{FaultError, Holding, Kind, Turn};
-use crate::{Node, Order, find_tool};
+use crate::{Node, Order, find_tool, keep_short};
 
 const CONFIRM_EVERY: Duration = Duration::from_millis(250);
 const PLACEHOLDERS: [&str; 5] = ["name", "role", "id", "host", "port"];
@@ -103,10 +103,19 @@ impl Kind for Exec {
             turn.stage.hold().await;
             Ok(())
         };
-        let held = inject_and_hold.await;
-        let mut results = join_all(heals).await;
+        let held = with_short_logs(turn, inject_and_hold).await;
+        let mut results = with_short_logs(turn, join_all(heals)).await;
         results.push(held);
         all_of(results).map(drop).map_err(FaultError::NoEffect)
+    }
+}
+
+/// What a command left running may print while the fault is held.
+async fn with_short_logs<T>(turn: &Turn<'_>, work: impl Future<Output = T>) -> T {
+    let log = |node: &Arc<Node>| keep_short(turn.lab.commands().log_of(turn.step, &node.name));
+    tokio::select! {
+        done = work => done,
+        _ = join_all(turn.targets.iter().map(log)) => unreachable!("a step has a target"),
     }
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
 use super::{FaultError, Holding, Turn};
-use crate::Place;
+use crate::{Place, SCRATCH};
 
 /// How many names a line of evidence lists.
 const NAMES_SHOWN: usize = 5;
@@ -65,7 +65,7 @@ pub(super) struct Files<'a> {
     pub folder: Folder,
     pub pick: Pick,
     /// Ends the targets first, and restarts them after the hold.
-    pub stop: Option<StopSignal>,
+    pub signal: Option<StopSignal>,
 }
 
 impl Files<'_> {
@@ -80,18 +80,18 @@ impl Files<'_> {
             Folder::Shared => "shared",
         };
         let what = format!("{verb} {pick}{} in the {folder} folder", self.pattern.0);
-        match self.stop {
+        match self.signal {
             Some(_) => format!("stop, {what}, and restart"),
             None => what,
         }
     }
 
     pub fn holding(&self) -> Holding {
-        self.stop.map_or(Holding::Never, |_| Holding::Briefly)
+        self.signal.map_or(Holding::Never, |_| Holding::Briefly)
     }
 
     pub fn fewest_targets(&self) -> usize {
-        usize::from(self.folder == Folder::Data || self.stop.is_some())
+        usize::from(self.folder == Folder::Data || self.signal.is_some())
     }
 
     /// Harms each match that is `wanted`. `harm` returns what it adds to the file's name in the evidence.
@@ -102,7 +102,7 @@ impl Files<'_> {
         wanted: fn(&fs::Metadata) -> bool,
         harm: impl Fn(&Path) -> io::Result<Option<String>>,
     ) -> Result<(), FaultError> {
-        if let Some(signal) = self.stop {
+        if let Some(signal) = self.signal {
             for ending in restart::stop(turn.targets, signal).await? {
                 turn.stage.evidence(ending);
             }
@@ -148,7 +148,7 @@ impl Files<'_> {
             turn.stage.injected();
             turn.stage.hold().await;
         }
-        if self.stop.is_some() {
+        if self.signal.is_some() {
             turn.lab.start(turn.targets).await?;
         }
         outcome
@@ -156,6 +156,15 @@ impl Files<'_> {
 
     /// The matches, as paths from the root. Nothing inside a wanted folder is listed.
     fn find(&self, root: &Path, wanted: fn(&fs::Metadata) -> bool) -> io::Result<Vec<PathBuf>> {
+        if root
+            .ancestors()
+            .take_while(|it| *it != Path::new(SCRATCH))
+            .any(Path::is_symlink)
+        {
+            return Err(io::Error::other(
+                "it is a link, which may lead out of the lab",
+            ));
+        }
         let options = MatchOptions {
             require_literal_separator: true,
             ..MatchOptions::new()
@@ -245,7 +254,7 @@ mod tests {
                 pattern,
                 folder: Folder::Data,
                 pick,
-                stop: None,
+                signal: None,
             };
             files.find(&root, fs::Metadata::is_file).unwrap()
         };

@@ -18,7 +18,7 @@ pub struct RemoveFiles {
     folder: Folder,
     #[serde(default)]
     pick: Pick,
-    stop: Option<StopSignal>,
+    signal: Option<StopSignal>,
 }
 
 #[async_trait]
@@ -46,7 +46,7 @@ impl RemoveFiles {
             pattern: &self.files,
             folder: self.folder,
             pick: self.pick,
-            stop: self.stop,
+            signal: self.signal,
         }
     }
 }

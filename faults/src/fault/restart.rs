@@ -14,10 +14,10 @@ use crate::{LabError, Node};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum StopSignal {
-    #[serde(rename = "SIGKILL", alias = "KILL", alias = "kill")]
+    #[serde(rename = "SIGKILL")]
     Kill,
     #[default]
-    #[serde(rename = "SIGTERM", alias = "TERM", alias = "term")]
+    #[serde(rename = "SIGTERM")]
     Term,
 }
 

@@ -23,7 +23,7 @@ pub struct TruncateFiles {
     folder: Folder,
     #[serde(default)]
     pick: Pick,
-    stop: Option<StopSignal>,
+    signal: Option<StopSignal>,
 }
 
 #[async_trait]
@@ -55,7 +55,7 @@ impl TruncateFiles {
             pattern: &self.files,
             folder: self.folder,
             pick: self.pick,
-            stop: self.stop,
+            signal: self.signal,
         }
     }
 }

@@ -29,7 +29,7 @@ impl Kind for Wipe {
             pattern: &Glob::try_from("*".to_owned()).expect("it is a pattern"),
             folder: Folder::Data,
             pick: Pick::All,
-            stop: self.signal.or(Some(StopSignal::Kill)),
+            signal: self.signal.or(Some(StopSignal::Kill)),
         };
         everything.run(turn, "removed", |_| true, remove).await
     }

@@ -3,6 +3,7 @@
 mod commands;
 mod enter;
 mod log;
+mod log_file;
 mod names;
 pub(crate) mod network;
 pub(crate) mod node;
@@ -15,12 +16,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use faultgauge_record::Sink;
+use faultgauge_record::{Event, Sink};
 use futures_util::future::try_join_all;
 
 pub use commands::{Commands, Order};
 pub use enter::{EnterError, SCRATCH, enter};
 pub use log::LineWatch;
+pub use log_file::keep_short;
 pub use names::{Defect, Names, Naming, dns_name};
 use network::Host;
 pub use network::find_tool;
@@ -88,8 +90,8 @@ pub trait Program: Send + Sync {
     /// Called before each start, since this server or its peers may have moved.
     fn prepare(&self, server: &Place, cluster: &[Place]) -> io::Result<Launch>;
 
-    /// Called with each line of output, as it arrives.
-    fn read_line(&self, node: &Node, line: &str) -> LineMeaning;
+    /// Called with each line of output, as it arrives. What it finds there goes to `record`.
+    fn read_line(&self, node: &Node, line: &str, record: &mut dyn FnMut(Event)) -> LineMeaning;
 }
 
 pub struct Lab {

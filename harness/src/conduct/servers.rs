@@ -207,7 +207,7 @@ impl Program for Servers {
         })
     }
 
-    fn read_line(&self, node: &Node, line: &str) -> LineMeaning {
+    fn read_line(&self, node: &Node, line: &str, record: &mut dyn FnMut(Event)) -> LineMeaning {
         let system = &self.job.plan.system;
         let role = &system.role[&node.role];
         for (name, log) in system
@@ -223,7 +223,7 @@ impl Program for Servers {
                 self.leaders.announce(node);
             }
             let capture = |group: &str| found.name(group).map(|text| text.as_str().to_owned());
-            self.sink.event(Event::Log {
+            record(Event::Log {
                 node: node.name.clone(),
                 pattern: name.clone(),
                 key: capture("key"),

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 use zookeeper_client::{AddWatchMode, Client, Error, EventType};
 
-use super::Reading;
+use super::{Reading, first_line};
 
 pub const SERIES: [&str; 3] = [
     "fluss_buckets_offline",
@@ -37,7 +37,13 @@ impl Buckets {
         }
     }
 
-    pub async fn read(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<Reading, Error> {
+    pub async fn read(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<Reading, String> {
+        let synced = self.keep_in_touch(zookeeper, root).await;
+        synced.map_err(|error| error.to_string())?;
+        self.mirror.lock().expect("no holder panics").reading()
+    }
+
+    async fn keep_in_touch(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<(), Error> {
         if self
             .session
             .as_ref()
@@ -52,7 +58,7 @@ impl Buckets {
             .0
             .check_stat("/")
             .await?;
-        Ok(self.mirror.lock().expect("no holder panics").reading())
+        Ok(())
     }
 
     /// Copies the tree, and keeps the copy true until the connection breaks.
@@ -106,8 +112,28 @@ impl Buckets {
 }
 
 async fn fetch(client: &Client, path: &str) -> Result<Option<Value>, Error> {
-    Ok(absent_as_none(client.get_data(path).await)?
-        .map(|(data, _)| serde_json::from_slice(&data).unwrap_or_default()))
+    Ok(absent_as_none(client.get_data(path).await)?.map(|(data, _)| content_of(&data)))
+}
+
+/// A znode that was made as a parent is empty at first. What is not JSON becomes `false`, which has no member.
+fn content_of(data: &[u8]) -> Value {
+    serde_json::from_slice(data).unwrap_or_else(|_| {
+        if data.is_empty() {
+            Value::Null
+        } else {
+            false.into()
+        }
+    })
+}
+
+/// Without this member, a bucket would go uncounted, or be counted as offline.
+fn is_as_fluss_writes_it(path: &str, value: &Value) -> bool {
+    match path {
+        _ if value.is_null() || path.starts_with("/tabletservers/ids/") => true,
+        _ if path.starts_with("/metadata") => value["table_id"].is_u64(),
+        _ if path.ends_with("/leader_isr") => value["leader"].is_i64() && value["isr"].is_array(),
+        _ => value["buckets"].is_object(),
+    }
 }
 
 fn absent_as_none<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
@@ -180,7 +206,11 @@ impl Mirror {
     }
 
     /// Counts from the catalogue, since the buckets of a dropped table linger while a server is down.
-    fn reading(&self) -> Reading {
+    fn reading(&self) -> Result<Reading, String> {
+        let mut znodes = self.znodes.iter();
+        if let Some((path, _)) = znodes.find(|(path, value)| !is_as_fluss_writes_it(path, value)) {
+            return Err(format!("cannot read the znode {}", first_line(path)));
+        }
         let (mut offline, mut under_replicated) = (0, 0);
         for entry in self
             .znodes
@@ -215,10 +245,8 @@ impl Mirror {
                 }
             }
         }
-        SERIES
-            .into_iter()
-            .zip([offline, under_replicated, self.removals].map(|count| count as f64))
-            .collect()
+        let counts = [offline, under_replicated, self.removals].map(|count| count as f64);
+        Ok(SERIES.into_iter().zip(counts).collect())
     }
 }
 
@@ -253,12 +281,8 @@ mod tests {
             assert!(is_mirrored(path));
             mirror.update((*path).to_owned(), value.clone(), &|server| server == 3);
         }
-        mirror
-            .reading()
-            .samples
-            .iter()
-            .map(|sample| sample.value)
-            .collect()
+        let samples = mirror.reading().unwrap_or_default().samples;
+        samples.iter().map(|sample| sample.value).collect()
     }
 
     fn isr(members: &[u64]) -> (&'static str, Option<Value>) {
@@ -291,5 +315,19 @@ mod tests {
             after(&[("/tabletservers/ids/1", None), (TABLE, None)]),
             [0.0, 0.0, 0.0]
         );
+    }
+
+    #[test]
+    fn a_znode_that_cannot_be_read_leaves_a_gap() {
+        for path in [TABLE, STATE, "/tabletservers/tables/7"] {
+            for data in [b"\xff{".as_slice(), b"[]", br#"{"renamed": 7}"#] {
+                assert!(
+                    after(&[(path, Some(content_of(data)))]).is_empty(),
+                    "{path}"
+                );
+            }
+        }
+        let parent = ("/metadata/databases/d/tables/new", Some(content_of(b"")));
+        assert_eq!(after(&[parent]), [0.0, 0.0, 0.0]);
     }
 }

@@ -4,21 +4,29 @@ use std::collections::BTreeMap;
 
 use faultgauge_record::Sample;
 
-use super::Reading;
+use super::{Reading, first_line};
 
-/// Every line is parsed, wanted or not, so that one which cannot be read is counted.
-pub fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Reading {
-    let mut reading = Reading::default();
-    for line in text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::trim_ascii)
-    {
-        if line.is_empty() || line.starts_with('#') {
+/// Each reading goes into the record, so this bounds the lines of the wanted series.
+const MAX_WANTED_BYTES: usize = 4 << 20;
+const BYTES_AROUND_A_SAMPLE: usize = 32;
+
+/// Every line is parsed, wanted or not, so that one which cannot be read is counted. It fails
+/// where a wanted series could otherwise pass for absent, or for lower than it is.
+pub fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Reading, String> {
+    let (mut reading, mut wanted_bytes, mut has_metrics) = (Reading::default(), 0, false);
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    for line in lines.map(str::trim_ascii).filter(|line| !line.is_empty()) {
+        if line.starts_with('#') {
+            has_metrics = true;
             continue;
         }
         match parse_line(line) {
             Some((name, labels, value)) if wanted(name) => {
+                wanted_bytes += line.len() + BYTES_AROUND_A_SAMPLE;
+                if wanted_bytes > MAX_WANTED_BYTES {
+                    let limit = MAX_WANTED_BYTES >> 20;
+                    return Err(format!("the wanted series take more than {limit} MiB"));
+                }
                 let labels: BTreeMap<String, String> = labels
                     .into_iter()
                     .map(|(name, raw)| (name.to_owned(), unescape(raw)))
@@ -29,11 +37,17 @@ pub fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Reading {
                     value,
                 });
             }
-            Some(_) => {}
+            Some(_) => has_metrics = true,
+            None if wanted(take_name(line).0) => {
+                return Err(format!("cannot read the line {}", first_line(line)));
+            }
             None => reading.note_unreadable(line),
         }
     }
-    reading
+    if !has_metrics && reading.samples.is_empty() {
+        return Err(format!("the answer holds no metrics: {}", first_line(text)));
+    }
+    Ok(reading)
 }
 
 /// Label values are still escaped.
@@ -128,7 +142,7 @@ mod tests {
     use super::*;
 
     fn one(line: &str) -> Sample {
-        let mut reading = parse(line, |_| true);
+        let mut reading = parse(line, |_| true).unwrap();
         assert_eq!(
             (reading.samples.len(), reading.unreadable),
             (1, 0),
@@ -165,12 +179,32 @@ mod tests {
         let reading = parse(
             &format!("good 1\n{}\nunwanted 2\n", bad.join("\n")),
             |name| name == "good",
-        );
+        )
+        .unwrap();
         assert_eq!(
             (reading.samples.len(), reading.unreadable),
             (1, bad.len() as u64)
         );
         assert_eq!(reading.first_unreadable, "<html>");
+    }
+
+    #[test]
+    fn what_would_pass_for_a_lower_value_is_refused() {
+        let read = |text: &str| parse(text, |name| name == "a").and_then(Reading::vetted);
+        for (text, why) in [
+            ("a{b=\"1\"} 5\na{b=\"2\"} five\n", "cannot read the line"),
+            ("a{b=\"1\"} 5\na{b=\"2\"} NaN\n", "not a usable number"),
+            ("a -Inf\n", "not a usable number"),
+            ("a 1e308\n", "not a usable number"),
+            ("<html>\n", "no metrics: <html>"),
+            ("", "no metrics"),
+            (&"a 1\n".repeat(MAX_WANTED_BYTES / 32), "more than 4 MiB"),
+        ] {
+            assert!(read(text).unwrap_err().contains(why), "{why}");
+        }
+        for text in ["a{quantile=\"0.5\"} NaN\n", "b NaN\n"] {
+            assert_eq!(read(text).unwrap().samples, []);
+        }
     }
 
     /// Writes each sample out again by other means, and expects to find it in the file.
@@ -188,7 +222,7 @@ mod tests {
         for file in files {
             let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
             let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
-            let reading = parse(&text, |_| true);
+            let reading = parse(&text, |_| true).unwrap();
             assert_eq!(
                 (reading.samples.len(), reading.unreadable),
                 (lines.len(), 0),
@@ -224,9 +258,23 @@ mod tests {
         }
 
         #[test]
-        fn every_line_is_read_or_counted(line in "[a1\"\\\\,={} é.]{1,16}") {
-            let reading = parse(&line, |_| true);
-            prop_assert_eq!(reading.samples.len() as u64 + reading.unreadable, u64::from(!line.trim().is_empty()));
+        fn every_line_is_read_counted_or_refused(line in "[ab1\"\\\\,={} é.]{1,16}") {
+            let Ok(reading) = parse(&format!("# a\n{line}"), |name| name != "b") else {
+                return Ok(());
+            };
+            let lines = u64::from(!line.trim().is_empty());
+            let is_unwanted = parse_line(line.trim()).is_some_and(|(name, ..)| name == "b");
+            prop_assert_eq!(reading.samples.len() as u64 + reading.unreadable + u64::from(is_unwanted), lines);
+        }
+
+        #[test]
+        fn a_damaged_wanted_line_never_just_vanishes(at in any::<prop::sample::Index>(), byte: u8) {
+            let mut rest = br#"host="a,b=c",t="\"\n"} 1.5E-2 1700000000 # {id="x"} 1"#.to_vec();
+            *at.get_mut(&mut rest) = byte;
+            let text = format!("up 1\nm{{{}\n", String::from_utf8_lossy(&rest));
+            if let Ok(reading) = parse(&text, |name| name == "m") {
+                prop_assert_eq!(reading.samples.len(), 1);
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Picks numbers out of JSON and out of plain text. What is absent gives no sample, never a zero.
+//! Picks numbers out of JSON and out of plain text. What is absent gives no sample, never a zero,
+//! and what is there but is no number gives NaN.
 
 use std::collections::BTreeMap;
 
@@ -25,17 +26,19 @@ pub fn from_json(root: &Value, series: &IndexMap<String, JsonSeries>) -> Reading
                     })
                     .count() as f64,
             ),
-            // Some servers write 64-bit numbers as strings.
-            None => found
-                .iter()
-                .map(|value| value.as_f64().or_else(|| value.as_str()?.parse().ok()))
-                .sum(),
+            None => found.iter().map(|value| number_of(value)).sum(),
         }
     };
     series
         .iter()
         .filter_map(|(name, series)| Some((name.as_str(), value_of(series)?)))
         .collect()
+}
+
+fn number_of(value: &Value) -> Option<f64> {
+    // Some servers write 64-bit numbers as strings.
+    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+    (!value.is_null()).then(|| number.unwrap_or(f64::NAN))
 }
 
 /// `None` when any named member is missing. A `*` over nothing finds an empty list.
@@ -61,7 +64,8 @@ pub fn from_text(text: &str, series: &IndexMap<String, Pattern>) -> Option<Readi
     for (name, Pattern(pattern)) in series {
         if pattern.captures_len() == 1 {
             values.push((name.as_str(), pattern.find_iter(text).count() as f64));
-        } else if let Some((value, epoch)) = pattern.captures(text).as_ref().and_then(number_in) {
+        } else if let Some(found) = pattern.captures(text) {
+            let (value, epoch) = number_in(&found).unwrap_or((f64::NAN, 0));
             values.push((name, value));
             epochs.insert(name.clone(), epoch);
         }
@@ -88,6 +92,7 @@ fn number_in(found: &Captures<'_>) -> Option<(f64, u64)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
     use serde_json::json;
 
     use super::*;
@@ -135,5 +140,21 @@ mod tests {
             [("zxid".into(), 31.0), ("leads".into(), 0.0)]
         );
         assert!(from_text("This instance is not serving requests\n", &series).is_none());
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_value_that_is_there_is_read_or_refused(word in "[0-9.e+-]{1,5}|NaN|inf|[a-fé]{1,3}") {
+            let expected = word.parse::<f64>().ok().filter(|number| number.abs() < 1e30);
+            let expected = expected.map(|number| vec![("n".to_owned(), number)]);
+            let text = from_text(&format!("n: {word}\n"), &toml::from_str(r"n = 'n: (?<value>\S+)'").unwrap());
+            prop_assert_eq!(&text.unwrap().vetted().ok().map(values), &expected);
+            let series = toml::from_str("n.at = '/*/n'").unwrap();
+            let read = |value| from_json(&json!([{"n": 0}, {"n": value}]), &series).vetted().ok().map(values);
+            prop_assert_eq!(read(json!(word)), expected);
+            prop_assert_eq!([read(json!([word])), read(json!({word: 1})), read(json!(true))], [None, None, None]);
+        }
     }
 }

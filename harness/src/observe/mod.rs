@@ -24,8 +24,12 @@ use buckets::IsLeaving;
 use observer::Observer;
 use reader::{Commands, Reader};
 
+/// No server counts this far. Below it, no sum of readings can overflow.
+const MAX_VALUE: f64 = 1e30;
+
 #[derive(Debug, Default)]
 struct Reading {
+    /// Until it is vetted, NaN also stands for a value that is there but is no number.
     samples: Vec<Sample>,
     /// By series, for a counter that starts again in each epoch.
     epochs: BTreeMap<String, u64>,
@@ -36,9 +40,21 @@ struct Reading {
 impl Reading {
     fn note_unreadable(&mut self, line: &str) {
         if self.unreadable == 0 {
-            self.first_unreadable = line.chars().take(200).collect();
+            self.first_unreadable = first_line(line);
         }
         self.unreadable += 1;
+    }
+
+    /// Refuses nonsense. Left out, it would lower a sum, and a counter that falls seems to have reset.
+    fn vetted(mut self) -> Result<Self, String> {
+        // This is how a summary says that it has seen nothing yet.
+        let is_empty = |own: &Sample| own.value.is_nan() && own.labels.contains_key("quantile");
+        self.samples.retain(|sample| !is_empty(sample));
+        let is_nonsense = |own: &&Sample| !(-MAX_VALUE..MAX_VALUE).contains(&own.value);
+        match self.samples.iter().find(is_nonsense) {
+            Some(sample) => Err(format!("`{}` is not a usable number", sample.name)),
+            None => Ok(self),
+        }
     }
 }
 
@@ -54,6 +70,12 @@ impl<'a> FromIterator<(&'a str, f64)> for Reading {
             ..Self::default()
         }
     }
+}
+
+/// As much of an answer as a message quotes.
+fn first_line(text: &str) -> String {
+    let line = text.lines().next().unwrap_or_default();
+    line.chars().take(200).collect()
 }
 
 /// The series that a source can yield.

@@ -46,7 +46,7 @@ impl Observer {
         let cluster_wide = source.is_some_and(|source| source.cluster_wide);
         let series = source.map_or(Vec::new(), |source| series_names(&source.read));
         let counters = (system.signal.values())
-            .filter(|signal| cluster_wide && signal.kind == SignalKind::Counter)
+            .filter(|signal| signal.kind == SignalKind::Counter)
             .filter_map(|signal| signal.series.clone());
         let leads_if = (nodes.first())
             .and_then(|node| system.role[&node.role].leader.as_ref()?.condition())
@@ -57,7 +57,7 @@ impl Observer {
             leads_if: leads_if.cloned(),
             state: Mutex::new(State {
                 reader,
-                progress: Progress::of(counters.collect()),
+                progress: Progress::of(counters.collect(), cluster_wide),
             }),
             nodes,
             leaders,

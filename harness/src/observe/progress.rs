@@ -1,4 +1,4 @@
-//! Keeps a cluster's counters rising, whichever server is asked.
+//! Keeps counters from falling below 0, and a cluster's counters rising, whichever server is asked.
 //!
 //! The analysis takes a fall for a reset and counts the whole value again, so the answer of a
 //! server that lags must not reach it.
@@ -6,6 +6,9 @@
 use std::collections::BTreeMap;
 
 use super::Reading;
+
+/// Bounds what a server that makes up new labels for each reading can cost.
+const MAX_SERIES: usize = 100_000;
 
 type Series = (String, BTreeMap<String, String>);
 
@@ -20,13 +23,15 @@ struct Furthest {
 #[derive(Default)]
 pub(super) struct Progress {
     counters: Vec<String>,
+    cluster_wide: bool,
     furthest: BTreeMap<Series, Furthest>,
 }
 
 impl Progress {
-    pub fn of(counters: Vec<String>) -> Self {
+    pub fn of(counters: Vec<String>, cluster_wide: bool) -> Self {
         Self {
             counters,
+            cluster_wide,
             ..Self::default()
         }
     }
@@ -35,6 +40,17 @@ impl Progress {
     pub fn advance(&mut self, mut reading: Reading) -> Result<Reading, String> {
         let counters = (reading.samples.iter_mut()).filter(|own| self.counters.contains(&own.name));
         for sample in counters {
+            if sample.value < 0.0 {
+                return Err(format!("the counter `{}` is below 0", sample.name));
+            }
+            if !self.cluster_wide {
+                continue;
+            }
+            if self.furthest.len() > MAX_SERIES {
+                return Err(format!(
+                    "its counters have had more than {MAX_SERIES} sets of labels"
+                ));
+            }
             let epoch = reading.epochs.get(&sample.name).copied().unwrap_or(0);
             let series = (sample.name.clone(), sample.labels.clone());
             let furthest = self.furthest.entry(series).or_default();
@@ -57,7 +73,7 @@ mod tests {
 
     #[test]
     fn epochs_add_up_and_a_lagging_server_is_no_reset() {
-        let mut progress = Progress::of(vec!["commits".to_owned()]);
+        let mut progress = Progress::of(vec!["commits".to_owned()], true);
         let mut read = |epoch: u64, commits: f64, gauge: f64| {
             let mut reading = Reading::from_iter([("commits", commits), ("gauge", gauge)]);
             reading.epochs.insert("commits".to_owned(), epoch);
@@ -69,5 +85,16 @@ mod tests {
         assert_eq!(read(2, 50.0, 3.0), Some((90.0, 3.0)));
         assert_eq!(read(1, 60.0, 3.0), None);
         assert_eq!(read(4, 1.0, 3.0), Some((91.0, 3.0)));
+    }
+
+    #[test]
+    fn one_servers_counter_may_reset_but_not_go_below_zero() {
+        let mut progress = Progress::of(vec!["commits".to_owned()], false);
+        let read = |commits| {
+            progress
+                .advance(Reading::from_iter([("commits", commits), ("gauge", -1.0)]))
+                .is_ok()
+        };
+        assert_eq!([40.0, 3.0, -1.0].map(read), [true, true, false]);
     }
 }

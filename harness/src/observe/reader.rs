@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use faultgauge_faults::Node;
 use faultgauge_record::Span;
-use faultgauge_workloads::http;
+use faultgauge_workloads::{ProcessGroup, http};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::buckets::{Buckets, IsLeaving};
-use super::{Reading, exposition, extract, process};
+use super::{Reading, exposition, extract, first_line, process};
 use crate::spec::system::{Format, Source};
 
 pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(2);
@@ -48,10 +48,9 @@ impl Reader {
 
     pub async fn read(&mut self, node: &Node) -> Result<Reading, String> {
         let reading = timeout(ANSWERS_WITHIN, self.fetch(node)).await;
-        let mut reading =
-            reading.map_err(|_| format!("no answer within {}", Span(ANSWERS_WITHIN)))??;
-        reading.samples.retain(|sample| sample.value.is_finite());
-        Ok(reading)
+        reading
+            .map_err(|_| format!("no answer within {}", Span(ANSWERS_WITHIN)))??
+            .vetted()
     }
 
     async fn fetch(&mut self, node: &Node) -> Result<Reading, String> {
@@ -78,9 +77,9 @@ impl Reader {
                 .map_err(|error| error.to_string())
         };
         match &source.read {
-            Format::Prometheus { series, .. } => Ok(exposition::parse(&text.await?, |name| {
+            Format::Prometheus { series, .. } => exposition::parse(&text.await?, |name| {
                 series.iter().any(|wanted| wanted == name)
-            })),
+            }),
             Format::Json { series, .. } => {
                 let root = serde_json::from_str(&text.await?)
                     .map_err(|error| format!("the answer is not JSON: {error}"))?;
@@ -91,16 +90,9 @@ impl Reader {
                 extract::from_text(&text, series)
                     .ok_or_else(|| format!("nothing matches in the answer: {}", first_line(&text)))
             }
-            Format::FlussBuckets { root } => {
-                (self.buckets.read(endpoint, root).await).map_err(|error| error.to_string())
-            }
+            Format::FlussBuckets { root } => self.buckets.read(endpoint, root).await,
         }
     }
-}
-
-fn first_line(text: &str) -> String {
-    let line = text.lines().next().unwrap_or_default();
-    line.chars().take(200).collect()
 }
 
 async fn get(endpoint: SocketAddrV4, path: &str) -> io::Result<Vec<u8>> {
@@ -117,15 +109,16 @@ async fn ask(endpoint: SocketAddrV4, word: &str) -> io::Result<Vec<u8>> {
     read_all(stream).await
 }
 
-/// Its standard output, if it succeeds. It is killed when the reading is given up.
+/// Its standard output, if it succeeds. It and its children end with the reading.
 async fn run(command: io::Result<Command>) -> io::Result<Vec<u8>> {
     let mut child = tokio::process::Command::from(command?)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        .kill_on_drop(true)
+        .process_group(0)
         .spawn()
         .map_err(|error| io::Error::other(format!("cannot run the command: {error}")))?;
+    let _group = ProcessGroup::led_by(&child);
     let (out, errors) = (child.stdout.take().zip(child.stderr.take())).expect("both are piped");
     let (out, errors, status) = tokio::try_join!(read_all(out), read_all(errors), child.wait())?;
     if status.success() {

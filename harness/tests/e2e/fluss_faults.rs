@@ -84,7 +84,7 @@ fn a_rule_is_in_force_at_each_start_and_a_torn_log_loses_writes() {
         next = {{ at = "0s", {starts}, delay = "10ms", until = "tear.end" }}
         written = {{ at = "next.on + 2s", wait = {{ outcome = "ok", of = "writes" }} }}
         rest = {{ at = "written.end + 1s", idle = "writes" }}
-        tear = {{ at = "rest.on + 2s", fault = "truncate-files", nodes = "tablet", files = "**/*.log", by = "10B", stop = "SIGKILL" }}
+        tear = {{ at = "rest.on + 2s", fault = "truncate-files", nodes = "tablet", files = "**/*.log", by = "10B", signal = "SIGKILL" }}
         settled = {{ at = "tear.end", wait = "settled" }}"#
     );
     let (desk, summary) = run(&scenario, 1);
@@ -114,7 +114,7 @@ fn a_snapshot_that_is_removed_from_the_shared_folder_is_missed_at_the_next_start
         check = { no-lost-writes = false, fresh-client-works = false, fully-replicated = false }
         [step]
         taken = { at = "0s", wait = { log = 'snapshot \d+ finished successfully', nodes = "tablet" } }
-        remove = { at = "taken.end + 2s", fault = "remove-files", nodes = "tablet", folder = "shared", files = "kv/**/shared/*", stop = "SIGKILL" }
+        remove = { at = "taken.end + 2s", fault = "remove-files", nodes = "tablet", folder = "shared", files = "kv/**/shared/*", signal = "SIGKILL" }
         missed = { at = "remove.on", wait = { log = 'FileNotFoundException|NoSuchFileException', nodes = "tablet" } }"#,
         0,
     );

@@ -19,4 +19,5 @@ mod other_systems;
 mod real_servers;
 mod regressions;
 mod schemas;
+mod unruly;
 mod verify;

@@ -151,7 +151,7 @@ final class Client {
         }
 
         boolean expired() {
-            return System.currentTimeMillis() >= request.get("deadline_unix_ms").asLong();
+            return System.nanoTime() / 1_000_000 >= request.get("deadline_monotonic_ms").asLong();
         }
 
         @Override

@@ -64,7 +64,7 @@ final class Client {
     }
 
     static int millisLeft(JsonNode request) {
-        return (int) (request.get("deadline_unix_ms").asLong() - System.currentTimeMillis());
+        return (int) (request.get("deadline_monotonic_ms").asLong() - System.nanoTime() / 1_000_000);
     }
 
     private void connect() {

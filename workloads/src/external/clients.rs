@@ -8,12 +8,10 @@ use std::time::Instant;
 use faultgauge_record::SHED;
 use tokio::sync::oneshot;
 
-use super::labels::Labels;
+use super::labels::{Labels, PROBE_FAILED};
 use super::outbox::Outbox;
 use super::protocol::{FromProbe, ToProbe, Violation};
 use crate::{Answer, Failure, Feed, OpKind, Replies, Request, Row, Scanned, Workload};
-
-const PROBE_FAILED: &str = "probe-failed";
 
 type Opened = Result<(), Failure>;
 
@@ -265,5 +263,66 @@ impl Clients {
         client.waiting.remove(&id);
         client.replies.send(vec![id], answer);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::time::Duration;
+
+    use futures_util::FutureExt;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::Op;
+    use crate::external::protocol;
+
+    /// Mostly messages for the one open client, with now and then a field that is wrong.
+    const LINES: &str = concat!(
+        r#"(\{"type":"(ok|ok|ok|error|error|value|exists|mismatch|opened|pong|rows|scan-failed)","#,
+        r#""client":(1|1|1|1|1|1|1|2|-1),"id":([0-3]|[0-3]|[0-3]|4|1e99|"1"),"name":"[a-z é]{0,3}","#,
+        r#""message":"","value":(null|"7:"),"bucket":0,"rows":\[\](,"refused":(true|0))?\}\r?\n){1,8}(?s:.){0,3}"#
+    );
+
+    fn with_four_writes() -> (Clients, tokio::sync::mpsc::UnboundedReceiver<crate::Reply>) {
+        let put = Op {
+            name: "put".to_owned(),
+            kind: OpKind::Write,
+            needs_data: false,
+            needs_partitions: false,
+        };
+        let workload = Workload::of_one(put, None, Duration::ZERO);
+        let (mut clients, (replies, arriving)) = (Clients::default(), Replies::channel());
+        drop(clients.open(Arc::new(workload), &[], replies));
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let requests = [0, 1, 2, 3].map(|id| Request {
+            id,
+            ..Request::bare(0, deadline)
+        });
+        clients.send(1, &requests, Instant::now());
+        (clients, arriving)
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn whatever_a_probe_says_each_request_ends_once_and_as_it_may(lines in LINES) {
+            let ((mut clients, mut arriving), mut output) = (with_four_writes(), lines.as_bytes());
+            while let Some(Ok(Some(message))) = protocol::read(&mut output).now_or_never()
+                && clients.receive(message).is_ok()
+            {}
+            clients.end("it ended".to_owned());
+            let mut unanswered = HashSet::from([0, 1, 2, 3]);
+            while let Ok(reply) = arriving.try_recv() {
+                for id in reply.ids {
+                    prop_assert!(unanswered.remove(&id));
+                    let said_ok = lines.contains(&format!(r#""ok","client":1,"id":{id},"#));
+                    prop_assert!(matches!((&reply.answer, said_ok), (Answer::Done, true) | (Answer::Error(_), _)));
+                }
+            }
+            prop_assert!(unanswered.is_empty());
+        }
     }
 }

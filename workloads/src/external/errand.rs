@@ -74,13 +74,8 @@ impl Errand {
             state.waiting.insert(id, asker);
             state.client.send(vec![Request {
                 id,
-                op: 0,
-                key: 0,
-                stamp: 0,
-                expected: 0,
                 bucket,
-                name: None,
-                deadline,
+                ..Request::bare(0, deadline)
             }]);
         }
         match timeout_at(deadline.into(), answer).await {

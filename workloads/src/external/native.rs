@@ -11,7 +11,7 @@ use super::Probe;
 use super::errand::{Errand, json_in, no_answer};
 use crate::{
     APPEND, Bootstrap, Client, DataSet, Driver, Failure, LogEnds, Native, Op, OpKind, Placement,
-    Replies, SCAN, Shape, Workload,
+    Replies, SCAN, Workload,
 };
 
 const CREATE: &str = "chore-create";
@@ -105,22 +105,7 @@ impl ProbeDriver {
             needs_data: true,
             needs_partitions: false,
         };
-        let workload = Workload {
-            index: 0,
-            name: name.to_owned(),
-            seed: 0,
-            ops: vec![(op, 1)],
-            data: Some(data.clone()),
-            rate: 1.0,
-            shape: Shape::default(),
-            timeout: CREATES_WITHIN,
-            keys: None,
-            value_bytes: 0,
-            acks: -1,
-            batch_delay: Duration::ZERO,
-            batch_rows: 1,
-            config: BTreeMap::new(),
-        };
+        let workload = Workload::of_one(op, Some(data.clone()), CREATES_WITHIN);
         let (replies, arriving) = Replies::channel();
         let connecting = self.connect(Arc::new(workload), bootstrap, replies);
         let client = tokio::time::timeout(CREATES_WITHIN, connecting).await;

@@ -11,6 +11,7 @@ use tokio::io::BufReader;
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use super::ProbeError;
+use crate::ProcessGroup;
 
 const TAIL_BYTES: u64 = 16 << 10;
 const TAIL_LINES: usize = 30;
@@ -23,10 +24,11 @@ pub(super) struct Pipes {
     pub output: BufReader<ChildStdout>,
 }
 
-/// Killed when dropped.
+/// Killed with its children when dropped.
 pub(super) struct Process {
     pub pid: u32,
     child: Mutex<Child>,
+    group: Mutex<Option<ProcessGroup>>,
     log: PathBuf,
 }
 
@@ -42,7 +44,7 @@ impl Process {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(stderr)
-            .kill_on_drop(true)
+            .process_group(0)
             .spawn()
             .map_err(|source| ProbeError::Spawn { program, source })?;
         let pipes = Pipes {
@@ -51,6 +53,7 @@ impl Process {
         };
         let process = Self {
             pid: child.id().expect("it has not been waited for"),
+            group: Mutex::new(Some(ProcessGroup::led_by(&child))),
             child: Mutex::new(child),
             log: log.to_owned(),
         };
@@ -58,8 +61,7 @@ impl Process {
     }
 
     pub fn kill(&self) {
-        // It fails only when the process has already gone.
-        let _ = self.child().start_kill();
+        drop(self.group.lock().expect("no holder panics").take());
     }
 
     /// How it ended, if it has. It reads on from the probe's name.

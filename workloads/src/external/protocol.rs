@@ -1,8 +1,9 @@
 //! The messages of the protocol, and their form on the wire: one JSON object on each line.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
+use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
@@ -34,7 +35,7 @@ pub(super) enum ToProbe<'a> {
         client: u64,
         id: u64,
         op: &'a str,
-        deadline_unix_ms: u64,
+        deadline_monotonic_ms: u64,
         #[serde(skip_serializing_if = "Option::is_none")]
         key: Option<u64>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,15 +80,17 @@ impl<'a> ToProbe<'a> {
         let place = (workload.data.as_ref())
             .zip(request.bucket)
             .map(|(data, bucket)| data.locate(bucket));
-        // A time still to run would go stale in the pipe, and the wall clock is the only one
-        // that every language can read.
-        let deadline = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-            + request.deadline.saturating_duration_since(Instant::now());
+        // A time still to run would go stale in the pipe, and the wall clock may jump.
+        let now = ClockId::CLOCK_MONOTONIC
+            .now()
+            .expect("Linux has this clock");
+        let deadline =
+            Duration::from(now) + request.deadline.saturating_duration_since(Instant::now());
         Self::Request {
             client,
             id: request.id,
             op: &op.name,
-            deadline_unix_ms: millis_rounded_up(deadline),
+            deadline_monotonic_ms: millis_rounded_up(deadline),
             key: op.kind.has_key().then_some(request.key),
             value: op.kind.stores().then(|| workload.value(request.stamp)),
             expected: (op.kind == OpKind::Cas).then(|| workload.value(request.expected)),
@@ -168,7 +171,7 @@ pub(super) enum FromProbe {
 pub(super) enum Violation {
     #[error("wrote a line of more than {} MiB", MAX_LINE_BYTES >> 20)]
     LineTooLong,
-    #[error("wrote a line that is not a message ({cause}): {line}")]
+    #[error("wrote a line that is not a message: {line} ({cause})")]
     NotAMessage {
         line: String,
         cause: serde_json::Error,

@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use super::clients::Clients;
 use super::process::{Pipes, Process};
 use super::protocol;
+use crate::driver::clipped;
 
 const PING_PERIOD: Duration = Duration::from_millis(500);
 /// Patience is counted in periods that the harness was awake for, and not read off the clock,
@@ -69,7 +70,7 @@ impl Supervisor {
                 Err(violation) => Err(violation),
             };
             if let Err(violation) = handled {
-                return violation.to_string();
+                return clipped(violation.to_string());
             }
             // A probe that floods its output must not keep the other two jobs from running.
             if !output.buffer().contains(&b'\n') {

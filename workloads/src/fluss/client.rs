@@ -299,7 +299,7 @@ impl Dispatcher {
                         replies.send(vec![id], Answer::Value(value));
                     }
                 }
-                Err(failure) if failure.kind.name == ALREADY_EXISTS => {
+                Err(failure) if lane == Lane::Admin && failure.kind.name == ALREADY_EXISTS => {
                     replies.send(ids, Answer::Exists);
                 }
                 Err(failure) => {

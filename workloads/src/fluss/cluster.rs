@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use super::admin::{database, table_path};
 use super::connection::{Connection, Lane};
-use super::errors::{PARTITION_NOT_EXIST, decode};
+use super::errors::{PARTITION_NOT_EXIST, bad_response, decode};
 use super::proto::{Api, Message, MetadataRequest, MetadataResponse, PartitionPath};
 use super::topology::{Endpoint, Topology};
 use crate::{Bootstrap, DataSet, Failure};
@@ -29,6 +29,8 @@ const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(1);
 /// The coordinator knows best, but answers from its event queue, which is being measured. So it is
 /// asked first only once in this many refreshes.
 const COORDINATOR_FIRST_EVERY: usize = 8;
+/// A client may open a connection to each.
+const MAX_TABLET_SERVERS: usize = 1000;
 
 pub struct Cluster {
     bootstrap: Vec<Endpoint>,
@@ -182,6 +184,11 @@ impl Cluster {
         if answer.coordinator.is_none() && answer.tablet_servers.is_empty() {
             let message = format!("{source} has not heard from a coordinator yet");
             return Err(Failure::refused("ServerNotAvailable", message));
+        }
+        if answer.tablet_servers.len() > MAX_TABLET_SERVERS {
+            return Err(bad_response(format!(
+                "{source} names more than {MAX_TABLET_SERVERS} tablet servers"
+            )));
         }
         Ok(answer)
     }

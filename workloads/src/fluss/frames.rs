@@ -35,7 +35,10 @@ pub fn take_response(input: &mut BytesMut) -> Result<Option<Response>, Failure> 
         return Ok(None);
     };
     if length > MAX_FRAME_BYTES {
-        return Err(bad_response(format!("a frame of {length} bytes")));
+        return Err(bad_response(format!(
+            "a frame of {length} bytes, which is over {} MiB",
+            MAX_FRAME_BYTES >> 20
+        )));
     }
     if input.len() < 4 + length {
         return Ok(None);

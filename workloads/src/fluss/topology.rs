@@ -53,18 +53,26 @@ impl Topology {
         }
         (self.table_id, self.schema_id) = (table.id, table.schema_id as i16);
         let Some(names) = &data.partitions else {
-            return self.learn_buckets(0, None, table.buckets);
+            return self.learn_buckets(data, 0, None, table.buckets);
         };
         for partition in answer.partitions {
             if let Some(position) = names.iter().position(|name| *name == partition.name) {
                 let first = position * usize::from(data.buckets);
-                self.learn_buckets(first, Some(partition.id), partition.buckets);
+                self.learn_buckets(data, first, Some(partition.id), partition.buckets);
             }
         }
     }
 
-    fn learn_buckets(&mut self, first: usize, partition_id: Option<i64>, all: Vec<BucketMetadata>) {
-        for metadata in all {
+    fn learn_buckets(
+        &mut self,
+        data: &DataSet,
+        first: usize,
+        partition_id: Option<i64>,
+        all: Vec<BucketMetadata>,
+    ) {
+        // Any other id would take the place of another partition's bucket.
+        let ids = 0..i32::from(data.buckets);
+        for metadata in all.into_iter().filter(|bucket| ids.contains(&bucket.id)) {
             let Ok(index) = u16::try_from(first as i64 + i64::from(metadata.id)) else {
                 continue;
             };

@@ -52,7 +52,11 @@ impl Call {
             .filter(|_| spec.method.bytes().all(|b| b.is_ascii_uppercase()))
             .ok_or_else(|| Problem::Method(spec.method.clone()))?;
         let path = Template::parse(&spec.path)?;
-        if !spec.path.starts_with('/') || PathAndQuery::try_from(path.skeleton()).is_err() {
+        // What follows a `#` would never be sent.
+        if !spec.path.starts_with('/')
+            || spec.path.contains('#')
+            || PathAndQuery::try_from(path.skeleton()).is_err()
+        {
             return Err(Problem::Path(spec.path));
         }
         let call = Self {

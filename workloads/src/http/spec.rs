@@ -100,7 +100,7 @@ pub(super) enum Problem {
     MisplacedField(&'static str),
     #[error("`{0}` is not a method: write one in capitals, such as \"PUT\"")]
     Method(String),
-    #[error("`{0}` is not a path: it starts with a slash, and has no spaces")]
+    #[error("`{0}` is not a path: it starts with a slash, and has no space or `#`")]
     Path(String),
     #[error("`{0}` is not a JSON pointer: it starts with a slash")]
     Pointer(String),

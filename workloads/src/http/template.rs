@@ -217,3 +217,53 @@ impl Template {
         Ok(out)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn render(template: &Template, text: &str, escape: Escape) -> Result<String, Placeholder> {
+        let data = DataSet {
+            name: text.to_owned(),
+            database: None,
+            buckets: 1,
+            replicas: 1,
+            partitions: None,
+            log: false,
+            config: [(format!("k{text}"), text.to_owned())].into(),
+        };
+        template.render(
+            Values {
+                data: Some(&data),
+                request: None,
+            },
+            escape,
+        )
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_text_stays_one_string_or_one_path_segment(text in "([\"\\\\\n\r\0 é/?#%&{}$`']|\\{data\\}){0,8}") {
+            let body = Template::parse(r#"{"a": "{data}", "b": "{base64:{data}}"{config}}"#).unwrap();
+            let body: Value = serde_json::from_str(&render(&body, &text, for_json_string).unwrap()).unwrap();
+            prop_assert_eq!(body, json!({"a": text, "b": BASE64_STANDARD.encode(&text), format!("k{text}"): text}));
+            let path = render(&Template::parse("/{data}/{base64:{data}}").unwrap(), &text, for_url).unwrap();
+            let uri = hyper::Uri::try_from(&path).unwrap();
+            prop_assert_eq!((uri.path(), path.matches('/').count()), (&*path, 2));
+        }
+
+        #[test]
+        fn a_template_is_refused_or_keeps_its_own_text(text in "(\\{|\\}|é|\"|data|x|base64:|\\{data\\}|\\{base64:){0,8}") {
+            if let Ok(template) = Template::parse(&text) {
+                let rendered = render(&template, "N", for_url).unwrap();
+                let expected = text.replace("{data}", "N");
+                prop_assert!(text.contains(BASE64) || rendered == expected);
+            }
+        }
+    }
+}

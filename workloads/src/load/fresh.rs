@@ -100,16 +100,7 @@ impl Attempt {
 
     /// The request, with its id left for the sender to set.
     pub fn request(&self, workload: &Workload, native: &dyn Native, deadline: Instant) -> Request {
-        let mut request = Request {
-            id: 0,
-            op: self.op,
-            key: 0,
-            stamp: 0,
-            expected: 0,
-            bucket: None,
-            name: None,
-            deadline,
-        };
+        let mut request = Request::bare(self.op, deadline);
         let bucket = self.bucket.filter(|_| workload.bucket_count() > 0);
         match workload.ops[usize::from(self.op)].0.kind {
             OpKind::Write | OpKind::Read | OpKind::Cas => {
@@ -148,7 +139,20 @@ pub(super) struct Session {
     client: Box<dyn Client>,
     replies: mpsc::UnboundedReceiver<Reply>,
     next_id: u64,
+    value_bytes: usize,
     scanner: Option<Arc<Scanner>>,
+}
+
+/// Thousands of answers are kept at once, so a value is cut where it is longer than any write's.
+fn to_keep(answer: &Answer, value_bytes: usize) -> Answer {
+    const LONGER_THAN_A_STAMP: usize = 32;
+    match answer {
+        Answer::Value(Some(value)) => {
+            let length = value.len().min(value_bytes + LONGER_THAN_A_STAMP);
+            Answer::Value(Some(value[..length].to_vec()))
+        }
+        other => other.clone(),
+    }
 }
 
 fn not_connected(limit: Duration) -> Failure {
@@ -177,6 +181,7 @@ impl Session {
             client: Box::new(ScanningClient::new(scanner.clone(), scan_op, sender)),
             replies,
             next_id: 0,
+            value_bytes: workload.value_bytes,
             scanner: Some(scanner),
         })
     }
@@ -199,6 +204,7 @@ impl Session {
             client,
             replies,
             next_id: 0,
+            value_bytes: workload.value_bytes,
             scanner: None,
         })
     }
@@ -225,7 +231,7 @@ impl Session {
         {
             for index in reply.ids.iter().filter_map(|id| id.checked_sub(first_id)) {
                 if let Some(answer @ None) = answers.get_mut(index as usize) {
-                    *answer = Some(reply.answer.clone());
+                    *answer = Some(to_keep(&reply.answer, self.value_bytes));
                     missing -= 1;
                 }
             }

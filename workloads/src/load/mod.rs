@@ -26,12 +26,12 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
 pub use fresh::{once, try_fresh};
-pub use ledger::Ledger;
 
 use crate::alarm::Alarm;
 use crate::spread::Spread;
 use crate::{Bootstrap, Driver, Failure, Native, Op, Reply, Workload};
 use fresh::Session;
+use ledger::Ledger;
 use pacer::Pacer;
 use scan::{Scanner, Start};
 
@@ -165,12 +165,11 @@ impl Load {
     }
 
     /// Stops, and waits until every planned operation has ended and is recorded.
-    pub async fn drain(&self) -> Ledger {
+    pub async fn drain(&self) {
         self.stop();
         let mut drained = self.drained.clone();
         let ended = drained.wait_for(|drained| *drained).await.is_ok();
         assert!(ended, "the pacer panicked, so the record is incomplete");
-        self.shared.pacer().ledger().clone()
     }
 }
 

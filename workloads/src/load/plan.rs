@@ -53,13 +53,7 @@ impl Plan {
         self.planned[op] += 1;
         let mut request = Request {
             id,
-            op: op as u8,
-            key: 0,
-            stamp: 0,
-            expected: 0,
-            bucket: None,
-            name: None,
-            deadline,
+            ..Request::bare(op as u8, deadline)
         };
         let buckets = self.buckets;
         match self.workload.ops[op].0.kind {

@@ -43,14 +43,10 @@ pub(super) async fn preload(
         let requests = stamps.map(|stamp| {
             let key = keys.next_key();
             Request {
-                id: 0,
-                op: 0,
                 key: key.key,
                 stamp,
-                expected: 0,
                 bucket: key.bucket,
-                name: None,
-                deadline,
+                ..Request::bare(0, deadline)
             }
         });
         for answer in session.ask(requests.collect()).await {

@@ -148,14 +148,9 @@ impl Audit<'_> {
     async fn read(&mut self, session: &mut Session, chunk: Vec<(u64, Key)>, left: &mut Leftovers) {
         let asked = Instant::now();
         let requests = chunk.iter().map(|(_, key)| Request {
-            id: 0,
-            op: 0,
             key: key.key,
-            stamp: 0,
-            expected: 0,
             bucket: key.bucket,
-            name: None,
-            deadline: asked + self.patience.timeout,
+            ..Request::bare(0, asked + self.patience.timeout)
         });
         let answers = session.ask(requests.collect()).await;
         let answered = Instant::now();

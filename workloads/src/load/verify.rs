@@ -76,7 +76,7 @@ impl Load {
         Some(&self.shared.workload.data.as_ref()?.name)
     }
 
-    fn ledgers(&self) -> Vec<Ledger> {
+    pub(super) fn ledgers(&self) -> Vec<Ledger> {
         let own = self.shared.pacer().ledger().clone();
         let preloaded = self.preloaded.get().cloned();
         preloaded.into_iter().chain([own]).collect()

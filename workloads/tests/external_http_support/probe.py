@@ -1,6 +1,7 @@
 """A probe that logs its input, and misbehaves as the name of each operation says."""
 
 import json
+import os
 import signal
 import sys
 from typing import Any
@@ -35,6 +36,21 @@ def serve(op: str, client: int, number: int) -> None:
     elif op == "endless-line":
         while True:
             print("x" * 65536, end="")
+    elif op == "not-utf-8":
+        os.write(1, b'{"type": "error", "name": "\xff"}\n')
+    elif op == "long-type":
+        say(type="x" * 100_000)
+    elif op == "deep":
+        print('{"type": "ok", "a":' + "[" * 100_000, flush=True)
+    elif op == "half-a-line":
+        os.write(1, json.dumps({"type": "ok", **reply}).encode())
+        sys.exit(0)
+    elif op == "pong-flood":
+        while True:
+            say(type="pong")
+    elif op == "deaf-flood":
+        while True:
+            say(type="scan-failed", client=client, name=f"e{os.urandom(8).hex()}", message="")
     elif op == "wrong-id":
         say(type="ok", client=client, id=number + 1)
     elif op == "wrong-client":

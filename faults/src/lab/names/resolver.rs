@@ -57,6 +57,8 @@ fn reply_to(query: &[u8], zone: &mut Zone, cache_seconds: u32) -> Option<Vec<u8>
 mod tests {
     use std::net::Ipv4Addr;
 
+    use proptest::prelude::*;
+
     use super::*;
 
     /// The question `A.test`, as RFC 1035 lays it out.
@@ -86,5 +88,29 @@ mod tests {
         let whole = query(1);
         assert!((0..whole.len()).all(|length| ask("a.test", &whole[..length]).is_none()));
         assert_eq!(ask("a.test", &ask("a.test", &whole).unwrap()), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_damaged_query_gets_its_own_reply_or_none(
+            changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 0..4),
+            records in any::<[bool; 3]>(),
+            (kind, data) in (0..70u8, prop::collection::vec(prop_oneof![0..4u8, any::<u8>()], 0..24)),
+        ) {
+            let mut query = query(1);
+            for section in (0..3).filter(|section| records[*section]) {
+                query[7 + 2 * section] = 1;
+                query.extend([0, 0, kind, 0, 1, 0, 0, 0, 0, 0, data.len() as u8]);
+                query.extend(&data);
+            }
+            for (at, byte) in changes {
+                *at.get_mut(&mut query) = byte;
+            }
+            if let Some(reply) = ask("a.test", &query) {
+                prop_assert_eq!((&reply[..2], reply[2] >> 7), (&query[..2], 1));
+            }
+        }
     }
 }

@@ -4,9 +4,9 @@
 
 mod fitting;
 mod folders;
+mod output;
 mod supervisor;
 
-use std::fs::File;
 use std::io;
 use std::net::SocketAddrV4;
 use std::process::Stdio;
@@ -22,10 +22,11 @@ use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::log::{LineWatch, Lines, Watchers};
+use super::log::{Allowance, LineWatch, Watchers};
 use super::network::Host;
-use super::{LabError, Launch, Place, Program, Remote, enter};
+use super::{LabError, Launch, Place, Program, Remote, enter, log_file};
 pub(crate) use fitting::{Fitting, Fittings};
+use output::Output;
 use supervisor::Supervisor;
 
 /// How long a server may take over SIGTERM before it is killed, as in Kubernetes.
@@ -51,6 +52,7 @@ pub struct Node {
     place: Mutex<Place>,
     life: watch::Sender<Life>,
     watchers: Watchers,
+    allowance: Allowance,
 }
 
 impl Node {
@@ -63,6 +65,7 @@ impl Node {
             place: Mutex::new(place),
             life: watch::Sender::default(),
             watchers: Watchers::default(),
+            allowance: Allowance::default(),
         }
     }
 
@@ -178,8 +181,8 @@ impl Node {
         if self.pid().is_some() {
             return Err(LabError::AlreadyRunning(self.name.clone()));
         }
-        let ready_within = launch.ready_within;
-        let (child, output, log) = self.spawn(launch).map_err(|cause| LabError::Launch {
+        let (ready_within, log) = (launch.ready_within, launch.log.clone());
+        let (child, pipe) = self.spawn(launch).map_err(|cause| LabError::Launch {
             node: self.name.clone(),
             cause,
         })?;
@@ -191,15 +194,12 @@ impl Node {
             node: self.name.clone(),
             address: self.endpoint().to_string(),
         });
-        let node = Arc::clone(self);
         let supervisor = Supervisor {
-            node,
-            program,
+            node: Arc::clone(self),
+            output: Output::new(Arc::clone(self), program, Arc::clone(&sink), log),
             sink,
-            log,
-            lines: Lines::default(),
         };
-        tokio::spawn(supervisor.run(child, output, ready_within));
+        tokio::spawn(supervisor.run(child, pipe, ready_within));
 
         let mut life = self.life.subscribe();
         match life
@@ -211,11 +211,8 @@ impl Node {
         }
     }
 
-    fn spawn(&self, launch: Launch) -> io::Result<(Child, pipe::Receiver, File)> {
-        let log = File::options()
-            .create(true)
-            .append(true)
-            .open(&launch.log)?;
+    fn spawn(&self, launch: Launch) -> io::Result<(Child, pipe::Receiver)> {
+        log_file::append(&launch.log, b"")?;
         let (reader, writer) = io::pipe()?;
         let mut command = Command::from(launch.command);
         command
@@ -238,7 +235,6 @@ impl Node {
         Ok((
             self.spawn_fitted(command)?,
             pipe::Receiver::from_owned_fd(reader.into())?,
-            log,
         ))
     }
 }

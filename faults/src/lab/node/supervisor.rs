@@ -1,9 +1,7 @@
 //! Follows one server process from its start to its end.
 //!
-//! Records `NodeReady`, `NodeStopped` and `NodeFailed`.
+//! Records `NodeStopped` and `NodeFailed`.
 
-use std::fs::File;
-use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -17,41 +15,35 @@ use tokio::net::unix::pipe;
 use tokio::process::Child;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Life, Lines, Node};
-use crate::{LineMeaning, Program};
+use super::{Life, Node, Output};
 
 /// How long to read on after a fatal line or an exit, so that the log's tail holds the cause.
 const LAST_WORDS: Duration = Duration::from_millis(300);
 
 pub(super) struct Supervisor {
     pub node: Arc<Node>,
-    pub program: Arc<dyn Program>,
     pub sink: Arc<dyn Sink>,
-    pub log: File,
-    pub lines: Lines,
+    pub output: Output,
 }
 
 impl Supervisor {
-    pub async fn run(
-        mut self,
-        mut child: Child,
-        mut output: pipe::Receiver,
-        ready_within: Duration,
-    ) {
+    pub async fn run(mut self, mut child: Child, mut pipe: pipe::Receiver, ready_within: Duration) {
         let group = child.id().map(|pid| Pid::from_raw(pid as i32));
         let ready_by = Instant::now() + ready_within;
         let mut buffer = vec![0; 16 * 1024];
         let mut fatal: Option<(Instant, String)> = None;
-        let mut output_open = true;
+        let mut pipe_open = true;
         let status = loop {
             let Life { ready, failed, .. } = *self.node.life.borrow();
             tokio::select! {
-                read = output.read(&mut buffer), if output_open => match read {
+                read = pipe.read(&mut buffer), if pipe_open => match read {
                     Ok(length @ 1..) => {
-                        let line = self.take(&buffer[..length]);
+                        let line = self.output.take(&buffer[..length]);
                         fatal = fatal.or(line.map(|line| (Instant::now() + LAST_WORDS, line)));
+                        // A server that floods its log must not keep readings and steps waiting.
+                        tokio::task::yield_now().await;
                     }
-                    _ => output_open = false,
+                    _ => pipe_open = false,
                 },
                 () = sleep_until(fatal.as_ref().map_or(ready_by, |(at, _)| *at)), if !failed && (fatal.is_some() || !ready) => {
                     // It may have been marked ready since the guard was computed.
@@ -70,11 +62,12 @@ impl Supervisor {
         // Its children go with it, as they would in a container.
         let _ = group.map(|group| killpg(group, Signal::SIGKILL));
         let _ = timeout(LAST_WORDS, async {
-            while let Ok(length @ 1..) = output.read(&mut buffer).await {
-                self.take(&buffer[..length]);
+            while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
+                self.output.take(&buffer[..length]);
             }
         })
         .await;
+        self.output.end();
         let ending = status.map_or_else(|error| format!("was lost: {error}"), describe_exit);
         let Life {
             asked_to_end,
@@ -97,52 +90,13 @@ impl Supervisor {
             .send_modify(|life| (life.pid, life.ending) = (None, ending));
     }
 
-    /// Handles a piece of output, and returns the first fatal line in it.
-    fn take(&mut self, bytes: &[u8]) -> Option<String> {
-        let Self {
-            node,
-            program,
-            sink,
-            log,
-            lines,
-        } = self;
-        if let Err(error) = log.write_all(bytes) {
-            sink.event(Event::HarnessFailed {
-                reason: format!("cannot write the log of {}: {error}", node.name),
-            });
-        }
-        let mut fatal = None;
-        lines.feed(bytes, |line| {
-            node.watchers.offer(line);
-            let Life {
-                ready,
-                asked_to_end,
-                ..
-            } = *node.life.borrow();
-            match program.read_line(node, line) {
-                LineMeaning::Ready if !ready => {
-                    sink.event(Event::NodeReady {
-                        node: node.name.clone(),
-                    });
-                    node.life.send_modify(|life| life.ready = true);
-                }
-                // What a server says while it is being stopped is no failure of its own.
-                LineMeaning::Fatal if asked_to_end.is_none() => {
-                    fatal.get_or_insert_with(|| line.to_owned());
-                }
-                _ => {}
-            }
-        });
-        fatal
-    }
-
     fn fail(&self, exited: bool, reason: String) {
         let node = self.node.name.clone();
         self.sink.event(Event::NodeFailed {
             node,
             reason,
             exited,
-            log_tail: self.lines.tail(),
+            log_tail: self.output.tail(),
         });
         self.node.life.send_modify(|life| life.failed = true);
     }

@@ -1,5 +1,6 @@
 //! The client against small servers on loopback that speak just enough of the protocol.
 
+mod fuzz;
 mod server;
 
 use std::collections::BTreeMap;
@@ -193,4 +194,32 @@ async fn an_older_leader_epoch_does_not_replace_a_newer_one() {
         let placement = &topology.placements(&data())[0];
         assert_eq!(placement.leader.as_deref(), Some(believed));
     }
+}
+
+#[tokio::test]
+async fn nonsense_leaves_a_write_unknown_and_the_client_recovers() {
+    for (manner, name) in [
+        (Manner::Babble(b"HTTP/1.1 400"), "BadResponse"),
+        (Manner::Babble(b"\0\0\0\x05\x09"), "BadResponse"),
+        (Manner::Babble(b""), "BadResponse"),
+        (Manner::Fail(6), "AlreadyExists"),
+    ] {
+        let [coordinator, leader, _] = &cluster().await;
+        let mut caller = Caller::connect(&[coordinator]).await;
+        assert_eq!(caller.ask(PUT).await, Answer::Done);
+        leader.behave(manner);
+        assert_eq!(caller.failure(PUT).await, (name.into(), false));
+        leader.behave(Manner::Trickle);
+        caller.recover(PUT).await;
+    }
+}
+
+#[tokio::test]
+async fn a_crowd_of_servers_is_not_believed() {
+    let [coordinator, a, b] = &cluster().await;
+    let mut crowd = metadata(coordinator, [a, b], 0, 1);
+    crowd.tablet_servers = vec![crowd.tablet_servers[0].clone(); 1001];
+    a.believe(crowd);
+    let found = Fluss.placements(vec![a.address.to_string()], &data()).await;
+    assert!(found.unwrap_err().to_string().contains("more than 1000"));
 }

@@ -16,6 +16,10 @@ pub enum Manner {
     Fail(i32),
     Ignore,
     HangUp,
+    /// It answers a byte at a time.
+    Trickle,
+    /// It sends these bytes, and then zeros without end.
+    Babble(&'static [u8]),
 }
 
 struct State {
@@ -108,19 +112,20 @@ async fn serve(mut stream: TcpStream, state: Arc<Mutex<State>>) -> std::io::Resu
         let mut request = vec![0; stream.read_u32().await? as usize];
         stream.read_exact(&mut request).await?;
         let key = i16::from_be_bytes([request[0], request[1]]);
+        let manner = state.lock().unwrap().manner;
         let (kind, body) = {
             let mut state = state.lock().unwrap();
             state.requests.push(key);
             let (server_type, message) = (Some(state.server_type), None);
-            match state.manner {
+            match manner {
                 _ if key == Api::Versions as i16 => {
                     (0, ApiVersionsResponse { server_type }.encode_to_vec())
                 }
                 Manner::Ignore => continue,
                 Manner::HangUp => return Ok(()),
                 Manner::Fail(code) => (1, ErrorResponse { code, message }.encode_to_vec()),
-                Manner::Serve if key == Api::Metadata as i16 => (0, state.metadata.encode_to_vec()),
-                Manner::Serve => {
+                _ if key == Api::Metadata as i16 => (0, state.metadata.encode_to_vec()),
+                _ => {
                     let buckets = vec![PutKvResult::default()];
                     (0, PutKvResponse { buckets }.encode_to_vec())
                 }
@@ -128,6 +133,17 @@ async fn serve(mut stream: TcpStream, state: Arc<Mutex<State>>) -> std::io::Resu
         };
         let length = (5 + body.len() as u32).to_be_bytes();
         let frame = [&length[..], &[kind], &request[4..8], &body].concat();
-        stream.write_all(&frame).await?;
+        match manner {
+            Manner::Trickle => {
+                for byte in frame {
+                    stream.write_u8(byte).await?;
+                    tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+                }
+            }
+            Manner::Babble(start) => {
+                tokio::io::copy(&mut start.chain(tokio::io::repeat(0)), &mut stream).await?;
+            }
+            _ => stream.write_all(&frame).await?,
+        }
     }
 }

@@ -67,10 +67,9 @@ impl Audit {
         self.positions[usize::from(bucket)] = Some(offset);
     }
 
-    /// It rises only while the scanner gets somewhere.
+    /// It rises only with new and intact rows, so that endless nonsense is a stall.
     pub fn progress(&self) -> u64 {
-        let positions = self.positions.iter().flatten();
-        positions.fold(0, |sum, position| sum.saturating_add(*position))
+        self.findings.rows - self.findings.damaged - self.findings.duplicates
     }
 
     pub fn push(&mut self, bucket: u16, row: &Row) {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use faultgauge_record::{Clock, Event, Operation, Operations, Sink};
 
+use crate::load::Ledger;
 use crate::*;
 
 pub const BUCKETS: u16 = 3;
@@ -138,7 +139,7 @@ impl Rig {
     pub async fn run(&self, workload: Workload, requests: usize) -> Ledger {
         let load = self.start(workload).await;
         self.until(|state| state.seen.len() >= requests).await;
-        load.drain().await
+        ledger_of(&load).await
     }
 
     pub async fn until(&self, holds: impl Fn(&State) -> bool) {
@@ -242,4 +243,9 @@ impl Native for Rig {
     async fn placements(&self, _: Bootstrap, _: &DataSet) -> Result<Vec<Placement>, Failure> {
         unreachable!("the runner looks up no leader")
     }
+}
+
+pub async fn ledger_of(load: &Load) -> Ledger {
+    load.drain().await;
+    load.ledgers().remove(0)
 }

@@ -1,12 +1,15 @@
 //! Read-back, on planted losses and on what only looks like one.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use faultgauge_record::Event;
 
 use super::fixture::*;
+use crate::load::Ledger;
+use crate::load::fresh::{Attempt, Session};
 use crate::load::read_back::{Patience, read_back_with};
-use crate::{Answer, KeyOrder, Ledger, Workload};
+use crate::{Answer, KeyOrder, Workload};
 
 const PATIENT: Patience = Patience {
     timeout: LONG,
@@ -117,7 +120,7 @@ async fn a_repeated_key_may_keep_an_unknown_write_but_not_a_superseded_one() {
     rig.until(|state| state.recorded.len() >= 2).await;
     let so_far = rig.requests().len();
     rig.until(|state| state.seen.len() >= so_far + 10).await;
-    let ledger = load.drain().await;
+    let ledger = ledger_of(&load).await;
     let key = rig.requests()[0].key;
     assert_eq!(audit(&rig, &ledger, PATIENT).await, (1, vec![], 0));
     plant(&rig, key, 1);
@@ -134,7 +137,7 @@ async fn writes_in_flight_together_may_land_in_any_order() {
     rig.until(|state| state.seen.len() >= 10).await;
     load.stop();
     rig.release();
-    let ledger = load.drain().await;
+    let ledger = ledger_of(&load).await;
     plant(&rig, rig.requests()[0].key, 0);
     assert_eq!(audit(&rig, &ledger, PATIENT).await, (1, vec![], 0));
 }
@@ -159,4 +162,23 @@ async fn drawn_keys_are_read_back_too() {
         rig.state().rows.remove(&first);
         assert_eq!(audit(&rig, &ledger, PATIENT).await, (keys, vec![first], 0));
     }
+}
+
+#[tokio::test]
+async fn a_huge_value_is_lost_without_being_kept() {
+    let rig = Rig::new();
+    let ledger = rig.run(workload(&[("put", 1)]), 1).await;
+    let writes = rig.requests();
+    (rig.state().rows.get_mut(&writes[0].key).unwrap()).resize(1 << 20, b'a');
+    assert_eq!(
+        audit(&rig, &ledger, PATIENT).await,
+        (writes.len(), vec![writes[0].key], 0)
+    );
+
+    rig.rule(|_, _| Fate::Say(Answer::Value(Some(vec![0; 1 << 20]))));
+    let reads = Arc::new(workload(&[("get", 1)]));
+    let mut session = Session::open(&rig, &reads, Vec::new(), LONG).await.unwrap();
+    let read = Attempt::on(0, None).request(&reads, &rig, Instant::now() + LONG);
+    let answers = session.ask(vec![read]).await;
+    assert!(matches!(&answers[0], Some(Answer::Value(Some(kept))) if kept.len() < 1000));
 }

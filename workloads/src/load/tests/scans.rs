@@ -238,3 +238,26 @@ async fn preloaded_keys_are_read_back_with_their_load() {
     };
     assert_eq!(load.read_back_with(patience).await[0], expected);
 }
+
+#[tokio::test]
+async fn endless_nonsense_in_one_bucket_does_not_keep_a_stalled_scanner_going() {
+    let log = Log::default();
+    let scanner = log.load(SCAN, &Rig::new()).await;
+    let writer = log.fill().await;
+    let feed = log.feeds.lock().unwrap()[0].clone();
+    let babble = async {
+        for offset in 0.. {
+            let rows = vec![Row {
+                offset,
+                key: 0,
+                value: "?".to_owned(),
+            }];
+            feed.send(Scanned::Rows { bucket: 0, rows }).unwrap();
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        findings = audit(&scanner, &writer) => assert!(findings.damaged > 0 && findings.unfinished_buckets > 0),
+        _ = tokio::time::timeout(PATIENCE.timeout, babble) => panic!("the audit never ends"),
+    }
+}
