@@ -6,11 +6,11 @@ use faultgauge_faults::{Fault, find_tool};
 use serde::Serialize;
 
 use crate::failure::Exit;
-use crate::provision::{Cache, find_java, find_jdk_tool};
+use crate::provision::{Cache, JdkTool, MAKE_ROOM, find_maven};
 use crate::{outer, terminal};
 
-/// What the built-in systems need.
-const JAVA: u32 = 11;
+/// Enough for one more build of a built-in system.
+const CACHE_ROOM_MIB: u64 = 300;
 
 #[derive(Serialize)]
 struct Finding {
@@ -49,39 +49,16 @@ fn install([debian, fedora]: [&str; 2]) -> String {
 }
 
 pub fn execute(json: bool) -> Exit {
-    let jdk = ["openjdk-17-jdk-headless", "java-17-openjdk-devel"];
     let iproute = ["iproute2", "iproute"];
-    let cache = Cache::locate().and_then(|cache| {
-        cache
-            .workbench()
-            .map(|_| cache.root().display().to_string())
-    });
+    let maven = find_maven().map(|(path, version)| format!("{} (Maven {version})", path.display()));
     let mut findings = vec![
         Finding::tool("ip", find_tool("ip"), "builds the lab's network", iproute),
         Finding::tool("ss", find_tool("ss"), "lists and cuts connections", iproute),
         Finding::tool("nft", find_tool("nft"), "makes partitions", ["nftables"; 2]),
-        Finding::new(
-            "java",
-            find_java(JAVA).map(|(path, major)| format!("{} (Java {major})", path.display())),
-            || install(jdk),
-        ),
-        Finding::tool(
-            "javac",
-            find_jdk_tool("javac"),
-            "builds the probe for Java clients",
-            jdk,
-        ),
-        Finding::tool(
-            "mvn",
-            find_tool("mvn"),
-            "fetches servers that are not in the cache",
-            ["maven"; 2],
-        ),
-        Finding::new(
-            "cache",
-            cache.map_err(|failure| failure.to_string()),
-            || "set FAULTGAUGE_CACHE to a folder that you can write to".to_owned(),
-        ),
+        jdk_tool("java"),
+        jdk_tool("javac"),
+        Finding::new("mvn", maven, || with_java_home(install(["maven"; 2]))),
+        Finding::new("cache", cache_with_room(), || MAKE_ROOM.to_owned()),
     ];
     if find_tool("ip").is_some() {
         let lab = outer::try_lab().map(|()| "namespaces and a bridge work without root".to_owned());
@@ -127,6 +104,41 @@ pub fn execute(json: bool) -> Exit {
         Exit::Pass
     } else {
         Exit::Error
+    }
+}
+
+fn jdk_tool(name: &'static str) -> Finding {
+    let found = JdkTool::find(name, JdkTool::OLDEST)
+        .map(|JdkTool { path, major }| format!("{} (Java {major})", path.display()));
+    Finding::new(name, found, || {
+        with_java_home(install([
+            "default-jdk-headless",
+            "java-latest-openjdk-devel",
+        ]))
+    })
+}
+
+/// Installing does not help while `JAVA_HOME` names an old or a missing Java.
+fn with_java_home(fix: String) -> String {
+    match std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => format!(
+            "{fix}, and see that JAVA_HOME, now {}, is a current JDK or unset",
+            home.display()
+        ),
+        None => fix,
+    }
+}
+
+fn cache_with_room() -> Result<String, String> {
+    let cache = Cache::open().map_err(|failure| failure.to_string())?;
+    let (root, name) = (cache.root(), cache.root().display());
+    let disk = std::fs::create_dir_all(root)
+        .and_then(|()| tempfile::tempfile_in(root))
+        .and_then(|file| Ok(nix::sys::statvfs::fstatvfs(&file)?))
+        .map_err(|cause| format!("cannot write to {name}: {cause}"))?;
+    match disk.blocks_available().saturating_mul(disk.fragment_size()) >> 20 {
+        free if free < CACHE_ROOM_MIB => Err(format!("{name} has only {free} MiB free")),
+        _ => Ok(name.to_string()),
     }
 }
 

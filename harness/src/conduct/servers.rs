@@ -19,7 +19,7 @@ use crate::spec::system::{Role, Sign};
 
 const DEFAULT_READY_WITHIN: Duration = Duration::from_secs(120);
 const MAX_RECORDED_LINE_CHARS: usize = 600;
-pub const LOG_FILE: &str = "server.log";
+pub const LOG_FILE: &str = Role::LOG_FILE;
 
 pub struct Servers {
     job: Arc<Job>,

@@ -3,6 +3,7 @@
 mod builtin;
 mod overrides;
 mod problem;
+mod size;
 mod values;
 
 use std::fs::File;
@@ -22,6 +23,10 @@ pub use values::{Pattern, Settings, Words, check_name, is_plain, parse_number, p
 use crate::failure::Failure;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// A longer line is left out of a message.
+const MAX_QUOTED_CHARS: usize = 300;
+/// What a word processor or a web page puts in place of a quote or a space.
+const LOOK_ALIKES: [char; 7] = ['“', '”', '„', '‘', '’', '\u{a0}', '\u{202f}'];
 
 /// A TOML file, with the command line's changes to it.
 pub struct Document {
@@ -55,8 +60,9 @@ impl Document {
         Self::parse(path.display().to_string(), Some(path), &text)
     }
 
-    fn parse(name: String, path: Option<PathBuf>, text: &str) -> Result<Self, Failure> {
-        let text = text.trim_start_matches('\u{feff}').to_owned();
+    pub fn parse(name: String, path: Option<PathBuf>, text: &str) -> Result<Self, Failure> {
+        // A carriage return would otherwise reach the files that a system writes.
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let mut document = Self {
             name,
             path,
@@ -65,28 +71,40 @@ impl Document {
             overrides: Vec::new(),
         };
         document.table = document.text.parse().map_err(|error: toml::de::Error| {
-            let hint = if document.text.contains(['“', '”', '\u{a0}']) {
-                " (the file has curly quotes or no-break spaces: TOML needs plain ones)"
-            } else {
-                ""
+            let line = error.span().and_then(|span| document.line_at(span.start));
+            let hint = match line.is_some_and(|(_, line)| line.contains(LOOK_ALIKES)) {
+                true => " (this line has curly quotes or no-break spaces: TOML needs plain ones)",
+                false => "",
             };
             document.point_at(error.span(), &format!("{}{hint}", error.message()))
         })?;
+        size::check(&document.table).map_err(|problem| document.explain(problem))?;
         Ok(document)
     }
 
     pub fn set(&mut self, change: &Override) -> Result<(), Failure> {
-        self.overrides.push(change.clone());
-        // A version replaces whatever build was named before it.
-        if change.key == Key::new(["cluster", "version"]) {
-            self.table
-                .get_mut("cluster")
-                .and_then(toml::Value::as_table_mut)
-                .and_then(|cluster| cluster.remove("dist"));
+        let rival = self.overrides.iter().find(|other| change.rivals(other));
+        if let Some(rival) = rival {
+            return Err(Failure::BadInput(format!(
+                "{} and {} both name the servers' build: give one",
+                rival.words.join(" "),
+                change.words.join(" ")
+            )));
         }
-        change
-            .apply(&mut self.table)
+        self.overrides.push(change.clone());
+        (change.apply(&mut self.table))
+            .and_then(|()| size::check(&self.table))
             .map_err(|problem| self.explain(problem))
+    }
+
+    /// Whether the command line or a suite set this key, or one below it.
+    pub fn is_overridden(&self, key: &Key) -> bool {
+        (self.overrides.iter()).any(|change| change.key.0.starts_with(&key.0))
+    }
+
+    /// Whether the file itself has this key.
+    pub fn has(&self, key: &Key) -> bool {
+        self.spans_along(key).len() == key.0.len()
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Failure> {
@@ -125,19 +143,22 @@ impl Document {
     }
 
     pub fn explain(&self, Problem { key, message }: Problem) -> Failure {
+        let message = without_controls(&message);
         match self.override_of(&key) {
             Some(change) => Failure::BadInput(format!("{}: {message}", change.words.join(" "))),
             None if key.0.is_empty() => self.point_at(None, &message),
-            None => self.point_at(self.span_of(&key), &format!("{key}: {message}")),
+            None => {
+                let place = without_controls(&key.to_string());
+                self.point_at(self.span_of(&key), &format!("{place}: {message}"))
+            }
         }
     }
 
     /// The last override that set this key, or that brought it into being.
     fn override_of(&self, key: &Key) -> Option<&Override> {
-        let is_new = || self.spans_along(key).len() < key.0.len();
         let mut newest_first = self.overrides.iter().rev();
         newest_first.find(|change| {
-            key.0.starts_with(&change.key.0) || (change.key.0.starts_with(&key.0) && is_new())
+            key.0.starts_with(&change.key.0) || (change.key.0.starts_with(&key.0) && !self.has(key))
         })
     }
 
@@ -159,30 +180,36 @@ impl Document {
         spans.collect()
     }
 
+    /// Where the line that holds this byte starts, and its text.
+    fn line_at(&self, byte: usize) -> Option<(usize, &str)> {
+        let newline = self.text.get(..byte)?.rfind('\n');
+        let start = newline.map_or(0, |newline| newline + 1);
+        Some((start, self.text[start..].lines().next().unwrap_or_default()))
+    }
+
     fn point_at(&self, span: Option<Range<usize>>, message: &str) -> Failure {
-        let Some((before, span)) = span.and_then(|span| Some((self.text.get(..span.start)?, span)))
-        else {
+        let place = span.and_then(|span| Some((self.line_at(span.start)?, span)));
+        let Some(((start, line), span)) = place else {
             return Failure::BadInput(format!("{}: {message}", self.name));
         };
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let number = before.matches('\n').count() + 1;
-        let line = self.text[line_start..]
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .replace(char::is_control, " ");
-        let indent = " ".repeat(before[line_start..].chars().count());
-        let width = self
-            .text
-            .get(span)
-            .and_then(|text| text.lines().next())
-            .map_or(0, |text| text.chars().count());
+        let number = self.text[..start].matches('\n').count() + 1;
+        let head = format!("{}:{number}: {message}", self.name);
+        if line.chars().count() > MAX_QUOTED_CHARS {
+            return Failure::BadInput(head);
+        }
+        let indent = " ".repeat(self.text[start..span.start].chars().count());
+        let marked = self.text.get(span).and_then(|text| text.lines().next());
+        let marks = "^".repeat(marked.map_or(0, |text| text.chars().count()).max(1));
+        let line = without_controls(line);
         Failure::BadInput(format!(
-            "{}:{number}: {message}\n{number:>5} | {line}\n      | {indent}{}",
-            self.name,
-            "^".repeat(width.max(1))
+            "{head}\n{number:>5} | {line}\n      | {indent}{marks}"
         ))
     }
+}
+
+/// A file must not steer the terminal.
+fn without_controls(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
 fn read_text(path: &Path) -> Result<String, String> {

@@ -9,6 +9,7 @@ use super::{Key, Problem};
 /// The tables whose entries a scenario names itself. `--set` can change one, but a misspelt name
 /// must not make a new one.
 const NAMED: [&str; 4] = ["data", "load", "step", "check"];
+const MAX_KEY_PARTS: usize = 16;
 
 #[derive(Debug, Clone)]
 pub struct Override {
@@ -37,7 +38,7 @@ impl FromStr for Override {
         let key = Key(parts
             .map(|part| part.trim_matches(['"', '\'']).to_owned())
             .collect());
-        if key.0.iter().any(String::is_empty) {
+        if key.0.len() > MAX_KEY_PARTS || key.0.iter().any(String::is_empty) {
             return Err(usage());
         }
         let words = ["--set".to_owned(), setting.to_owned()];
@@ -60,7 +61,29 @@ impl Override {
         }
     }
 
+    /// Whether one gives a version and the other a build, of which only one could count.
+    pub(super) fn rivals(&self, other: &Self) -> bool {
+        let builds = ["version", "dist"].map(|field| Key::new(["cluster", field]));
+        self.key != other.key && builds.contains(&self.key) && builds.contains(&other.key)
+    }
+
+    /// Removes what this change takes the place of.
+    fn make_room(&self, root: &mut Table) {
+        let mut retain = |name: &str, keeps: fn(&str, &mut Value) -> bool| {
+            if let Some(Value::Table(table)) = root.get_mut(name) {
+                table.retain(keeps);
+            }
+        };
+        if self.key == Key::new(["cluster", "version"]) {
+            retain("cluster", |field, _| field != "dist");
+        } else if self.key == Key::new(["bench"]) {
+            retain("check", |_, check| check.is_bool());
+            root.remove("duration");
+        }
+    }
+
     pub(super) fn apply(&self, root: &mut Table) -> Result<(), Problem> {
+        self.make_room(root);
         let (last, parents) = self.key.0.split_last().expect("a key has a part");
         let mut table = root;
         for (depth, part) in parents.iter().enumerate() {

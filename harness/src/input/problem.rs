@@ -5,6 +5,11 @@ use std::fmt::{self, Display};
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 
+/// How many of the known names a message lists.
+const MAX_LISTED: usize = 30;
+/// The Jaro-Winkler similarity from which a name is offered in place of a misspelt one.
+const ALIKE: f64 = 0.9;
+
 /// A path of keys from the top of a file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Key(pub(super) Vec<String>);
@@ -38,13 +43,19 @@ impl Key {
         name: &str,
         known: impl IntoIterator<Item = impl Display>,
     ) -> Problem {
-        let known: Vec<String> = known.into_iter().map(|name| format!("`{name}`")).collect();
+        let known: Vec<String> = known.into_iter().map(|name| name.to_string()).collect();
         if known.is_empty() {
             return self.problem(format_args!("unknown {noun} `{name}`: none is defined"));
         }
+        let guess = closest(name, &known).map(|guess| format!(" (did you mean `{guess}`?)"));
+        let listed = known[..known.len().min(MAX_LISTED)].join("`, `");
+        let more = match known.len().saturating_sub(MAX_LISTED) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
         self.problem(format_args!(
-            "unknown {noun} `{name}`, expected one of {}",
-            known.join(", ")
+            "unknown {noun} `{name}`{}, expected one of `{listed}`{more}",
+            guess.unwrap_or_default()
         ))
     }
 
@@ -64,6 +75,11 @@ impl Key {
 }
 
 impl Problem {
+    pub fn with_advice(mut self, advice: &str) -> Self {
+        self.message = format!("{}. {advice}", self.message);
+        self
+    }
+
     /// Drops a part of the path that the file does not have.
     pub fn without(mut self, part: &str, depth: usize) -> Self {
         if self.key.0.get(depth).is_some_and(|own| own == part) {
@@ -71,6 +87,18 @@ impl Problem {
         }
         self
     }
+}
+
+/// Capitals, dashes and underscores make no difference.
+fn closest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
+    let letters = |name: &str| -> String {
+        let letters = name.chars().filter(|c| c.is_alphanumeric());
+        letters.take(64).flat_map(char::to_lowercase).collect()
+    };
+    let name = letters(name);
+    let scores = (known.iter().rev()).map(|own| (strsim::jaro_winkler(&name, &letters(own)), own));
+    let (score, best) = scores.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score >= ALIKE).then_some(best)
 }
 
 /// Replaces the words of Rust and serde with those of TOML.

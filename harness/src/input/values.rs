@@ -7,6 +7,8 @@ use toml::{Table, Value};
 
 use super::{Key, Problem};
 
+const MAX_NAME_CHARS: usize = 48;
+
 /// Settings that pass through to a server or a client. Dotted names need no quotes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Table")]
@@ -20,12 +22,8 @@ impl TryFrom<Table> for Settings {
         for (name, value) in table {
             match value {
                 Value::Table(inner) => {
-                    flat.extend(
-                        Self::try_from(inner)?
-                            .0
-                            .into_iter()
-                            .map(|(rest, v)| (format!("{name}.{rest}"), v)),
-                    );
+                    let inner = Self::try_from(inner)?.0.into_iter();
+                    flat.extend(inner.map(|(rest, value)| (format!("{name}.{rest}"), value)));
                 }
                 Value::String(text) => drop(flat.insert(name, text)),
                 other => drop(flat.insert(name, other.to_string())),
@@ -70,10 +68,14 @@ impl TryFrom<Value> for Words {
 pub struct Pattern(pub regex::Regex);
 
 impl TryFrom<String> for Pattern {
-    type Error = regex::Error;
+    type Error = String;
 
-    fn try_from(text: String) -> Result<Self, regex::Error> {
-        regex::Regex::new(&text).map(Self)
+    fn try_from(text: String) -> Result<Self, String> {
+        let regex = regex::Regex::new(&text).map_err(|error| error.to_string())?;
+        if regex.is_match("") {
+            return Err("this pattern matches even empty text: make it ask for something".into());
+        }
+        Ok(Self(regex))
     }
 }
 
@@ -88,7 +90,7 @@ pub fn parse_rate(text: &str) -> Option<f64> {
     let (count, unit) = text.split_once('/')?;
     let period = faultgauge_record::parse_duration(&format!("1{}", unit.trim())).ok()?;
     let rate = parse_number(count)? / period.as_secs_f64();
-    unit.trim().starts_with(char::is_alphabetic).then_some(rate)
+    (unit.trim().chars().all(char::is_alphabetic) && rate.is_finite()).then_some(rate)
 }
 
 /// Reads a finite number that is not negative, with `_` allowed between digits.
@@ -101,7 +103,7 @@ pub fn parse_number(text: &str) -> Option<f64> {
 }
 
 pub fn is_plain(name: &str) -> bool {
-    name.len() <= 48
+    name.len() <= MAX_NAME_CHARS
         && name
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
@@ -113,6 +115,6 @@ pub fn check_name(key: &Key, name: &str) -> Result<(), Problem> {
         return Ok(());
     }
     Err(key.problem(format_args!(
-        "{name:?} is not a usable name: start with a letter, and use at most 48 letters, digits, `-` and `_`"
+        "{name:?} is not a usable name: start with a letter, and use at most {MAX_NAME_CHARS} letters, digits, `-` and `_`"
     )))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::checks::{Scale, bound};
 use super::shape::{MAX_RATE, read_rate};
 use super::{Action, Context, Hold, LoadPlan, StepPlan};
-use crate::input::{Key, Problem};
+use crate::input::{Document, Key, Problem};
 use crate::spec::bench::Bench;
 use crate::spec::scenario::Scenario;
 
@@ -19,6 +19,8 @@ const WARM_UP: Span = Span(Duration::from_secs(10));
 const HOLD: Span = Span(Duration::from_secs(5));
 const ERROR_SHARE: f64 = 0.001;
 const PRECISION: f64 = 0.05;
+/// The search would not end with none.
+const FINEST_PRECISION: f64 = 0.001;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LadderPlan {
@@ -32,9 +34,24 @@ pub struct LadderPlan {
     pub is_healthy: bool,
 }
 
-/// Times the scenario's faults around the ladders, and leaves out its own checks, which a ladder
-/// would break on purpose. It gives the moment at which the ladder under the faults begins.
-pub(super) fn arrange(scenario: &mut Scenario) -> Result<Option<Moment>, Problem> {
+/// Times the scenario's faults around the ladders. It gives the moment at which the ladder under
+/// the faults begins.
+pub(super) fn arrange(
+    document: &Document,
+    scenario: &mut Scenario,
+) -> Result<Option<Moment>, Problem> {
+    let own_check = scenario.check.iter().find(|(_, check)| !check.is_bool());
+    let left_out = (scenario.duration.as_ref().map(|_| Key::new(["duration"])))
+        .or(own_check.map(|(name, _)| Key::new(["check", name])));
+    if let Some(key) = left_out {
+        let bench = Key::new(["bench"]);
+        return Err(match !document.has(&bench) && !document.is_overridden(&key) {
+            true => bench.problem("this scenario is no benchmark: `faultgauge bench` makes it one"),
+            false => key.problem(
+                "a benchmark's ladder takes the place of a duration and of checks of its own: remove this",
+            ),
+        });
+    }
     let mut at = moment(LADDER, Mark::End);
     let is_on = |step: &toml::Table| step.get("skip") != Some(&true.into());
     let under_faults = scenario.step.values().any(is_on);
@@ -54,7 +71,6 @@ pub(super) fn arrange(scenario: &mut Scenario) -> Result<Option<Moment>, Problem
         at = moment(name, Mark::On);
     }
     scenario.duration = Some(end);
-    scenario.check.retain(|_, check| check.is_bool());
     Ok(under_faults.then_some(at))
 }
 
@@ -160,6 +176,10 @@ fn ladder(context: &Context<'_>, bench: &Bench, loads: &[LoadPlan]) -> Result<La
     if !(1.05..=100.0).contains(&factor) {
         return Err(key("factor").problem("give a number from 1.05 to 100"));
     }
+    let precision = share("precision", &bench.precision, PRECISION)?;
+    if precision < FINEST_PRECISION {
+        return Err(key("precision").problem("give at least \"0.1%\""));
+    }
     Ok(LadderPlan {
         spec: LadderSpec {
             load,
@@ -173,7 +193,7 @@ fn ladder(context: &Context<'_>, bench: &Bench, loads: &[LoadPlan]) -> Result<La
         from: workload.rate,
         lowest,
         factor,
-        precision: share("precision", &bench.precision, PRECISION)?,
+        precision,
         hold,
         is_healthy: true,
     })

@@ -1,17 +1,18 @@
-//! A scenario's checks, with their bounds in base units, and the standing checks that apply.
+//! A scenario's own checks, with their bounds in base units. One that could not fail is refused.
 
 use faultgauge_record::{
-    CheckSpec, Measure, SignalKind, SignalSpec, Standing, Stat, Unit, parse_duration,
+    CheckSpec, Measure, SignalKind, SignalSource, SignalSpec, Span, Stat, Unit, parse_duration,
 };
 use toml::Value;
 
-use super::{Context, StepPlan};
+use super::{Context, LoadPlan, error_names, standing};
 use crate::input::{Key, Problem, check_name, parse_number, parse_rate};
 use crate::spec::scenario::Check;
 
 pub(super) const LOAD_MEASURES: [&str; 4] = ["latency", "errors", "throughput", "recovery"];
 /// Followed by a name, it is the measure of one error.
 const ONE_ERROR: &str = "errors:";
+const MAX_BOUND: f64 = 1e18;
 
 /// What a bound is measured in.
 #[derive(Clone, Copy)]
@@ -20,43 +21,40 @@ pub(super) enum Scale {
     Share,
 }
 
-pub(super) fn plan(
-    context: &Context<'_>,
-    steps: &[StepPlan],
-) -> Result<(Vec<CheckSpec>, Vec<Standing>), Problem> {
-    let mut standing = Standing::ALL.to_vec();
-    if steps.iter().any(StepPlan::never_heals) {
-        standing.retain(|check| *check != Standing::FullyReplicated);
-    }
-    let known = || Standing::ALL.into_iter().chain([Standing::Linearizable]);
-    let mut checks = Vec::new();
-    for (name, value) in &context.scenario.check {
+pub(super) fn plan(context: &Context<'_>, loads: &[LoadPlan]) -> Result<Vec<CheckSpec>, Problem> {
+    let own = (context.scenario.check.iter())
+        .filter(|(name, value)| !value.is_bool() && standing::named(name).is_none());
+    own.map(|(name, table)| {
         let key = Key::new(["check", name]);
-        match (known().find(|check| check.name() == name), value) {
-            (Some(check), Value::Boolean(applies)) => {
-                standing.retain(|other| *other != check);
-                standing.extend(applies.then_some(check));
-            }
-            (Some(_), _) => {
-                return Err(key
-                    .problem("this is a standing check: set it to false, or choose another name"));
-            }
-            (None, Value::Boolean(_)) => {
-                return Err(key.unknown("standing check", name, known().map(Standing::name)));
-            }
-            (None, table) => {
-                checks.push(plan_check(context, &key, name, key.read(table.clone())?)?)
-            }
-        }
+        let check = plan_check(context, &key, name, key.read(table.clone())?)?;
+        check_can_fail(&key, &check, loads)?;
+        Ok(check)
+    })
+    .collect()
+}
+
+fn check_can_fail(key: &Key, check: &CheckSpec, loads: &[LoadPlan]) -> Result<(), Problem> {
+    let is_of_a_gauge = matches!(check.measure, Measure::Signal(_))
+        && matches!(check.stat, Stat::Max | Stat::Min | Stat::Mean | Stat::Last);
+    // Only a gauge can lie below 0.
+    let has_floor = check.min.is_some_and(|min| min > 0.0 || is_of_a_gauge);
+    let has_ceiling = (check.max).is_some_and(|max| check.stat != Stat::Share || max < 1.0);
+    if !has_floor && !has_ceiling {
+        return Err(key.problem("every value lies within these bounds, so it could not fail"));
     }
-    // With nothing that says what "replicated" means, the check could not fail.
-    if context.system.settled.is_empty() {
-        standing.retain(|check| *check != Standing::FullyReplicated);
+    let mut covered = (loads.iter().map(|load| &load.workload))
+        .filter(|load| check.of.as_ref().is_none_or(|of| *of == load.name));
+    if let (Measure::Latency, Some(max)) = (&check.measure, check.max)
+        && let Some(load) = covered.find(|load| load.timeout.as_secs_f64() <= max)
+    {
+        return Err(key.join("max").problem(format_args!(
+            "`{}` gives up after {}, so even an operation with no answer would pass: \
+             lower this, or raise the load's `timeout`",
+            load.name,
+            Span(load.timeout)
+        )));
     }
-    if !context.has_scanner() {
-        standing.retain(|check| *check != Standing::ScansAreExact);
-    }
-    Ok((checks, standing))
+    Ok(())
 }
 
 fn plan_check(
@@ -78,11 +76,15 @@ fn plan_check(
         "errors" => (Measure::Errors, Unit::Count, &[Share, Total]),
         "throughput" => (Measure::Throughput, Unit::Count, &[Rate, Total]),
         "recovery" => (Measure::Recovery, Unit::Seconds, &[Max]),
-        name if name.len() > ONE_ERROR.len() && name.starts_with(ONE_ERROR) => (
-            Measure::Error(name[ONE_ERROR.len()..].trim().to_owned()),
-            Unit::Count,
-            &[Total, Share],
-        ),
+        name if name.starts_with(ONE_ERROR) => {
+            let name = name[ONE_ERROR.len()..].trim();
+            error_names::check(context, &key.join("measure"), name)?;
+            (
+                Measure::Error(name.to_owned()),
+                Unit::Count,
+                &[Total, Share],
+            )
+        }
         name => {
             let signal = context.signal(&key.join("measure"), name, &LOAD_MEASURES)?;
             let stats: &[Stat] = match signal.kind {
@@ -102,7 +104,7 @@ fn plan_check(
         ));
     }
     match (&measure, &check.of) {
-        (Measure::Signal(_), Some(of)) => context.check_servers(&key.join("of"), of)?,
+        (Measure::Signal(name), Some(of)) => context.check_witnesses(&key.join("of"), name, of)?,
         (Measure::Signal(_), None) => {}
         (_, Some(of)) => drop(context.load_index(&key.join("of"), of)?),
         (_, None) if context.scenario.load.is_empty() => {
@@ -155,8 +157,8 @@ pub(super) fn bound(scale: Scale, value: &Value) -> Result<f64, &'static str> {
     let number = parse_number(&text);
     let with_unit =
         |unit: &str, factor: f64| Some(parse_number(text.strip_suffix(unit)?)? * factor);
-    match scale {
-        Scale::Of(Unit::Count) => number.ok_or("write a number"),
+    let bound = match scale {
+        Scale::Of(Unit::Count) => number.ok_or("write a number, 0 or more"),
         // A bare number could mean seconds or milliseconds.
         Scale::Of(Unit::Seconds) => number
             .filter(|number| *number == 0.0)
@@ -175,10 +177,38 @@ pub(super) fn bound(scale: Scale, value: &Value) -> Result<f64, &'static str> {
             .filter(|share| *share < 1.0)
             .or_else(|| Some(with_unit("%", 1.0)? / 100.0).filter(|share| *share <= 1.0))
             .ok_or("write a share, such as \"1%\", or set stat = \"total\" to count operations"),
-    }
+    }?;
+    (bound <= MAX_BOUND)
+        .then_some(bound)
+        .ok_or("the limit is 1e18")
 }
 
 impl Context<'_> {
+    /// Servers that have no part in a signal would count 0 of it.
+    fn check_witnesses(&self, key: &Key, signal: &str, of: &str) -> Result<(), Problem> {
+        self.check_servers(key, of)?;
+        let roles = match &self.signal(key, signal, &[])?.source {
+            SignalSource::Log { pattern, .. } => self.system.log[pattern].role.as_slice(),
+            SignalSource::Series { source, .. } => match self.system.source.get(source) {
+                Some(source) if source.cluster_wide => {
+                    let why = format_args!("`{signal}` is of the whole cluster: leave this out");
+                    return Err(key.problem(why));
+                }
+                Some(source) => &source.roles[..],
+                None => &[],
+            },
+        };
+        let node = self.cluster.nodes.iter().find(|node| node.name == of);
+        let role = node.map_or(of, |node| &node.role);
+        if roles.is_empty() || roles.iter().any(|own| own == role) {
+            return Ok(());
+        }
+        Err(key.problem(format_args!(
+            "`{signal}` comes only from `{}`",
+            roles.join("` and `")
+        )))
+    }
+
     /// `others` are the further names that would have been right here.
     pub(super) fn signal(
         &self,

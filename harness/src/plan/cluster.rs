@@ -12,7 +12,9 @@ use super::attach::{self, Attached};
 use super::system::known;
 use crate::input::{Document, Key, Problem, Settings};
 use crate::spec::scenario;
-use crate::spec::system::System;
+use crate::spec::system::{Artifact, Role, System};
+
+const MAX_MAVEN_WORD_CHARS: usize = 100;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cluster {
@@ -47,6 +49,20 @@ impl BuildChoice {
         }
     }
 
+    /// A build that replaces no artifact would run the same servers under another name.
+    pub(super) fn check_applies(&self, key: &Key, system: &System) -> Result<(), Problem> {
+        let mut artifacts = system.artifact.values();
+        match self {
+            Self::Version(_) if !artifacts.clone().any(Artifact::is_versioned) => {
+                Err(key.problem("this system has no artifact that depends on a version"))
+            }
+            Self::Path(_) if artifacts.all(|artifact| artifact.dist.is_none()) => {
+                Err(key.problem("this system has no artifact to replace"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn version(key: &Key, text: &str) -> Result<Self, Problem> {
         if !is_maven_word(text) {
             return Err(key.problem(format_args!("{text:?} is not a Maven version")));
@@ -75,7 +91,8 @@ impl fmt::Display for BuildChoice {
 }
 
 pub(super) fn is_maven_word(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+    text.len() <= MAX_MAVEN_WORD_CHARS
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
@@ -90,36 +107,15 @@ pub(super) fn plan(
         return attach::servers(cluster, system);
     }
     let key = Key::new(["cluster"]);
-    let is_versioned = system
-        .artifact
-        .values()
-        .any(|artifact| artifact.is_versioned());
-    let build = match (
-        cluster.dist.as_deref(),
-        cluster.version.as_ref().or(system.version.as_ref()),
-    ) {
-        (Some(_), _)
-            if system
-                .artifact
-                .values()
-                .all(|artifact| artifact.dist.is_none()) =>
-        {
-            return Err(key
-                .join("dist")
-                .problem("this system has no artifact to replace"));
-        }
-        (Some(dist), _) => BuildChoice::path(document, &key.join("dist"), dist)?,
-        (None, Some(_)) if !is_versioned && cluster.version.is_some() => {
-            return Err(key
-                .join("version")
-                .problem("this system has no artifact that depends on a version"));
-        }
-        (None, Some(version)) => BuildChoice::version(&key.join("version"), version)?,
-        (None, None) if is_versioned => {
-            return Err(key.problem("this system has no default: give a `version` or a `dist`"));
-        }
-        (None, None) => BuildChoice::Version(None),
-    };
+    let build = build(document, cluster, system)?;
+    if !cluster.config.0.is_empty() && !system.takes_config() {
+        let why = "no file or command of this system has `{config}`, so it would have no effect";
+        return Err(key.join("config").problem(why));
+    }
+    if !cluster.jvm.0.is_empty() && !system.role.values().any(Role::is_jvm) {
+        let why = "no role of this system runs `{java}`, so it would have no effect";
+        return Err(key.join("jvm").problem(why));
+    }
 
     for (role, count) in &cluster.nodes {
         let key = key.join("nodes").join(role);
@@ -154,6 +150,25 @@ pub(super) fn plan(
         config: cluster.config.clone(),
         jvm: caching.into_iter().chain(cluster.jvm.0.clone()).collect(),
     })
+}
+
+fn build(
+    document: &Document,
+    cluster: &scenario::Cluster,
+    system: &System,
+) -> Result<BuildChoice, Problem> {
+    let [dist, version] = ["dist", "version"].map(|field| Key::new(["cluster", field]));
+    let (key, build) = match (&cluster.dist, &cluster.version, &system.version) {
+        (Some(path), ..) => (&dist, BuildChoice::path(document, &dist, path)?),
+        (None, Some(own), _) => (&version, BuildChoice::version(&version, own)?),
+        (None, None, Some(usual)) => return BuildChoice::version(&version, usual),
+        (None, None, None) if system.artifact.values().any(Artifact::is_versioned) => {
+            let why = "this system has no default: give a `version` or a `dist`";
+            return Err(Key::new(["cluster"]).problem(why));
+        }
+        (None, None, None) => return Ok(BuildChoice::Version(None)),
+    };
+    build.check_applies(key, system).map(|()| build)
 }
 
 impl Cluster {

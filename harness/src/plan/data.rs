@@ -1,5 +1,7 @@
 //! The data that a scenario creates during set-up.
 
+use std::collections::HashSet;
+
 use faultgauge_workloads::DataSet;
 
 use super::Cluster;
@@ -8,6 +10,8 @@ use crate::spec::scenario::Scenario;
 use crate::spec::system::System;
 
 pub(super) const MAX_BUCKETS: usize = 10_000;
+const MAX_DATA: usize = 256;
+const USUAL_REPLICAS: u16 = 3;
 
 pub(super) fn plan(
     scenario: &Scenario,
@@ -19,17 +23,27 @@ pub(super) fn plan(
         .iter()
         .filter(|node| system.role[&node.role].holds_data)
         .count();
+    if scenario.data.len() > MAX_DATA {
+        let why = format_args!("a scenario has at most {MAX_DATA} entries of data");
+        return Err(Key::new(["data"]).problem(why));
+    }
+    let one_each = holders.max(1) as u16;
     let mut all = Vec::new();
     for (name, data) in &scenario.data {
         let key = Key::new(["data", name]);
         check_name(&key, name)?;
         let partitions = data.partitions.as_deref().unwrap_or_default();
-        if data.buckets == 0 || usize::from(data.buckets) * partitions.len().max(1) > MAX_BUCKETS {
+        let buckets = data.buckets.unwrap_or(one_each);
+        let replicas = data.replicas.unwrap_or(one_each.min(USUAL_REPLICAS));
+        if buckets == 0 || usize::from(buckets) * partitions.len().max(1) > MAX_BUCKETS {
             return Err(key.join("buckets").problem(format_args!(
                 "data has from 1 to {MAX_BUCKETS} buckets in all"
             )));
         }
-        if data.replicas == 0 || (holders > 0 && usize::from(data.replicas) > holders) {
+        if replicas == 0 && holders == 0 {
+            return Err(key.join("replicas").problem("give at least 1"));
+        }
+        if holders > 0 && !(1..=one_each).contains(&replicas) {
             return Err(key.join("replicas").problem(format_args!(
                 "give from 1 to {holders}, the number of servers that hold data"
             )));
@@ -40,7 +54,6 @@ pub(super) fn plan(
                 .join("log")
                 .problem(format_args!("the system `{}` has no log data", system.name)));
         }
-        let (buckets, replicas) = (data.buckets, data.replicas);
         all.push(DataSet {
             name: name.clone(),
             buckets,
@@ -55,9 +68,10 @@ pub(super) fn plan(
 }
 
 pub(super) fn check_partitions(key: &Key, partitions: &[String]) -> Result<(), Problem> {
-    for (index, partition) in partitions.iter().enumerate() {
+    let mut seen = HashSet::new();
+    for partition in partitions {
         check_object_name(key, partition)?;
-        if partitions[..index].contains(partition) {
+        if !seen.insert(partition) {
             return Err(key.problem(format_args!("`{partition}` is listed twice")));
         }
     }

@@ -1,11 +1,13 @@
 //! A step that injects a fault: its targets, and the settings that are the fault's own.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use faultgauge_faults::{Fault, Method};
 use faultgauge_record::{Moment, StepAction};
 use toml::{Table, Value};
 
+use super::selectors::check_count;
 use super::steps::take;
 use super::system::known;
 use super::{Action, BuildChoice, Context, Plan};
@@ -45,10 +47,11 @@ pub(super) fn plan(
             Value::try_from(methods).expect("methods are plain text"),
         );
     }
-    let onto = own
-        .get("onto")
-        .and_then(Value::as_str)
-        .map(|onto| BuildChoice::parse(context.document, &key.join("onto"), onto));
+    let onto = own.get("onto").and_then(Value::as_str).map(|onto| {
+        let key = key.join("onto");
+        let build = BuildChoice::parse(context.document, &key, onto)?;
+        build.check_applies(&key, context.system).map(|()| build)
+    });
     let fault: Fault = key
         .read(Table::from_iter([(kind.clone(), own.into())]))
         .map_err(|problem| problem.without(&kind, 2))?;
@@ -56,9 +59,15 @@ pub(super) fn plan(
         .check()
         .map_err(|mistake| key.join(mistake.key).problem(mistake.message))?;
     if peers.is_some() && !fault.has_peers() {
-        return Err(key
-            .join("peers")
-            .problem(format_args!("`{kind}` has no peers")));
+        return Err(key.join("peers").problem(match fault {
+            Fault::Partition(_) => {
+                "this `shape` divides `nodes` among themselves: leave out one of the two".to_owned()
+            }
+            _ => format!("`{kind}` acts on `nodes` alone: leave this out"),
+        }));
+    }
+    if let Some(peers) = &peers {
+        check_count(&key.join("peers"), peers)?;
     }
 
     let mut about = fault.about();
@@ -118,21 +127,16 @@ fn check_launch_step(key: &Key, at: &Moment, nodes: &[Selector]) -> Result<(), P
 /// The servers that these selectors could come to mean during the run.
 fn candidates(context: &Context<'_>, selectors: &[Selector]) -> Vec<String> {
     let (mut selectors, mut next) = (selectors.to_vec(), 0);
+    let mut followed = HashSet::new();
     while let Some(selector) = selectors.get(next).cloned() {
         next += 1;
         if let Selector::Step(name) = selector
-            && let Some(nodes) = context
-                .scenario
-                .step
-                .get(&name)
-                .and_then(|step| step.get("nodes"))
+            && let Some(step) = context.scenario.step.get(&name)
+            && let Some(nodes) = step.get("nodes")
+            && followed.insert(name)
             && let Ok(Words(words)) = nodes.clone().try_into()
         {
-            for theirs in words.iter().filter_map(|word| Selector::parse(word)) {
-                if !selectors.contains(&theirs) {
-                    selectors.push(theirs);
-                }
-            }
+            selectors.extend(words.iter().filter_map(|word| Selector::parse(word)));
         }
     }
     let nodes = context.cluster.nodes.iter().filter(|node| {

@@ -19,6 +19,9 @@ use crate::spec::load::Load;
 const NATIVE: &str = "native";
 
 const MAX_LOADS: usize = 64;
+/// The record has one byte for an operation's kind, and a step may add more.
+const MAX_OPS: usize = 64;
+const MAX_WEIGHT: u32 = 1_000_000;
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -59,6 +62,16 @@ pub(super) fn plan(context: &Context<'_>) -> Result<Vec<LoadPlan>, Problem> {
     if let Some(client) = &context.scenario.client {
         parse_client(context, &Key::new(["client"]), client)?;
     }
+    let loads = &context.scenario.load;
+    if context.document.is_overridden(&Key::new(["client"]))
+        && !loads.is_empty()
+        && loads.values().all(|load| load.client.is_some())
+    {
+        return Err(Key::new(["client"]).problem(
+            "each load names its own client, so it would have no effect: set load.NAME.client",
+        ));
+    }
+    shape::check_keys_in_all(context)?;
     context
         .scenario
         .load
@@ -92,6 +105,11 @@ fn plan_load(
             .join("op")
             .problem("give at least one operation a weight above 0"));
     }
+    if weights.len() > MAX_OPS || weights.values().any(|weight| *weight > MAX_WEIGHT) {
+        return Err(key.join("op").problem(format_args!(
+            "give at most {MAX_OPS} operations, with weights of up to {MAX_WEIGHT}"
+        )));
+    }
     let ops = weights
         .iter()
         .map(|(op, weight)| Ok((context.load_op(&key, op, data)?, *weight)));
@@ -119,10 +137,7 @@ fn plan_load(
     {
         return Err(key
             .join("value_bytes")
-            .problem(format_args!("the limit is {MAX_VALUE_BYTES}")));
-    }
-    if load.batch_rows == Some(0) {
-        return Err(key.join("batch_rows").problem("give at least 1"));
+            .problem(format_args!("the limit is {MAX_VALUE_BYTES} bytes")));
     }
     let timeout = check_timeout(&key, load.timeout)?;
     if load.batch_delay.is_some_and(|delay| delay.0 >= timeout) {

@@ -5,7 +5,10 @@ mod bench;
 mod checks;
 mod cluster;
 mod data;
+mod error_names;
 mod fault_step;
+#[cfg(test)]
+mod fuzz;
 mod linearizable;
 mod loads;
 mod names;
@@ -14,6 +17,7 @@ mod placeholders;
 mod selectors;
 mod shape;
 mod signals;
+mod standing;
 mod steps;
 mod system;
 mod trigger;
@@ -97,14 +101,14 @@ impl Plan {
     ) -> Result<Self, Problem> {
         let (mut sizing, mut under_faults) = (Sizing::Small, None);
         if scenario.bench.is_some() {
-            (sizing, under_faults) = (Sizing::Production, bench::arrange(&mut scenario)?);
+            (sizing, under_faults) = (Sizing::Production, bench::arrange(document, &mut scenario)?);
         }
         if scenario.cluster.sizing.unwrap_or(sizing) == Sizing::Small {
             system.shrink();
         }
         let scenario = &scenario;
         let duration = (scenario.duration.clone())
-            .ok_or_else(|| Key::default().problem("missing field `duration`"))?;
+            .ok_or_else(|| Key::default().problem("missing key `duration`"))?;
         if let Some(name) = scenario
             .requires
             .0
@@ -136,10 +140,10 @@ impl Plan {
             steps.extend(bench::ladders(&context, bench, &loads, under_faults)?);
         }
         attach::locate_commands(document, &mut steps)?;
-        let (checks, mut standing) = checks::plan(&context, &steps)?;
+        let checks = checks::plan(&context, &loads)?;
+        let standing = standing::plan(&context, &loads, &steps)?;
         if cluster.is_attached() {
             attach::check(&context, &loads, &steps)?;
-            attach::drop_blind_checks(&context, &mut standing)?;
         }
         names::check_steps(&cluster, &steps)?;
         if standing.contains(&Standing::Linearizable) {

@@ -27,16 +27,12 @@ impl Placeholders<'_> {
     /// How the name of a file starts that is written among the server's data.
     pub const IN_DATA: &'static str = "{data}/";
 
-    pub fn fill(&self, text: &str) -> Result<String, template::UnknownPlaceholder> {
+    pub fn fill(&self, text: &str) -> Result<String, template::FillError> {
         template::fill(text, |name| self.value_of(name))
     }
 
     /// The item of a list can say only who its server is.
-    pub fn fill_item(
-        &self,
-        item: &str,
-        of: &Place,
-    ) -> Result<String, template::UnknownPlaceholder> {
+    pub fn fill_item(&self, item: &str, of: &Place) -> Result<String, template::FillError> {
         template::fill(item, |name| self.identity(of, name))
     }
 

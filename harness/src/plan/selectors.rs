@@ -1,15 +1,23 @@
 //! Checks that a selector names something that this cluster has.
 
+use faultgauge_faults::MAX_NODES;
+
 use super::Context;
 use super::system::known;
 use crate::input::{Key, Problem, Words};
 use crate::spec::selector::{Part, Selector};
 
+pub(super) fn check_count(key: &Key, words: &Words) -> Result<(), Problem> {
+    match words.0.len() {
+        0 => Err(key.problem("name at least one server")),
+        1..=MAX_NODES => Ok(()),
+        _ => Err(key.problem(format_args!("give at most {MAX_NODES} selectors"))),
+    }
+}
+
 impl Context<'_> {
     pub(super) fn selectors(&self, key: &Key, words: &Words) -> Result<Vec<Selector>, Problem> {
-        if words.0.is_empty() {
-            return Err(key.problem("name at least one server"));
-        }
+        check_count(key, words)?;
         words
             .0
             .iter()
@@ -50,7 +58,10 @@ impl Context<'_> {
                 let data = self.data_set(key, data)?;
                 let buckets = data.bucket_names();
                 if !buckets.contains(bucket) {
-                    return Err(key.unknown("bucket", bucket, buckets.iter().take(20)));
+                    return Err(key.unknown("bucket", bucket, buckets));
+                }
+                if !self.system.role.values().any(|role| role.holds_data) {
+                    return refuse("no server here has a role with `holds_data`".to_owned());
                 }
                 if *part != Part::Leader && data.replicas < 2 {
                     return refuse(format!(

@@ -9,9 +9,12 @@ use crate::spec::load::{Load, Spacing};
 pub(super) const BATCH_ROWS: usize = 1000;
 pub(super) const VALUE_BYTES: usize = 100;
 pub(super) const MAX_RATE: f64 = 10_000_000.0;
+/// Once a day.
+const MIN_RATE: f64 = 1.0 / 86_400.0;
+const MAX_BATCH_ROWS: usize = 1_000_000;
 const MAX_IN_FLIGHT: usize = 100_000;
 const MAX_THREADS: usize = 64;
-/// The ledger takes 8 bytes for each.
+/// Of all loads together. The ledger takes 8 bytes for each.
 const MAX_KEYS: u64 = 100_000_000;
 /// For a driver that sends one operation in each request.
 const UNBATCHED_IN_FLIGHT: usize = 64;
@@ -28,6 +31,7 @@ pub(super) fn plan(
 ) -> Result<(f64, Shape), Problem> {
     let counts = [
         ("in_flight", load.in_flight, MAX_IN_FLIGHT),
+        ("batch_rows", load.batch_rows, MAX_BATCH_ROWS),
         ("threads", load.threads, MAX_THREADS),
         (
             "keys",
@@ -81,11 +85,23 @@ pub(super) fn plan(
     Ok((rate, shape))
 }
 
+pub(super) fn check_keys_in_all(context: &Context<'_>) -> Result<(), Problem> {
+    let mut all = 0_u64;
+    for (name, load) in &context.scenario.load {
+        all = all.saturating_add(load.keys.unwrap_or(0));
+        if all > MAX_KEYS {
+            let why = format_args!("all loads together have up to {MAX_KEYS} keys");
+            return Err(Key::new(["load", name, "keys"]).problem(why));
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn read_rate(key: &Key, text: &str) -> Result<f64, Problem> {
-    let rate = parse_rate(text).filter(|rate| *rate > 0.0 && *rate <= MAX_RATE);
+    let rate = parse_rate(text).filter(|rate| (MIN_RATE..=MAX_RATE).contains(rate));
     rate.ok_or_else(|| {
         key.problem(format_args!(
-            "write a rate such as \"200/s\", above 0 and up to {MAX_RATE}/s"
+            "write a rate such as \"200/s\" or \"10_000/s\", with no comma or `k`, from 1/d to {MAX_RATE}/s"
         ))
     })
 }

@@ -83,8 +83,14 @@ fn source(key: &Key, signal: &Signal, system: &System) -> Result<SignalSource, P
     let pattern = |field: &str, name: &String| {
         known(&key.join(field), "log pattern", name, &system.log).map(|_| name.clone())
     };
+    check_keys_apply(key, signal)?;
     match (&signal.series, &signal.log) {
         (Some(series), None) => {
+            if signal.scale.is_some_and(|scale| !scale.is_normal()) {
+                return Err(key
+                    .join("scale")
+                    .problem("give a finite number other than 0"));
+            }
             let (source, _) = source_of(&key.join("series"), series, system)?;
             Ok(SignalSource::Series {
                 source: source.clone(),
@@ -100,7 +106,13 @@ fn source(key: &Key, signal: &Signal, system: &System) -> Result<SignalSource, P
         }
         (None, Some(log)) => {
             if let Some(witness) = &signal.witness {
-                known(&key.join("witness"), "signal", witness, &system.signal)?;
+                let key = key.join("witness");
+                if known(&key, "signal", witness, &system.signal)?
+                    .series
+                    .is_none()
+                {
+                    return Err(key.problem("a witness is a signal from a `series`"));
+                }
             }
             let withdrawn_by = signal
                 .withdrawn_by
@@ -130,6 +142,33 @@ fn source(key: &Key, signal: &Signal, system: &System) -> Result<SignalSource, P
             })
         }
         _ => Err(key.problem("a signal comes from one of `series` and `log`")),
+    }
+}
+
+/// A key that is passed over in silence would leave the signal counting something else.
+fn check_keys_apply(key: &Key, signal: &Signal) -> Result<(), Problem> {
+    let series = (signal.series.is_some(), "`series`");
+    let log = (signal.log.is_some(), "`log`");
+    let is_paired = signal.answering.is_some() || signal.not_answering.is_some();
+    let pairing = (is_paired, "`answering` or `not_answering`");
+    let keys = [
+        ("labels", !signal.labels.is_empty(), series),
+        ("scale", signal.scale.is_some(), series),
+        ("combine", signal.combine != Combine::Sum, series),
+        ("absent_is_zero", signal.absent_is_zero, series),
+        ("answering", signal.answering.is_some(), log),
+        ("not_answering", signal.not_answering.is_some(), log),
+        ("witness", signal.witness.is_some(), log),
+        ("withdrawn_by", signal.withdrawn_by.is_some(), pairing),
+    ];
+    match keys
+        .into_iter()
+        .find(|(_, is_given, (applies, _))| *is_given && !applies)
+    {
+        Some((field, _, (_, other))) => Err(key
+            .join(field)
+            .problem(format_args!("it goes only with {other}"))),
+        None => Ok(()),
     }
 }
 

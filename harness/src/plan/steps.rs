@@ -16,7 +16,6 @@ use crate::input::{Key, Problem, check_name};
 use crate::spec::scenario::{IdleStep, OpStep, Timing, WaitStep};
 use crate::spec::selector::Selector;
 
-const MAX_STEPS: usize = 1000;
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -84,11 +83,6 @@ pub(super) fn plan(
     context: &Context<'_>,
     loads: &mut [LoadPlan],
 ) -> Result<Vec<StepPlan>, Problem> {
-    if context.scenario.step.len() > MAX_STEPS {
-        return Err(
-            Key::new(["step"]).problem(format_args!("a scenario has at most {MAX_STEPS} steps"))
-        );
-    }
     context
         .scenario
         .step
@@ -115,6 +109,9 @@ fn plan_step(
         ["op"] => plan_op(context, &key, key.read(table)?, loads)?,
         ["idle"] => {
             let IdleStep { idle } = key.read(table)?;
+            if idle.0.is_empty() {
+                return Err(key.join("idle").problem("name at least one load"));
+            }
             let indexes = idle
                 .0
                 .iter()

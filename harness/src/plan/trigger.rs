@@ -1,6 +1,6 @@
 //! What a step can wait for.
 
-use faultgauge_record::Outcome;
+use faultgauge_record::{Outcome, SignalKind};
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
@@ -57,6 +57,11 @@ pub(super) fn plan(
         let WaitForSignal { measure, min, max } = key.read(wait)?;
         let signal = context.signal(&key.join("measure"), &measure, &[])?;
         let (min, max) = bounds(key, Scale::Of(signal.unit), min.as_ref(), max.as_ref())?;
+        if signal.kind == SignalKind::Counter && min.is_none_or(|min| min == 0.0) {
+            let why =
+                "a counter counts from 0 here, so the wait would end at once: give a `min` above 0";
+            return Err(key.problem(why));
+        }
         let limits = [
             min.map(|min| format!("at least {min}")),
             max.map(|max| format!("at most {max}")),

@@ -1,22 +1,41 @@
 //! The folder that keeps downloads and builds between runs.
 //!
-//! An entry is made in a temporary folder and renamed into place, so that it is whole or absent,
-//! however many runs share the cache.
+//! An entry is made in a temporary folder, sealed with its checksums and renamed into place, so
+//! that it is whole or absent. One run makes entries at a time, since Maven's own repository does
+//! not bear two writers either.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
+use tempfile::TempDir;
+use walkdir::WalkDir;
 
+use super::checksum::sha256_of_file;
 use crate::failure::Failure;
+use crate::terminal;
+
+/// In each entry, as `sha256sum` writes it.
+const SEAL: &str = ".faultgauge.sha256";
+/// Only folders with this prefix are swept, since the cache may be a folder with other uses.
+const UNFINISHED: &str = "faultgauge-unfinished-";
+const LOCK: &str = "faultgauge.lock";
+pub const MAKE_ROOM: &str =
+    "make room there, or set FAULTGAUGE_CACHE to a folder that you can write to";
 
 pub struct Cache {
     root: PathBuf,
 }
 
+/// The right to make an entry, and an empty folder to make it in.
+struct Workbench {
+    /// It is removed before the lock is released.
+    folder: TempDir,
+    _lock: File,
+}
+
 impl Cache {
-    pub fn locate() -> Result<Self, Failure> {
+    pub fn open() -> Result<Self, Failure> {
         let from = |name: &str| {
             std::env::var_os(name)
                 .filter(|value| !value.is_empty())
@@ -31,74 +50,139 @@ impl Cache {
                 )
             })?;
         let root = std::path::absolute(&root).map_err(Failure::cannot("find", &root))?;
-        Ok(Self { root })
+        let cache = Self { root };
+        // A warm cache may be read-only, and a run that holds the lock has swept already.
+        if let Ok(lock) = File::options().write(true).open(cache.root.join(LOCK))
+            && lock.try_lock().is_ok()
+        {
+            cache.sweep();
+        }
+        Ok(cache)
     }
 
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// A folder on the cache's file system, which is removed when dropped.
-    pub fn workbench(&self) -> Result<tempfile::TempDir, Failure> {
-        let parent = self.root.join("tmp");
-        fs::create_dir_all(&parent)
-            .and_then(|()| tempfile::tempdir_in(&parent))
-            .map_err(Failure::cannot("write to", &self.root))
-    }
-
-    /// The folder of an entry. If it is missing, `make` fills a new one.
+    /// The folder of an entry. If it is missing or damaged, `make` fills a new one.
     pub fn entry(
         &self,
         name: &str,
         make: impl FnOnce(&Path) -> Result<(), Failure>,
     ) -> Result<PathBuf, Failure> {
         let entry = self.root.join(name);
-        if !entry.is_dir() {
+        if !is_whole(&entry) {
             let bench = self.workbench()?;
-            let made = bench.path().join("entry");
-            let parent = entry.parent().unwrap_or(&self.root);
-            fs::create_dir(&made)
-                .and_then(|()| fs::create_dir_all(parent))
-                .map_err(Failure::cannot("write to", &self.root))?;
-            make(&made)?;
-            // Another run may have got there first, with the same content.
-            fs::rename(&made, &entry)
-                .or_else(|error| if entry.is_dir() { Ok(()) } else { Err(error) })
-                .map_err(Failure::cannot("create", &entry))?;
+            // The run that this one waited for may have made it.
+            if !is_whole(&entry) {
+                if entry.exists() {
+                    let entry = entry.display();
+                    terminal::note(format_args!("{entry} is damaged, and is made again"));
+                }
+                make(&bench.made())?;
+                self.keep(&bench, &entry)?;
+            }
         }
         Ok(entry)
     }
-}
 
-pub fn sha256_of_file(path: &Path) -> Result<String, Failure> {
-    let mut hasher = Sha256::new();
-    File::open(path)
-        .and_then(|mut file| io::copy(&mut file, &mut hasher))
-        .map_err(Failure::cannot("read", path))?;
-    Ok(format!("{:x}", hasher.finalize()))
-}
-
-/// What `LC_ALL=C sha256sum *.jar | sha256sum` prints in the folder.
-pub fn sha256_of_jars(folder: &Path) -> Result<String, Failure> {
-    let mut listing = String::new();
-    for jar in jars_in(folder)? {
-        let name = jar.file_name().unwrap_or_default().display();
-        listing += &format!("{}  {name}\n", sha256_of_file(&jar)?);
+    /// For what changes under its name. `make` always runs, and names the entry by its content.
+    pub fn fresh_entry(
+        &self,
+        make: impl FnOnce(&Path) -> Result<String, Failure>,
+    ) -> Result<PathBuf, Failure> {
+        let bench = self.workbench()?;
+        let entry = self.root.join(make(&bench.made())?);
+        if !is_whole(&entry) {
+            self.keep(&bench, &entry)?;
+        }
+        Ok(entry)
     }
-    Ok(format!("{:x}", Sha256::digest(listing)))
+
+    fn workbench(&self) -> Result<Workbench, Failure> {
+        let prepare = || {
+            fs::create_dir_all(&self.root)?;
+            let lock = File::create(self.root.join(LOCK))?;
+            if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+                terminal::note("waiting for another run that is filling the cache");
+            }
+            lock.lock()?;
+            self.sweep();
+            let folder = TempDir::with_prefix_in(UNFINISHED, &self.root)?;
+            let bench = Workbench {
+                folder,
+                _lock: lock,
+            };
+            fs::create_dir(bench.made()).map(|()| bench)
+        };
+        prepare().map_err(|cause| self.cannot_write(cause))
+    }
+
+    /// Removes what killed runs have left. The caller holds the lock.
+    fn sweep(&self) {
+        for item in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            if item.file_name().to_string_lossy().starts_with(UNFINISHED) {
+                // The next run tries again.
+                let _ = fs::remove_dir_all(item.path());
+            }
+        }
+    }
+
+    fn keep(&self, bench: &Workbench, entry: &Path) -> Result<(), Failure> {
+        let made = bench.made();
+        let seal = seal_of(&made)?;
+        let place = || {
+            fs::write(made.join(SEAL), seal)?;
+            fs::create_dir_all(entry.parent().unwrap_or(&self.root))?;
+            if entry.symlink_metadata().is_ok() {
+                fs::rename(entry, bench.folder.path().join("damaged"))?;
+            }
+            fs::rename(&made, entry)
+        };
+        place().map_err(|cause| self.cannot_write(cause))
+    }
+
+    pub fn cannot_write(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::Harness(format!(
+            "cannot write to the cache, {}: {MAKE_ROOM}\n{cause}",
+            self.root.display()
+        ))
+    }
 }
 
-pub fn jars_in(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
-    let files = fs::read_dir(folder).and_then(|files| files.map(|file| Ok(file?.path())).collect());
-    let mut jars: Vec<PathBuf> = files.map_err(Failure::cannot("read", folder))?;
-    jars.retain(|file| file.extension().is_some_and(|ending| ending == "jar"));
-    jars.sort();
-    Ok(jars)
+impl Workbench {
+    fn made(&self) -> PathBuf {
+        self.folder.path().join("entry")
+    }
 }
 
-pub fn sha256_of_texts<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
-    let hasher = texts.into_iter().fold(Sha256::new(), |hasher, text| {
-        hasher.chain_update(text).chain_update([0])
-    });
-    format!("{:x}", hasher.finalize())
+fn seal_of(folder: &Path) -> Result<String, Failure> {
+    let mut seal = String::new();
+    for item in WalkDir::new(folder).sort_by_file_name() {
+        let item = item
+            .map_err(io::Error::from)
+            .map_err(Failure::cannot("read", folder))?;
+        if item.file_type().is_file() {
+            let name = item.path().strip_prefix(folder).unwrap_or(item.path());
+            seal += &format!("{}  {}\n", sha256_of_file(item.path())?, name.display());
+        }
+    }
+    Ok(seal)
+}
+
+/// Files that came later do no harm: a server may write into its unpacked distribution.
+fn is_whole(entry: &Path) -> bool {
+    let holds = |line: &str| {
+        let (sum, name) = line.split_once("  ").unwrap_or_default();
+        sha256_of_file(&entry.join(name)).is_ok_and(|found| found == sum)
+    };
+    fs::read_to_string(entry.join(SEAL))
+        .is_ok_and(|seal| !seal.is_empty() && seal.lines().all(holds))
+}
+
+/// Whether a tool or a library says that the disk is full.
+pub fn tells_of_no_room(said: &str) -> bool {
+    ["No space left", "quota exceeded"]
+        .iter()
+        .any(|words| said.contains(words))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use faultgauge_record::Build;
 use serde::{Deserialize, Serialize};
 
-use super::{Cache, Found, Servers, cache, dist, java, maven, visible_in_lab};
+use super::{Cache, Found, JdkTool, Servers, checksum, dist, java, maven, visible_in_lab};
 use crate::failure::Failure;
 use crate::plan::{BuildChoice, ClientChoice, Plan};
 use crate::spec::system::{Driver, System};
@@ -41,7 +41,7 @@ pub(super) fn java(
     cache: &Cache,
     system: &System,
     servers: &Servers,
-    (java, major): &(PathBuf, u32),
+    java: &JdkTool,
     name: String,
     choice: &BuildChoice,
 ) -> Result<ClientProgram, Failure> {
@@ -64,10 +64,11 @@ pub(super) fn java(
     let others = spec.with.iter().map(|name| &servers.artifacts[name]);
     let libraries: Vec<&PathBuf> = [&jar.path].into_iter().chain(others).collect();
     let mut class_path = java::class_path(&libraries)?;
-    let (classes, main_class) = java::build_probe(cache, spec.probe, &jar, &class_path, *major)?;
+    let (classes, main_class) =
+        java::build_probe(cache, spec.probe, &jar, &class_path, java.major)?;
     class_path.push(":");
     class_path.push(classes);
-    let mut words = vec![java.display().to_string()];
+    let mut words = vec![java.path.display().to_string()];
     words.extend(spec.flags.iter().cloned());
     // Stdout carries the protocol, so thread dumps and warnings have to go elsewhere.
     words.extend(
@@ -119,7 +120,7 @@ pub(super) fn exec(
     let build = Build {
         name,
         version: None,
-        sha256: cache::sha256_of_file(script.as_ref().unwrap_or(&program))?,
+        sha256: checksum::sha256_of_file(script.as_ref().unwrap_or(&program))?,
     };
     let words = [program.display().to_string()]
         .into_iter()

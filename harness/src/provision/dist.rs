@@ -6,7 +6,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::Found;
-use super::cache::sha256_of_file;
+use super::checksum::sha256_of_file;
 use crate::failure::Failure;
 use crate::spec::system::Artifact;
 

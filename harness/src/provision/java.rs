@@ -4,43 +4,50 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use faultgauge_faults::find_tool;
 use faultgauge_workloads::external::{FLUSS_PROBE, KAFKA_PROBE};
 
-use super::Found;
-use super::cache::{Cache, jars_in, sha256_of_texts};
+use super::cache::{Cache, tells_of_no_room};
+use super::checksum::{jars_in, sha256_of_texts};
+use super::{Found, lacks_tool, tool};
 use crate::failure::Failure;
 use crate::spec::system::Probe;
 use crate::terminal;
 
-/// Prefers `JAVA_HOME`, as Maven does.
-pub fn find_jdk_tool(name: &str) -> Option<PathBuf> {
-    let in_home = std::env::var_os("JAVA_HOME").map(|home| Path::new(&home).join("bin").join(name));
-    in_home
-        .filter(|tool| tool.is_file())
-        .or_else(|| find_tool(name))
+const COMPILES_WITHIN: Duration = Duration::from_secs(600);
+
+pub struct JdkTool {
+    pub path: PathBuf,
+    pub major: u32,
 }
 
-/// The path and the major version of `java`, if it is at least `needs`.
-pub fn find_java(needs: u32) -> Result<(PathBuf, u32), String> {
-    let java = find_jdk_tool("java").ok_or("`java` is not installed")?;
-    let output = Command::new(&java)
-        .arg("-version")
-        .output()
-        .map_err(|error| format!("cannot run {}: {error}", java.display()))?;
-    match major_version(&String::from_utf8_lossy(&output.stderr)) {
-        Some(major) if major >= needs => Ok((java, major)),
-        Some(major) => Err(format!(
-            "{} is Java {major}, and {needs} or later is needed",
-            java.display()
-        )),
-        None => Err(format!("{} does not say its version", java.display())),
+impl JdkTool {
+    /// What the probes' sources need.
+    pub const OLDEST: u32 = 11;
+
+    /// Finds `java` or `javac`, if it is at least `needs`. It prefers `JAVA_HOME`, as Maven does.
+    pub fn find(name: &str, needs: u32) -> Result<Self, String> {
+        let home = std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
+        let in_home = home.map(|home| Path::new(&home).join("bin").join(name));
+        let path = (in_home.filter(|tool| tool.is_file()))
+            .or_else(|| find_tool(name))
+            .and_then(|path| std::path::absolute(path).ok())
+            .ok_or_else(|| format!("`{name}` is not installed"))?;
+        match major_version(&tool::ask(&path, "-version")?) {
+            Some(major) if major >= needs => Ok(Self { path, major }),
+            Some(major) => Err(format!(
+                "{} is Java {major}, and {needs} or later is needed",
+                path.display()
+            )),
+            None => Err(format!("{} does not say its version", path.display())),
+        }
     }
 }
 
 fn major_version(banner: &str) -> Option<u32> {
-    let version = banner.split_once("version \"")?.1;
+    let (_, version) = (banner.split_once("version \"")).or_else(|| banner.split_once("javac "))?;
     version
         .strip_prefix("1.")
         .unwrap_or(version)
@@ -83,28 +90,36 @@ pub fn build_probe(
             .chain([client.sha256.as_str(), &release]),
     );
     let classes = cache.entry(&format!("probes/{identity}"), |folder| {
-        let missing = || Failure::harness("a Java client needs `javac`, which is not installed: `faultgauge doctor` gives the fix");
-        let javac = find_jdk_tool("javac").ok_or_else(missing)?;
-        terminal::note(format_args!("building the probe against {}", client.path.display()));
+        let javac = JdkTool::find("javac", JdkTool::OLDEST)
+            .map_err(|why| lacks_tool(format!("a Java client needs a JDK, but {why}")))?;
+        let client = client.path.display();
+        terminal::note(format_args!("building the probe against {client}"));
         for (name, text) in sources {
-            fs::write(folder.join(name), text).map_err(Failure::cannot("write to", folder))?;
+            fs::write(folder.join(name), text).map_err(|cause| cache.cannot_write(cause))?;
         }
-        let output = Command::new(&javac)
-            .args(["-Xlint:all", "-proc:none", "-encoding", "UTF-8", "-Xmaxerrs", "3", "-d", ".", "-cp"])
-            .arg(class_path)
-            .args(sources.iter().map(|(name, _)| name))
-            .current_dir(folder)
-            .output()
-            .map_err(Failure::cannot("run", &javac))?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        if !output.status.success() {
-            let client = client.path.display();
-            return Err(Failure::BadInput(format!("the probe does not compile against {client}. Is it the self-contained client jar?\n{}", said.trim_end())));
+        let mut command = Command::new(&javac.path);
+        command.args(["-Xlint:all", "-proc:none", "-encoding", "UTF-8"]);
+        command.args(["-Xmaxerrs", "3", "-d", ".", "-cp"]).arg(class_path);
+        // `java` may be a JRE's, and `javac` that of a newer JDK.
+        if javac.major > java_major {
+            command.args(["--release", &release]);
         }
-        if !said.trim().is_empty() {
-            terminal::warn(&format!("javac says:\n{}", said.trim_end()));
+        command.args(sources.iter().map(|(name, _)| name));
+        command.current_dir(folder);
+        let ran = tool::run(command, COMPILES_WITHIN).map_err(Failure::cannot("run", &javac.path))?;
+        let said = ran.said;
+        match ran.status.code() {
+            Some(0) if said.is_empty() => Ok(()),
+            Some(0) => {
+                terminal::warn(&format!("javac says:\n{said}"));
+                Ok(())
+            }
+            _ if tells_of_no_room(&said) => Err(cache.cannot_write(said)),
+            Some(1) => Err(Failure::BadInput(format!(
+                "the probe does not compile against {client}. Is it the self-contained client jar?\n{said}"
+            ))),
+            _ => Err(Failure::Harness(format!("javac failed ({})\n{said}", ran.status))),
         }
-        Ok(())
     })?;
     Ok((classes, main_class))
 }
@@ -121,6 +136,7 @@ mod tests {
         );
         assert_eq!(major_version("java version \"1.8.0_402\""), Some(8));
         assert_eq!(major_version("openjdk version \"25-ea\""), Some(25));
+        assert_eq!(major_version("javac 1.8.0_402"), Some(8));
         assert_eq!(major_version("no such thing"), None);
     }
 }

@@ -2,15 +2,43 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 
 use faultgauge_faults::find_tool;
 
-use super::Found;
-use super::cache::Cache;
+use super::cache::{Cache, tells_of_no_room};
+use super::checksum::jars_in;
+use super::{Found, archive, lacks_tool, tool};
 use crate::failure::Failure;
 use crate::spec::system::Artifact;
 use crate::terminal;
+
+/// Older ones ask Maven Central over plain HTTP, which it refuses.
+const OLDEST: [u32; 2] = [3, 3];
+const FETCHES_WITHIN: Duration = Duration::from_secs(3600);
+const MAX_QUOTED_CHARS: usize = 600;
+
+/// The path and the version of `mvn`, if it works and is new enough.
+pub fn find_maven() -> Result<(PathBuf, String), String> {
+    let maven = find_tool("mvn").ok_or("`mvn` is not installed")?;
+    let (said, path) = (tool::ask(&maven, "--version")?, maven.display());
+    let version = said.split_once("Apache Maven ");
+    let Some(version) = version.and_then(|(_, rest)| rest.split_whitespace().next()) else {
+        return Err(format!("{path} does not start: {}", telling_line(&said)));
+    };
+    if version
+        .split('.')
+        .map_while(|part| part.parse::<u32>().ok())
+        .lt(OLDEST)
+    {
+        let [major, minor] = OLDEST;
+        return Err(format!(
+            "{path} is Maven {version}, and {major}.{minor} or later is needed"
+        ));
+    }
+    Ok((maven, version.to_owned()))
+}
 
 /// Returns the artifact's file, or its folder of jars, checked against its pinned sum if its
 /// version has one.
@@ -22,43 +50,67 @@ pub fn fetch(cache: &Cache, artifact: &Artifact, version: &str) -> Result<Found,
         true => format!("{name}-{version}-libs"),
         false => format!("{name}-{version}.{}", parts.get(3).unwrap_or(&"jar")),
     };
-    let download = |to: &Path| match artifact.dependencies {
-        true => download_with_dependencies(&coordinates, to),
-        false => download(&coordinates, to),
-    };
-
-    let folder = if version.ends_with("-SNAPSHOT") {
-        // A snapshot changes under its name, so Maven is asked each time.
-        let bench = cache.workbench()?;
-        let fresh = bench.path().join(&file);
-        download(&fresh)?;
-        let keep = |entry: &Path| {
-            fs::rename(&fresh, entry.join(&file)).map_err(Failure::cannot("move", &fresh))
-        };
-        cache.entry(&format!("snapshots/{}", Found::at(&fresh)?.sha256), keep)?
-    } else {
-        cache.entry(&format!("maven/{group}/{file}"), |entry| {
-            download(&entry.join(&file))
-        })?
-    };
-    let found = Found::at(&folder.join(&file))?;
-    match artifact.sha256.get(version) {
-        Some(pinned) if !pinned.eq_ignore_ascii_case(&found.sha256) => {
-            Err(Failure::BadInput(format!(
-                "{coordinates} has the wrong checksum\n  pinned in the system file: {pinned}\n  found:                     {}\n\
-             If the pin is right, delete {} and Maven's own copy, and run again.",
-                found.sha256,
-                folder.display()
-            )))
+    let pinned = artifact.sha256.get(version);
+    let download = |folder: &Path| {
+        let to = folder.join(&file);
+        match artifact.dependencies {
+            true => download_with_dependencies(cache, &coordinates, &to)?,
+            false => download(cache, &coordinates, &to)?,
         }
-        _ => Ok(found),
-    }
+        let found = Found::at(&to)?;
+        let flaw = wrong_sum(pinned, &found).or(unreadable_archive(&to)?);
+        flaw.map_or(Ok(found), |flaw| {
+            let copy = format!("{}/{name}/{version}", group.replace('.', "/"));
+            Err(Failure::BadInput(format!(
+                "{coordinates} {flaw}\nIf the download is corrupt, delete {copy} from Maven's local repository, and run again."
+            )))
+        })
+    };
+    let folder = match version.ends_with("-SNAPSHOT") {
+        true => {
+            cache.fresh_entry(|folder| Ok(format!("snapshots/{}/{file}", download(folder)?.sha256)))
+        }
+        false => cache.entry(&format!("maven/{group}/{file}"), |folder| {
+            download(folder).map(drop)
+        }),
+    }?;
+    // The entry may be from before the pin.
+    let found = Found::at(&folder.join(&file))?;
+    wrong_sum(pinned, &found).map_or(Ok(found), |flaw| {
+        Err(Failure::BadInput(format!(
+            "{coordinates} {flaw}\nIf the pin is right, delete {} and Maven's own copy, and run again.",
+            folder.display()
+        )))
+    })
 }
 
-fn download(coordinates: &str, to: &Path) -> Result<(), Failure> {
+fn wrong_sum(pinned: Option<&String>, found: &Found) -> Option<String> {
+    let pinned = pinned.filter(|pinned| !pinned.eq_ignore_ascii_case(&found.sha256))?;
+    Some(format!(
+        "has the wrong checksum\n  pinned in the system file: {pinned}\n  found:                     {}",
+        found.sha256
+    ))
+}
+
+/// Without a pin, this still finds a file that was cut short, or a proxy's error page.
+fn unreadable_archive(path: &Path) -> Result<Option<String>, Failure> {
+    let is_archive = path
+        .extension()
+        .is_some_and(|it| it == "jar" || it == "zip");
+    let archives = match path.is_dir() {
+        true => jars_in(path)?,
+        false => Vec::from_iter(is_archive.then(|| path.to_owned())),
+    };
+    let broken = archives.iter().find(|file| archive::open(file).is_err());
+    let name = broken.and_then(|file| file.file_name());
+    Ok(name.map(|name| format!("arrived damaged: {} cannot be opened", name.display())))
+}
+
+fn download(cache: &Cache, coordinates: &str, to: &Path) -> Result<(), Failure> {
     let folder = to.parent().expect("a file has a folder");
     let artifact = format!("-Dartifact={coordinates}");
     run(
+        cache,
         coordinates,
         folder,
         &["dependency:copy", &artifact, "-DoutputDirectory=."],
@@ -74,7 +126,7 @@ fn download(coordinates: &str, to: &Path) -> Result<(), Failure> {
 }
 
 /// Maven resolves dependencies only for a project. Coordinates are plain words, and safe in XML.
-fn download_with_dependencies(coordinates: &str, to: &Path) -> Result<(), Failure> {
+fn download_with_dependencies(cache: &Cache, coordinates: &str, to: &Path) -> Result<(), Failure> {
     let elements = |coordinates: &str| -> String {
         let tags = ["groupId", "artifactId", "version"].into_iter();
         (tags.zip(coordinates.split(':')))
@@ -87,47 +139,49 @@ fn download_with_dependencies(coordinates: &str, to: &Path) -> Result<(), Failur
         elements(coordinates)
     );
     let folder = to.parent().expect("a file has a folder");
-    fs::write(folder.join("pom.xml"), project).map_err(Failure::cannot("write to", folder))?;
+    fs::write(folder.join("pom.xml"), project).map_err(|cause| cache.cannot_write(cause))?;
     let goal = [
         "dependency:copy-dependencies",
         "-DincludeScope=runtime",
         "-DoutputDirectory=jars",
     ];
-    run(coordinates, folder, &goal)?;
+    run(cache, coordinates, folder, &goal)?;
     fs::rename(folder.join("jars"), to).map_err(Failure::cannot("create", to))
 }
 
 /// A folder of its own keeps Maven from reading whatever project the user happens to be in.
-fn run(coordinates: &str, folder: &Path, arguments: &[&str]) -> Result<(), Failure> {
-    let missing = || {
-        Failure::harness(format_args!(
-            "{coordinates} is not in the cache, and `mvn` is not installed: `faultgauge doctor` gives the fix"
-        ))
-    };
-    let maven = find_tool("mvn").ok_or_else(missing)?;
+fn run(cache: &Cache, coordinates: &str, folder: &Path, arguments: &[&str]) -> Result<(), Failure> {
+    let lacks = |why: &str| lacks_tool(format!("{coordinates} is not in the cache, and {why}"));
+    let maven = find_tool("mvn").ok_or_else(|| lacks("`mvn` is not installed"))?;
     terminal::note(format_args!("fetching {coordinates} with Maven"));
-    let output = Command::new(&maven)
-        .args(["--batch-mode", "--quiet"])
-        .args(arguments)
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .output()
-        .map_err(Failure::cannot("run", &maven))?;
-    if !output.status.success() {
-        let said = [output.stdout, output.stderr].concat();
-        return Err(explain(coordinates, &String::from_utf8_lossy(&said)));
+    let maven = std::path::absolute(&maven).map_err(Failure::cannot("find", &maven))?;
+    let mut command = Command::new(&maven);
+    command.args(["--batch-mode", "--quiet"]).args(arguments);
+    command.current_dir(folder);
+    let ran = tool::run(command, FETCHES_WITHIN).map_err(Failure::cannot("run", &maven))?;
+    if ran.status.success() {
+        return Ok(());
     }
-    Ok(())
+    let line = telling_line(&ran.said);
+    if tells_of_no_room(&line) && line.contains(&*cache.root().to_string_lossy()) {
+        return Err(cache.cannot_write(line));
+    }
+    // Asking for the version costs the start of a JVM, so it waits for a failure.
+    find_maven().map_err(|why| lacks(&why))?;
+    Err(match line.is_empty() {
+        true => explain(coordinates, &format!("It said nothing ({})", ran.status)),
+        false => explain(coordinates, &line),
+    })
+}
+
+fn telling_line(said: &str) -> String {
+    let error = said.lines().find(|line| line.contains("ERROR"));
+    let line = error.or(said.lines().next()).unwrap_or_default();
+    line.chars().take(MAX_QUOTED_CHARS).collect()
 }
 
 /// Tells a version that does not exist, which is bad input, from a repository that is out of reach.
-fn explain(coordinates: &str, said: &str) -> Failure {
-    let line = said
-        .lines()
-        .find(|line| line.contains("ERROR"))
-        .or(said.lines().next())
-        .unwrap_or_default();
-    let line: String = line.chars().filter(|c| !c.is_control()).take(600).collect();
+fn explain(coordinates: &str, line: &str) -> Failure {
     let refusals = [
         "Could not find artifact",
         "was not found in",

@@ -1,24 +1,26 @@
 //! Puts the servers and clients that a plan names on disk. A warm cache needs no network.
 
+mod archive;
 mod cache;
+mod checksum;
 mod clients;
 mod dist;
 mod java;
 mod maven;
 mod program;
+mod tool;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use faultgauge_faults::{SCRATCH, find_tool};
 use faultgauge_record::Build;
 use serde::{Deserialize, Serialize};
-use zip::ZipArchive;
 
-pub use cache::Cache;
+pub use cache::{Cache, MAKE_ROOM};
 pub use clients::ClientProgram;
-pub use java::{find_java, find_jdk_tool};
+pub use java::JdkTool;
+pub use maven::find_maven;
 
 use crate::failure::Failure;
 use crate::plan::{Action, BuildChoice, ClientChoice, Plan};
@@ -49,8 +51,8 @@ impl Found {
     /// A file, or a folder of jars.
     fn at(path: &Path) -> Result<Self, Failure> {
         let sha256 = match path.is_dir() {
-            true => cache::sha256_of_jars(path)?,
-            false => cache::sha256_of_file(path)?,
+            true => checksum::sha256_of_jars(path)?,
+            false => checksum::sha256_of_file(path)?,
         };
         let path = path.to_owned();
         Ok(Self { path, sha256 })
@@ -59,17 +61,15 @@ impl Found {
 
 impl Software {
     pub fn for_plan(plan: &Plan) -> Result<Self, Failure> {
-        let (cache, system) = (Cache::locate()?, &plan.system);
+        let (cache, system) = (Cache::open()?, &plan.system);
         visible_in_lab(cache.root())?;
         let wanted = clients::wanted(plan);
         let uses_java = (system.commands().flatten()).any(|word| word == Role::JAVA)
             || (wanted.iter()).any(|(_, client)| matches!(client, ClientChoice::Java(_)));
         let java = uses_java
-            .then(|| find_java(system.jvm.as_ref().map_or(0, |jvm| jvm.needs)))
+            .then(|| JdkTool::find("java", system.jvm.as_ref().map_or(0, |jvm| jvm.needs)))
             .transpose();
-        let java = java.map_err(|why| {
-            Failure::harness(format_args!("{why}: `faultgauge doctor` gives the fix"))
-        })?;
+        let java = java.map_err(lacks_tool)?;
 
         let servers = servers(&cache, system, &plan.cluster.build)?;
         let mut other_servers = BTreeMap::new();
@@ -101,12 +101,15 @@ impl Software {
             }
         }
         let software = Self {
-            java: java.map(|(path, _)| path),
+            java: java.map(|java| java.path),
             servers,
             other_servers,
             clients,
         };
         software.check_programs(system)?;
+        if uses_java {
+            software.check_java_paths(system)?;
+        }
         let program_of = |role: &str| {
             find_tool(&software.program_named(system, system.role[role].command.first()?)?)
         };
@@ -143,11 +146,27 @@ impl Software {
         Ok(())
     }
 
+    /// A class path is split at each colon, and `-javaagent` at its first equals sign.
+    fn check_java_paths(&self, system: &System) -> Result<(), Failure> {
+        let agent = system.jvm.as_ref().and_then(|jvm| jvm.agent.as_ref());
+        let builds = self.other_servers.values().chain([&self.servers]);
+        for (name, path) in builds.flat_map(|servers| &servers.artifacts) {
+            let splits = |c: &char| *c == ':' || (*c == '=' && Some(name) == agent);
+            if let Some(sign) = path.to_string_lossy().chars().find(splits) {
+                return Err(Failure::BadInput(format!(
+                    "Java cannot use a path that holds `{sign}`: choose another place for {}",
+                    path.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Says which of the scenario's `requires` this build lacks, if any.
     pub fn unmet_requirement(&self, plan: &Plan) -> Result<Option<String>, Failure> {
         for name in &plan.requires {
             let feature = &plan.system.feature[name];
-            if open_archive(&self.servers.artifacts[&feature.artifact])?
+            if archive::open(&self.servers.artifacts[&feature.artifact])?
                 .index_for_name(&feature.contains)
                 .is_none()
             {
@@ -161,6 +180,10 @@ impl Software {
         }
         Ok(None)
     }
+}
+
+fn lacks_tool(why: String) -> Failure {
+    Failure::Harness(format!("{why}: `faultgauge doctor` gives the fix"))
 }
 
 /// The lab mounts its own scratch space over this one folder.
@@ -198,7 +221,11 @@ fn servers(cache: &Cache, system: &System, choice: &BuildChoice) -> Result<Serve
             _ if artifact.program.is_some() => program::find(&system.name, artifact)?,
             _ => {
                 let found = maven::fetch(cache, artifact, version.as_deref().unwrap_or_default())?;
-                if is_zip { unpack(cache, found)? } else { found }
+                if is_zip {
+                    archive::unpack(cache, found)?
+                } else {
+                    found
+                }
             }
         };
         visible_in_lab(&found.path)?;
@@ -219,24 +246,4 @@ fn servers(cache: &Cache, system: &System, choice: &BuildChoice) -> Result<Serve
         },
         artifacts,
     })
-}
-
-fn open_archive(path: &Path) -> Result<ZipArchive<File>, Failure> {
-    let file = File::open(path).map_err(Failure::cannot("read", path))?;
-    ZipArchive::new(file)
-        .map_err(|error| Failure::BadInput(format!("{} is no jar or zip: {error}", path.display())))
-}
-
-fn unpack(cache: &Cache, zip: Found) -> Result<Found, Failure> {
-    let path = cache.entry(&format!("unpacked/{}", zip.sha256), |folder| {
-        let unpacked = open_archive(&zip.path)?
-            .extract_unwrapped_root_dir(folder, zip::read::root_dir_common_filter);
-        unpacked.map_err(|error| {
-            Failure::harness(format_args!(
-                "cannot unpack {}: {error}",
-                zip.path.display()
-            ))
-        })
-    })?;
-    Ok(Found { path, ..zip })
 }

@@ -1,17 +1,13 @@
 //! Finds a server that is installed on this machine, and asks it for its version.
 
 use std::path::Path;
-use std::process::Stdio;
-use std::time::Duration;
 
 use faultgauge_faults::find_tool;
 
-use super::Found;
-use super::cache::sha256_of_file;
+use super::checksum::sha256_of_file;
+use super::{Found, tool};
 use crate::failure::Failure;
 use crate::spec::system::Artifact;
-
-const ANSWERS_WITHIN: Duration = Duration::from_secs(10);
 
 pub fn find(system: &str, artifact: &Artifact) -> Result<Found, Failure> {
     let name = artifact.program.as_deref().unwrap_or_default();
@@ -34,20 +30,9 @@ pub fn find(system: &str, artifact: &Artifact) -> Result<Found, Failure> {
 
 /// The first dotted number that the program prints.
 pub fn version(program: &Path, flag: &str) -> Result<String, Failure> {
-    let bad = |why: String| Failure::BadInput(format!("`{} {flag}` {why}", program.display()));
-    let mut command = tokio::process::Command::new(program);
-    command.arg(flag).stdin(Stdio::null()).kill_on_drop(true);
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Failure::harness)?;
-    let output = runtime
-        .block_on(async { tokio::time::timeout(ANSWERS_WITHIN, command.output()).await })
-        .map_err(|_| bad("does not end: check `version_flag`".to_owned()))?
-        .map_err(|error| bad(format!("cannot be run: {error}")))?;
-    let said = [output.stdout, output.stderr].concat();
+    let said = tool::ask(program, flag).map_err(Failure::BadInput)?;
     let number = regex::Regex::new(r"\d+\.\d[0-9A-Za-z.+-]*").expect("it is a valid pattern");
-    (number.find(&String::from_utf8_lossy(&said)))
-        .map(|found| found.as_str().to_owned())
-        .ok_or_else(|| bad("prints no version".to_owned()))
+    let silent = || Failure::BadInput(format!("`{} {flag}` prints no version", program.display()));
+    let found = number.find(&said).ok_or_else(silent)?;
+    Ok(found.as_str().to_owned())
 }

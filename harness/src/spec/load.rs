@@ -10,8 +10,8 @@ use crate::input::{Settings, Words};
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Data {
-    pub buckets: u16,
-    pub replicas: u16,
+    pub buckets: Option<u16>,
+    pub replicas: Option<u16>,
     pub partitions: Option<Vec<String>>,
     #[serde(default)]
     pub log: bool,

@@ -21,6 +21,9 @@ pub struct Scenario {
     /// A benchmark has none.
     pub duration: Option<Moment>,
     pub client: Option<String>,
+    /// Beside the system's, such as those that a client of the user's own makes up.
+    #[serde(default)]
+    pub error_names: Vec<String>,
     #[serde(default)]
     pub requires: Words,
     pub cluster: Cluster,

@@ -9,21 +9,30 @@ use regex::Regex;
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{([a-z][a-z0-9._-]*)\}").expect("it is a valid pattern"));
 
+const MAX_FILLED_BYTES: usize = 1 << 20;
+
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("unknown placeholder `{{{0}}}`")]
-pub struct UnknownPlaceholder(pub String);
+pub enum FillError {
+    #[error("unknown placeholder `{{{0}}}`")]
+    Unknown(String),
+    #[error("once it is filled in, it is larger than the limit of 1 MiB")]
+    TooLarge,
+}
 
 /// A value is never searched for placeholders of its own.
 pub fn fill(
     template: &str,
     value_of: impl Fn(&str) -> Option<String>,
-) -> Result<String, UnknownPlaceholder> {
+) -> Result<String, FillError> {
     let mut filled = String::new();
     let mut copied = 0;
     for found in PLACEHOLDER.captures_iter(template) {
         let whole = found.get_match();
         filled += &template[copied..whole.start()];
-        filled += &value_of(&found[1]).ok_or_else(|| UnknownPlaceholder(found[1].to_owned()))?;
+        filled += &value_of(&found[1]).ok_or_else(|| FillError::Unknown(found[1].to_owned()))?;
+        if filled.len() > MAX_FILLED_BYTES {
+            return Err(FillError::TooLarge);
+        }
         copied = whole.end();
     }
     Ok(filled + &template[copied..])
@@ -42,7 +51,7 @@ mod tests {
         );
         assert_eq!(
             fill("{port}", value_of),
-            Err(UnknownPlaceholder("port".into()))
+            Err(FillError::Unknown("port".into()))
         );
     }
 }

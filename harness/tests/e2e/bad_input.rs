@@ -1,6 +1,8 @@
 //! Bad input exits 2 before anything starts, points at its cause, and overwrites nothing.
 
-use crate::common::{Desk, assert_has, finish};
+use std::process::Command;
+
+use crate::common::{Desk, FIXTURE, assert_has, finish};
 
 const GOOD: &str = r#"duration = "10s"
 
@@ -145,6 +147,241 @@ fn a_mistake_in_a_flag_is_blamed_on_the_flag() {
     }
 }
 
+/// Each of these settings, split at " & ", makes `GOOD` bad input with that message.
+#[track_caller]
+fn assert_refused(cases: &[(&str, &str)]) {
+    let desk = Desk::new();
+    desk.write("my.toml", GOOD);
+    for (settings, message) in cases {
+        let mut args = vec!["run", "my.toml"];
+        args.extend(settings.split(" & ").flat_map(|setting| ["--set", setting]));
+        assert_has(&desk.faultgauge(&args).expect(2).stderr, message);
+    }
+}
+
+#[test]
+fn a_check_or_a_wait_that_could_not_fail_is_refused() {
+    let all_off = "check={ no-lost-writes = false, no-server-fails = false, \
+                   fresh-client-works = false, fully-replicated = false }";
+    assert_refused(&[
+        (
+            "check.x={ measure = 'errors:NotLeaderOrFolower', max = 0 }",
+            "did you mean `NotLeaderOrFollower`?",
+        ),
+        (
+            "check.x={ measure = 'errors:NetworkException', max = 0 }",
+            "unknown error `NetworkException`",
+        ),
+        (
+            "check.x={ measure = 'errors:http-503', max = 0 }",
+            "list it in `error_names`",
+        ),
+        (
+            "check.x={ measure = 'isr_shrinks', of = 'coordinator', max = 0 }",
+            "comes only from `tablet`",
+        ),
+        (
+            "check.x={ measure = 'metadata_writes', of = 'tablet-1', max = 0 }",
+            "of the whole cluster",
+        ),
+        (
+            "check.x={ measure = 'latency', max = '2s' }",
+            "no answer would pass",
+        ),
+        (
+            "check.x={ measure = 'throughput', min = 0 }",
+            "could not fail",
+        ),
+        (
+            "check.x={ measure = 'errors', max = '100%' }",
+            "could not fail",
+        ),
+        ("check.scans-are-exact=true", "no load scans"),
+        (
+            "check.no-write-applied-twice=true",
+            "no load creates or appends",
+        ),
+        (
+            "load.writes.op=lookup & check.no-lost-writes=true",
+            "no load writes",
+        ),
+        (all_off, "nothing is left to check"),
+        (
+            "step.x={ at = '1s', wait = { measure = 'leaves', max = 3 } }",
+            "would end at once",
+        ),
+        (
+            "step.x={ at = '1s', wait = { log = 'Shrink|' } }",
+            "matches even empty text",
+        ),
+        ("step.x={ at = '1s', idle = [] }", "name at least one load"),
+        (
+            "step.kill.fault=partition & step.kill.peers=[]",
+            "name at least one server",
+        ),
+        (
+            "data.orders.log=true & load.writes.op=latest-snapshots",
+            "a log has no snapshots",
+        ),
+    ]);
+}
+
+#[test]
+fn errors_are_known_by_the_driver_the_system_or_the_scenario() {
+    let desk = Desk::new();
+    let checks: String = ["timeout", "http-503", "connection-refused", "Mine"]
+        .map(|name| format!("{name} = {{ measure = 'errors:{name}', max = 0 }}\n"))
+        .concat();
+    let head = "duration = '1s'\nerror_names = ['Mine']";
+    desk.write("my.toml", format!("{head}{FIXTURE}[check]\n{checks}"));
+    desk.faultgauge(&["check", "my.toml"]).expect(0);
+}
+
+#[test]
+fn a_setting_that_would_be_passed_over_is_refused() {
+    let etcd = "cluster.system=etcd & step={} & check={}";
+    assert_refused(&[
+        (
+            "cluster.dist=. & cluster.version=1.0.0",
+            "both name the servers' build",
+        ),
+        (
+            "load.writes.client=native & client=java:1.0.0",
+            "each load names its own client",
+        ),
+        (
+            "load.writes.config.a.b=1",
+            "the native client takes no settings",
+        ),
+        ("bench.latency=1s", "this scenario is no benchmark"),
+        ("bench={} & duration=5s", "takes the place of a duration"),
+        (
+            &format!("{etcd} & cluster.jvm=-Xmx1g"),
+            "no role of this system runs `{java}`",
+        ),
+        (
+            &format!("{etcd} & load.writes.acks=1"),
+            "would have no effect",
+        ),
+        (
+            &format!("{etcd} & load.writes.batch_rows=5"),
+            "sends no batches",
+        ),
+        (
+            &format!(
+                "{etcd} & step.x={{ at = '1s', fault = 'rolling-restart', nodes = 'member', onto = '3.6' }}"
+            ),
+            "no artifact that depends on a version",
+        ),
+    ]);
+}
+
+#[test]
+fn numbers_and_names_have_limits() {
+    let deep = format!("{}=1", vec!["a"; 30_000].join("."));
+    assert_refused(&[
+        ("load.writes.rate=0/s", "a rate such as"),
+        ("load.writes.rate=-1/s", "a rate such as"),
+        ("load.writes.rate=NaN/s", "a rate such as"),
+        ("load.writes.rate=1e308/ns", "a rate such as"),
+        ("load.writes.rate=1e-300/s", "a rate such as"),
+        ("load.writes.rate=1,000/s", "no comma or `k`"),
+        ("load.writes.threads=65", "up to 64"),
+        (
+            "load.writes.batch_rows=9223372036854775807",
+            "up to 1000000",
+        ),
+        (
+            "load.writes.value_bytes=1048577",
+            "the limit is 1048576 bytes",
+        ),
+        (
+            "load.writes.op={ put = 4294967295, lookup = 1 }",
+            "weights of up to",
+        ),
+        (
+            "load.writes.keys=60_000_000 & load.x={ op = 'put', data = 'orders', rate = '1/s', keys = 60_000_000 }",
+            "all loads together",
+        ),
+        ("data.orders.buckets=10001", "from 1 to 10000 buckets"),
+        ("duration=31d", "limit of 30 days"),
+        (
+            "check.x={ measure = 'server_memory', max = '1e308GiB' }",
+            "the limit is 1e18",
+        ),
+        (
+            "check.x={ measure = 'leaves', max = nan }",
+            "write a number",
+        ),
+        (
+            "check.x={ measure = 'leaves', max = inf }",
+            "write a number",
+        ),
+        (
+            "bench={} & step={} & load.writes.rate=500/s & bench.precision=0",
+            "at least \"0.1%\"",
+        ),
+        ("cluster.version=../../x", "not a Maven version"),
+        ("client=java:..", "not a Maven version"),
+        ("data={ '../x' = {} }", "not a usable name"),
+        (&deep, "write KEY=VALUE"),
+    ]);
+}
+
+#[test]
+fn a_file_past_a_limit_is_refused_in_little_memory_and_time() {
+    let desk = Desk::new();
+    let steps: String = (0..1001)
+        .map(|n| format!("s{n} = {{ at = '1s', wait = 'settled' }}\n"))
+        .collect();
+    let list = format!(
+        "[list.x]\nrole = 'server'\nitem = '{}'\n",
+        "x".repeat(400_000)
+    );
+    let system = desk
+        .read("fixture.toml")
+        .replace("{config}", &"{list.x}".repeat(50_000));
+    for (name, text, message) in [
+        (
+            "steps.toml",
+            GOOD.replace("[step]\n", &format!("[step]\n{steps}")),
+            "at most 1000 keys",
+        ),
+        (
+            "list.toml",
+            format!("requires = [{}]", "'a',".repeat(10_001)),
+            "at most 10000 items",
+        ),
+        (
+            "nested.toml",
+            format!("a = {}", "[".repeat(500_000)),
+            "nested.toml:1: ",
+        ),
+        (
+            "dotted.toml",
+            format!("{}a = 1", "a.".repeat(400_000)),
+            "dotted.toml",
+        ),
+        (
+            "template.toml",
+            system + &list,
+            "larger than the limit of 1 MiB",
+        ),
+        ("/dev/zero", String::new(), "larger than the limit of 1 MiB"),
+        (".", String::new(), "Is a directory"),
+    ] {
+        if !text.is_empty() {
+            desk.write(name, text);
+        }
+        let script = r#"ulimit -v 1000000; ulimit -t 10; exec "$0" check "$1""#;
+        let mut command = Command::new("sh");
+        command.args(["-c", script, env!("CARGO_BIN_EXE_faultgauge")]);
+        let said = finish(command.arg(desk.path(name))).expect(2).stderr;
+        assert_has(&said, message);
+        assert!(said.len() < 1000, "{name} is quoted at length");
+    }
+}
+
 #[test]
 fn files_are_read_as_windows_saves_them() {
     let desk = Desk::new();
@@ -176,6 +413,39 @@ fn a_system_file_is_checked_too() {
     for (right, wrong, message) in [
         ("{ip}:", "{address}:", "unknown placeholder `{address}`"),
         ("\"server.conf\"", "\"../server.conf\"", "must stay inside"),
+        ("\"server.conf\"", "\"{data}//etc/x\"", "must stay inside"),
+        (
+            "\"server.conf\"",
+            "\"server.log\"",
+            "taken by the server's log",
+        ),
+        ("[role.server]", "[role.'../server']", "not a usable name"),
+        (
+            "[role.server]",
+            "[role.server-1]",
+            "a selector could mean something else",
+        ),
+        (
+            "[config]",
+            "[artifact.a]\nmaven = '..:a:1'\n[config]",
+            "write Maven coordinates",
+        ),
+        (
+            "[config]",
+            "[artifact.a]\nmaven = 'g:a:1'\nsha256.2 = ''\n[config]",
+            "unknown version `2`",
+        ),
+        ("chart = ", "scale = 0, chart = ", "other than 0"),
+        (
+            "chart = ",
+            "witness = 'apart', chart = ",
+            "goes only with `log`",
+        ),
+        (
+            "log = \"lost\"",
+            "log = 'lost', labels.a = 'b'",
+            "goes only with `series`",
+        ),
         ("listening on", "listening (on", "unclosed group"),
         (
             "log = \"lost\"",
@@ -204,23 +474,6 @@ fn a_folder_with_files_is_left_alone() {
         "already holds files",
     );
     assert_eq!(desk.read("out/summary.json"), "precious");
-}
-
-#[test]
-fn a_jar_with_the_wrong_checksum_is_not_run() {
-    let desk = Desk::new();
-    let entry = "cache/maven/org.apache.fluss/fluss-server-0.9.1-incubating.jar";
-    std::fs::create_dir_all(desk.path(entry)).unwrap();
-    desk.write(
-        &format!("{entry}/fluss-server-0.9.1-incubating.jar"),
-        "cut short",
-    );
-    let ran = finish(
-        desk.command(&["run", "fluss/steady"])
-            .env("FAULTGAUGE_CACHE", desk.path("cache")),
-    );
-    assert_has(&ran.expect(2).stderr, "has the wrong checksum");
-    assert!(!desk.path("runs").exists());
 }
 
 #[test]

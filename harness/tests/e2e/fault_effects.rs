@@ -345,7 +345,7 @@ fn settings_that_make_no_sense_are_refused_with_their_key() {
         ("'partition', shape = 'bridge'", "at least three servers"),
         (
             "'partition', shape = 'majority', peers = 'clients'",
-            "has no peers",
+            "among themselves",
         ),
         ("'remove-files', files = '../*'", "not a path inside"),
         (

@@ -16,6 +16,7 @@ mod mishaps;
 mod names;
 mod nightly;
 mod other_systems;
+mod provisioning;
 mod real_servers;
 mod regressions;
 mod schemas;

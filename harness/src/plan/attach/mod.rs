@@ -6,9 +6,7 @@ mod sight;
 use std::time::Duration;
 
 use faultgauge_faults::Fault;
-use faultgauge_record::Standing;
 use faultgauge_workloads::{DataSet, Op};
-use toml::Value;
 
 pub use servers::Attached;
 pub(super) use servers::plan as servers;
@@ -111,25 +109,6 @@ pub(super) fn check(
     for workload in loads.iter().map(|load| &load.workload) {
         let mut planned = workload.ops.iter().filter(|(_, weight)| *weight > 0);
         planned.try_for_each(|(op, _)| check_op(Key::new(["load", &workload.name]), op))?;
-    }
-    Ok(())
-}
-
-/// No process is seen, so `no-server-fails` could not fail.
-pub(super) fn drop_blind_checks(
-    context: &Context<'_>,
-    standing: &mut Vec<Standing>,
-) -> Result<(), Problem> {
-    standing.retain(|check| *check != Standing::NoServerFails);
-    for name in [Standing::NoServerFails, Standing::FullyReplicated]
-        .into_iter()
-        .filter(|check| !standing.contains(check))
-        .map(Standing::name)
-    {
-        if context.scenario.check.get(name) == Some(&Value::Boolean(true)) {
-            return Err(Key::new(["check", name])
-                .problem("this cannot be observed on this attached cluster: remove it"));
-        }
     }
     Ok(())
 }

@@ -7,8 +7,11 @@ use crate::input::{Key, Problem};
 use crate::plan::Context;
 use crate::plan::data::{MAX_BUCKETS, check_partitions};
 use crate::spec::load::Load;
+use crate::spec::system::Driver;
 
 const MAX_PRELOAD: u64 = 1_000_000_000;
+/// Fluss takes snapshots only of tables with keys.
+const SNAPSHOTS: &str = "latest-snapshots";
 
 /// The data as one load sees it. Its new partitions come last, so that a bucket that other loads
 /// know too has the same index for all.
@@ -54,7 +57,23 @@ pub(super) fn check(
         .is_ok_and(|it| it.is_a_probe());
     let is_native = plan.client == ClientChoice::Native && !has_library;
     let (preloads, adds) = (load.preload.is_some(), load.new_partitions.is_some());
+    let is_http = is_native && matches!(context.system.driver, Driver::Http(_));
+    // In a file they may be meant for another client, in a run that this one is the control of.
+    let is_set = |field| context.document.is_overridden(&owner.join(field));
+    let unbatched = "the HTTP driver sends no batches, so it would have no effect";
     let mistakes = [
+        (
+            "config",
+            is_native && is_set("config"),
+            "the native client takes no settings, so it would have no effect",
+        ),
+        (
+            "acks",
+            is_http && workload.acks != -1,
+            "the HTTP driver sends what the system file says, so it would have no effect",
+        ),
+        ("batch_rows", is_http && is_set("batch_rows"), unbatched),
+        ("batch_delay", is_http && is_set("batch_delay"), unbatched),
         (
             "op",
             is_native && workload.is_on_a_log() && ops().any(is_for_logs),
@@ -153,6 +172,7 @@ impl Context<'_> {
             None if op.needs_data => "`data`",
             _ if needs_log && !is_log => "data with `log = true`",
             _ if by_key && is_log && !needs_log => "data with keys: a log has `append` and `scan`",
+            _ if is_log && name == SNAPSHOTS => "data with keys: a log has no snapshots",
             Some(None) if op.needs_partitions => "data with `partitions`",
             Some(Some([])) if by_key || op.kind == OpKind::BucketQuery => {
                 "data with at least one partition"

@@ -3,6 +3,7 @@
 mod reading;
 mod templates;
 
+use faultgauge_faults::MAX_NODES;
 use faultgauge_record::SignalKind;
 use faultgauge_workloads::external::ProbeSpec;
 use indexmap::IndexMap;
@@ -132,16 +133,26 @@ fn check_artifact(key: &Key, artifact: &Artifact) -> Result<(), Problem> {
             .join("maven")
             .problem("write Maven coordinates: GROUP:NAME:VERSION, with an optional :TYPE"));
     }
+    // A pin under another version's name would never be looked at.
+    let stray = artifact.sha256.keys().find(|pinned| *pinned != parts[2]);
+    if let Some(stray) = stray.filter(|_| !artifact.is_versioned()) {
+        return Err(key.join("sha256").unknown("version", stray, [parts[2]]));
+    }
     Ok(())
 }
 
 fn check_role(name: &str, role: &Role) -> Result<(), Problem> {
     let key = Key::new(["role", name]);
     check_name(&key, name)?;
-    if role.count == 0 {
-        return Err(key
-            .join("count")
-            .problem("a role needs at least one server"));
+    let is_numbered = (name.rsplit_once('-')).is_some_and(|(_, id)| id.parse::<usize>().is_ok());
+    if is_numbered || name == "clients" {
+        return Err(
+            key.problem("a selector could mean something else by this name: choose another")
+        );
+    }
+    if !(1..=MAX_NODES).contains(&role.count) {
+        let why = format_args!("a role has from 1 to {MAX_NODES} servers");
+        return Err(key.join("count").problem(why));
     }
     Ok(())
 }

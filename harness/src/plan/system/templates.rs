@@ -11,7 +11,7 @@ use super::known;
 use crate::input::{Key, Problem, Settings};
 use crate::plan::Placeholders;
 use crate::spec::system::{Role, System};
-use crate::spec::template::UnknownPlaceholder;
+use crate::spec::template::FillError;
 
 pub(super) fn check(system: &System) -> Result<(), Problem> {
     let place = |role: &String| Place {
@@ -85,11 +85,16 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
 }
 
 fn fill(values: Placeholders<'_>, key: &Key, template: &str) -> Result<(), Problem> {
-    let unknown = |error: UnknownPlaceholder| {
-        let names = values.names().into_iter().map(|name| format!("{{{name}}}"));
-        key.unknown("placeholder", &format!("{{{}}}", error.0), names)
-    };
-    values.fill(template).map(drop).map_err(unknown)
+    values
+        .fill(template)
+        .map(drop)
+        .map_err(|error| match error {
+            FillError::Unknown(name) => {
+                let names = values.names().into_iter().map(|name| format!("{{{name}}}"));
+                key.unknown("placeholder", &format!("{{{name}}}"), names)
+            }
+            FillError::TooLarge => key.problem(error),
+        })
 }
 
 fn command(values: Placeholders<'_>, key: &Key, words: &[String]) -> Result<(), Problem> {
@@ -118,8 +123,14 @@ fn files(
         let key = key.join(name);
         let path = name.strip_prefix(Placeholders::IN_DATA).unwrap_or(name);
         let mut parts = Path::new(path).components();
-        if path.is_empty() || !parts.all(|part| matches!(part, Component::Normal(_))) {
+        if path.is_empty()
+            || path.contains(char::is_control)
+            || !parts.all(|part| matches!(part, Component::Normal(_)))
+        {
             return Err(key.problem("a file must stay inside the server's folder, or `{data}`"));
+        }
+        if Path::new(name) == Path::new(Role::LOG_FILE) {
+            return Err(key.problem("this name is taken by the server's log"));
         }
         if path.contains('{') {
             return Err(key.problem("the only placeholder in a file's name is a leading `{data}/`"));

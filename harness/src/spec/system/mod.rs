@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use reading::{Condition, Explain, Format, JsonSeries, LogPattern, Sign, Signal, Source};
 
-use super::template::{self, UnknownPlaceholder};
+use super::template::{self, FillError};
 use crate::input::{Pattern, Settings};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +33,9 @@ pub struct System {
     pub settled: Vec<String>,
     /// A log line after which a server counts as failed.
     pub fatal: Option<Pattern>,
+    /// What its clients call their errors, so that a check cannot count a misspelt one.
+    #[serde(default)]
+    pub error_names: Vec<String>,
     #[serde(default)]
     pub artifact: IndexMap<String, Artifact>,
     #[serde(default)]
@@ -81,13 +84,22 @@ impl System {
         self.config.0.extend(config.0);
     }
 
-    pub fn config_line(&self, key: &str, value: &str) -> Result<String, UnknownPlaceholder> {
+    pub fn config_line(&self, key: &str, value: &str) -> Result<String, FillError> {
         let form = self.config_line.as_deref().unwrap_or("{key}: {value}");
         template::fill(form, |name| match name {
             "key" => Some(key.to_owned()),
             "value" => Some(value.to_owned()),
             _ => None,
         })
+    }
+
+    /// Whether any server is given `{config}`.
+    pub fn takes_config(&self) -> bool {
+        let files = self.role.values().flat_map(|role| role.files.values());
+        let mut texts = files
+            .chain(self.files.values())
+            .chain(self.commands().flatten());
+        texts.any(|text| text.contains("{config}"))
     }
 
     /// The commands of its roles and its sources.
@@ -234,6 +246,8 @@ fn one() -> usize {
 impl Role {
     /// The word of a command that stands for `java` and its flags.
     pub const JAVA: &str = "{java}";
+    /// Where a server's output goes, in its folder.
+    pub const LOG_FILE: &str = "server.log";
 
     pub fn is_jvm(&self) -> bool {
         self.command.iter().any(|word| word == Self::JAVA)
