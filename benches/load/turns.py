@@ -53,9 +53,9 @@ def finish(run: subprocess.Popen[str], folder: Path) -> dict[str, Any]:
 
 
 def harness_processes(pid: int) -> list[int]:
-    """The outer process, the one that waits, and the one inside the lab."""
+    """The outer process, the one that waits, the lab's PID 1, and the one that conducts."""
     pids = [pid]
-    for _ in range(2):
+    for _ in range(3):
         pids.append(int(Path(f"/proc/{pids[-1]}/task/{pids[-1]}/children").read_text().split()[0]))
     return pids
 

@@ -25,8 +25,11 @@ pub fn json(value: &impl Serialize) {
     result(serde_json::to_string_pretty(value).expect("results have only string keys"));
 }
 
+/// Names and errors come from anywhere, and none may steer the terminal.
 pub fn note(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{text}");
+    let text = text.to_string();
+    let lines: Vec<String> = text.split('\n').map(faultgauge_reports::plain).collect();
+    let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
 }
 
 pub fn warn(text: &str) {

@@ -19,6 +19,13 @@ use super::{Run, clients, servers};
 const DUMPS_WITHIN: Duration = Duration::from_secs(5);
 
 impl Run {
+    /// Each probe is asked first: one that hung in the last seconds would pass for a stuck client.
+    pub(super) async fn has_stuck_client(&self) -> bool {
+        let probes = self.clients.external.iter().map(|client| client.probe.responds());
+        !join_all(probes).await.contains(&false)
+            && self.recorder.read(|analysis| analysis.summary().recovery_failed())
+    }
+
     /// It is a help and no measurement, so what cannot be had is left out.
     pub(super) async fn take_dumps(&self) {
         let mut jvms: Vec<(&str, u32, PathBuf, &str)> = Vec::new();

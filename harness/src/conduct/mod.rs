@@ -21,6 +21,7 @@ use std::time::Duration;
 use faultgauge_faults::Lab;
 use faultgauge_record::{Event, Phase, Sink};
 use faultgauge_workloads::Load;
+use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
@@ -85,16 +86,13 @@ impl Run {
             name = self.any_server_failed() => return Err(format!("{name} failed during set-up")),
         }
 
+        // Steps, late loads and the clock run side by side. Each waits for its own moment.
         self.recorder.event(Event::Phase(Phase::Running));
         self.clients.connected().for_each(Load::start);
         let late_loads = try_join_all(plan.loads.iter().map(|load| self.start_late(load)));
-        let steps = join_all(
-            plan.steps
-                .iter()
-                .enumerate()
-                .map(|(index, step)| step::play(self, index, step)),
-        );
-        let time = async {
+        let steps = plan.steps.iter().enumerate();
+        let steps = join_all(steps.map(|(index, step)| step::play(self, index, step)));
+        let clock = async {
             tokio::select! {
                 () = self.recorder.reach(&plan.duration) => {}
                 () = self.cut_short.notified() => {}
@@ -102,24 +100,13 @@ impl Run {
             self.observers.read_all().await;
             self.clients.connected().for_each(Load::stop);
             self.recorder.event(Event::Phase(Phase::Verifying));
+            // Each step that still holds a fault now heals it.
             self.over.send_replace(true);
             join_all(self.clients.connected().map(Load::drain)).await;
-            Ok(())
         };
-        tokio::try_join!(late_loads, async { Ok(steps.await) }, time)?;
+        tokio::try_join!(late_loads, steps.map(Ok), clock.map(Ok))?;
 
-        // A probe that hung in the last seconds would pass for a client that never recovered.
-        let probes = self
-            .clients
-            .external
-            .iter()
-            .map(|client| client.probe.responds());
-        let probes_live = !join_all(probes).await.contains(&false);
-        if probes_live
-            && self
-                .recorder
-                .read(|analysis| analysis.summary().recovery_failed())
-        {
+        if self.has_stuck_client().await {
             self.take_dumps().await;
         }
         self.verify().await;

@@ -1,7 +1,8 @@
 //! Run folders: claiming one, reading its record, and writing its reports.
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -96,9 +97,13 @@ pub fn write_reports(folder: &Path, analysis: &Analysis) -> Result<(), Failure> 
 
 /// Replaces a file whole, so that a full disk or a kill leaves the old one.
 pub fn write(path: &Path, text: &str) -> Result<(), Failure> {
-    let draft = path.with_extension("part");
-    let written = fs::write(&draft, text).and_then(|()| fs::rename(&draft, path));
-    written
-        .inspect_err(|_| drop(fs::remove_file(&draft)))
-        .map_err(Failure::cannot("write", path))
+    let replace = || {
+        let mut draft = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(path.parent().unwrap_or(path))?;
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        draft.persist(path).map(drop).map_err(io::Error::from)
+    };
+    replace().map_err(Failure::cannot("write", path))
 }

@@ -54,11 +54,7 @@ impl Progress {
         if let Some(line) = describe(analysis.header(), event) {
             self.print(*at, &line);
             for line in tail {
-                let line: String = line
-                    .replace(char::is_control, " ")
-                    .chars()
-                    .take(200)
-                    .collect();
+                let line: String = line.chars().take(200).collect();
                 self.status
                     .suspend(|| terminal::note(format_args!("{:>10}| {line}", "")));
             }
