@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench dist
 
 # Builds, and runs chaos on a real Fluss cluster.
 demo:
@@ -24,3 +24,8 @@ bench:
 	@scripts/set-up.sh bench
 	cargo build --release --locked
 	python3 benches/load/run.py $(PARTS)
+
+# Packs a static binary for this machine's architecture.
+dist:
+	@scripts/set-up.sh dist
+	scripts/dist.sh

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Installs what is missing for `demo`, `test`, `lint` or `bench`, and says so first.
+# Installs what is missing for `demo`, `test`, `lint`, `bench` or `dist`, and says so first.
 set -euo pipefail
 
 PATH="$PATH:/usr/sbin:/sbin:$HOME/.cargo/bin"
-goal="${1:?usage: set-up.sh demo|test|lint|bench}"
+goal="${1:?usage: set-up.sh demo|test|lint|bench|dist}"
 missing=()
 
 # need DEBIAN_PACKAGE FEDORA_PACKAGE COMMAND...: the package is missing unless the command works.
@@ -79,6 +79,8 @@ if [[ $goal == bench ]]; then
   need nginx-light nginx nginx -v
   need wrk wrk command -v wrk
   need util-linux util-linux nsenter --version
+elif [[ $goal == dist ]]; then
+  need musl-tools musl-gcc command -v musl-gcc
 elif [[ $goal != demo ]]; then
   need libfaketime libfaketime sh -c 'find /usr/lib* -name libfaketimeMT.so.1 | grep -q .'
   need etcd-server etcd command -v etcd

@@ -3,6 +3,8 @@
 //! [`Monitor`] shows runs as they happen, and [`export`] afterwards. Both take their series from
 //! the `metrics` module, so they cannot disagree.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod background;
 mod board;
 mod endpoint;

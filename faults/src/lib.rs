@@ -1,6 +1,8 @@
 //! The lab, which gives each server a network of its own, and the faults that act on it.
 //! Internal to faultgauge.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod fault;
 mod lab;
 

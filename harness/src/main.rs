@@ -1,9 +1,13 @@
 //! faultgauge: a chaos and benchmark harness for real servers.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod command;
 mod conduct;
 mod cores;
 mod failure;
+#[cfg(test)]
+mod fuzz;
 mod input;
 mod job;
 mod observe;

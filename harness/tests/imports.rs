@@ -25,7 +25,7 @@ const LAYERS: [&[&str]; 12] = [
     &["job"],
     &["conduct", "outer"],
     &["suite"],
-    &["schema"],
+    &["schema", "fuzz"],
     &["command"],
     &["main"],
 ];

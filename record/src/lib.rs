@@ -3,6 +3,8 @@
 //! A record is a [`Header`], which holds every spec that the analysis needs, followed by
 //! [`Entry`] values on one monotonic timeline.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod access;
 mod check;
 mod columns;

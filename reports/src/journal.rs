@@ -9,6 +9,7 @@ use crate::words::{LONGEST_LINE, clipped};
 
 const MOST_ROUTINE_EVENTS: usize = 2000;
 const MOST_LINES_OF_A_PATTERN: usize = 60;
+const MOST_EVIDENCE_OF_A_STEP: usize = 100;
 const MOST_FAILURES_OF_A_NODE: usize = 5;
 const LONGEST_LOG_TAIL: usize = 40;
 
@@ -27,6 +28,7 @@ pub struct Journal {
     lines: BTreeMap<String, usize>,
     failures: BTreeMap<String, usize>,
     drops: BTreeMap<String, usize>,
+    evidence: BTreeMap<String, usize>,
 }
 
 impl Journal {
@@ -63,6 +65,14 @@ impl Journal {
 
     /// What a verdict rests on always has room.
     fn has_room_for(&mut self, event: &Event) -> bool {
+        // One talkative fault must not use up the room of all later ones.
+        if let Event::Evidence { step, .. } = event {
+            let seen = self.evidence.entry(step.clone()).or_default();
+            *seen += 1;
+            if *seen > MOST_EVIDENCE_OF_A_STEP {
+                return false;
+            }
+        }
         let (seen, most) = match event {
             Event::Log { pattern, .. } => (
                 self.lines.entry(pattern.clone()).or_default(),

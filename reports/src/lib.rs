@@ -3,6 +3,8 @@
 //! An [`Analysis`] takes a record one entry at a time. Everything else here reads it, and so is a
 //! pure function of the record.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod analysis;
 mod bench;
 mod bins;

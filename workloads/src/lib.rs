@@ -1,5 +1,7 @@
 //! The pacer and the drivers. Internal to faultgauge.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod alarm;
 mod driver;
 pub mod external;

@@ -24,7 +24,6 @@ pub fn add(run: &Run, out: &mut Builder) {
 fn identity(run: &Run, out: &mut Builder) {
     let header = &run.header;
     let seed = header.seed.to_string();
-
     let help = "Always 1. Its labels say what was tested.";
     let labels = [("seed", seed.as_str())];
     out.of_build(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use faultgauge_faults::{Lab, Naming, Node, dns_name};
+use faultgauge_faults::{Lab, Naming, Node, dns_name, keep_short};
 use faultgauge_record::Sink;
 use faultgauge_workloads::external::Probe;
 use faultgauge_workloads::{Access, Driver, Load, Native};
@@ -170,6 +170,7 @@ async fn start_probe(
         folder.join(LOG_FILE),
         Arc::clone(sink),
     );
+    tokio::spawn(keep_short(log.clone()));
     let started = load_thread.spawn(async move { Probe::start(&name, command, &log, sink).await });
     started
         .await

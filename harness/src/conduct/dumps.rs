@@ -15,15 +15,22 @@ use tokio::time::timeout;
 
 use super::wait::until;
 use super::{Run, clients, servers};
+use crate::spec::system::Role;
 
 const DUMPS_WITHIN: Duration = Duration::from_secs(5);
 
 impl Run {
     /// Each probe is asked first: one that hung in the last seconds would pass for a stuck client.
     pub(super) async fn has_stuck_client(&self) -> bool {
-        let probes = self.clients.external.iter().map(|client| client.probe.responds());
+        let probes = self
+            .clients
+            .external
+            .iter()
+            .map(|client| client.probe.responds());
         !join_all(probes).await.contains(&false)
-            && self.recorder.read(|analysis| analysis.summary().recovery_failed())
+            && self
+                .recorder
+                .read(|analysis| analysis.summary().recovery_failed())
     }
 
     /// It is a help and no measurement, so what cannot be had is left out.
@@ -39,7 +46,7 @@ impl Run {
             let pid = node
                 .pid()
                 .filter(|_| node.is_ready() && self.job.plan.system.role[&node.role].is_jvm());
-            jvms.extend(pid.map(|pid| (node.name.as_str(), pid, folder, servers::LOG_FILE)));
+            jvms.extend(pid.map(|pid| (node.name.as_str(), pid, folder, Role::LOG_FILE)));
         }
         self.attach(
             Path::new("clients/sockets.txt"),

@@ -19,7 +19,6 @@ use crate::spec::system::{Role, Sign};
 
 const DEFAULT_READY_WITHIN: Duration = Duration::from_secs(120);
 const MAX_RECORDED_LINE_CHARS: usize = 600;
-pub const LOG_FILE: &str = Role::LOG_FILE;
 
 pub struct Servers {
     job: Arc<Job>,
@@ -201,7 +200,7 @@ impl Program for Servers {
         }
         Ok(Launch {
             command,
-            log: folder.join(LOG_FILE),
+            log: folder.join(Role::LOG_FILE),
             refuses_root: role.refuses_root,
             ready_within,
         })

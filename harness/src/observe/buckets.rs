@@ -4,10 +4,13 @@
 //! Emits `fluss_buckets_offline`, `fluss_buckets_under_replicated` and `fluss_isr_removals_total`.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::net::SocketAddrV4;
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 use zookeeper_client::{AddWatchMode, Client, Error, EventType};
 
@@ -38,27 +41,15 @@ impl Buckets {
     }
 
     pub async fn read(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<Reading, String> {
-        let synced = self.keep_in_touch(zookeeper, root).await;
-        synced.map_err(|error| error.to_string())?;
-        self.mirror.lock().expect("no holder panics").reading()
-    }
-
-    async fn keep_in_touch(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<(), Error> {
-        if self
-            .session
-            .as_ref()
-            .is_none_or(|(_, follower)| follower.is_finished())
-        {
-            self.session = Some(self.follow(zookeeper, root).await?);
+        if (self.session.as_ref()).is_none_or(|(_, follower)| follower.is_finished()) {
+            (recognise(zookeeper).await).map_err(|error| error.to_string())?;
+            let session = self.follow(zookeeper, root).await;
+            self.session = Some(session.map_err(|error| error.to_string())?);
         }
         // A mirror of a ZooKeeper that does not answer is a gap, not a reading.
-        self.session
-            .as_ref()
-            .expect("it was just set")
-            .0
-            .check_stat("/")
-            .await?;
-        Ok(())
+        let (client, _) = self.session.as_ref().expect("it was just set");
+        (client.check_stat("/").await).map_err(|error| error.to_string())?;
+        self.mirror.lock().expect("no holder panics").reading()
     }
 
     /// Copies the tree, and keeps the copy true until the connection breaks.
@@ -109,6 +100,18 @@ impl Buckets {
         });
         Ok((client, follower))
     }
+}
+
+/// The client library buffers a frame of any length, so it is let loose only on a ZooKeeper. No
+/// setting turns `srvr` off, and each answer to it opens with that name.
+async fn recognise(endpoint: SocketAddrV4) -> io::Result<()> {
+    let (mut stream, mut start) = (TcpStream::connect(endpoint).await?, Vec::new());
+    stream.write_all(b"srvr").await?;
+    stream.take(4096).read_to_end(&mut start).await?;
+    if (String::from_utf8_lossy(&start).to_lowercase()).contains("zookeeper") {
+        return Ok(());
+    }
+    Err(io::Error::other("what answers there is no ZooKeeper"))
 }
 
 async fn fetch(client: &Client, path: &str) -> Result<Option<Value>, Error> {

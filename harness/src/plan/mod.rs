@@ -7,8 +7,6 @@ mod cluster;
 mod data;
 mod error_names;
 mod fault_step;
-#[cfg(test)]
-mod fuzz;
 mod linearizable;
 mod loads;
 mod names;

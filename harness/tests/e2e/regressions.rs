@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-
 use std::time::{Duration, UNIX_EPOCH};
 
 use faultgauge_record::{FORMAT, Header, RECORD_FILE, Writer};

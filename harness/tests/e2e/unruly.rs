@@ -35,7 +35,7 @@ fn assert_small(summary: &Value) {
 fn assert_shortened(desk: &Desk, log: &str) {
     let log = fs::read(desk.path(log)).unwrap();
     assert!(log.len() as u64 <= 257 * MIB);
-    let seam = String::from_utf8_lossy(&log[64 << 20..][..70]);
+    let seam = String::from_utf8_lossy(&log[64 << 20..][..67]);
     assert_has(&seam, "lines are missing here");
 }
 
@@ -89,6 +89,26 @@ fn floods_from_a_server_and_a_command_fill_neither_disk_nor_memory() {
     assert_small(&summary);
     assert_shortened(&desk, "out/nodes/server-1/server.log");
     assert_shortened(&desk, "out/commands/loud/server-1.log");
+}
+
+#[test]
+fn the_log_of_a_client_is_kept_short_too() {
+    let desk = Desk::new();
+    let probe = r#"
+import json, os, sys, time
+os.ftruncate(2, 1 << 30)
+while os.fstat(2).st_size > 1e8:
+    time.sleep(0.05)
+answers = {"hello": "hello", "ping": "pong", "open": "opened", "request": "ok"}
+for message in map(json.loads, sys.stdin):
+    if message["type"] in answers:
+        print(json.dumps(message | {"type": answers[message["type"]]}), flush=True)
+"#;
+    desk.write("probe.py", probe);
+    let head = "duration = '300ms'\ncheck.no-lost-writes = false";
+    desk.write("test.toml", format!("{head}{FIXTURE}"));
+    desk.run(&["test.toml", "--client", "exec:python3 probe.py"], 0);
+    assert_shortened(&desk, "out/clients/exec-1/client.log");
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::{UTF_8, WINDOWS_1252};
+
 use super::cells::{self, Cell, Flaw};
 use super::{Column, Row, Table};
 use crate::words::{count, plain};
@@ -49,9 +51,10 @@ pub fn read_csv(path: &Path) -> Result<Table, CsvError> {
     }
 }
 
-/// Lines end in a line feed.
+/// Excel's plain CSV is Windows-1252. A byte order mark wins over both. Lines end in a line feed.
 fn decode(bytes: &[u8]) -> String {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let encoding = str::from_utf8(bytes).map_or(WINDOWS_1252, |_| UTF_8);
+    let (text, ..) = encoding.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
@@ -112,8 +115,12 @@ fn parse(text: &str) -> Result<Table, Flaw> {
         .min_by_key(|(_, header, _)| header.number)
         .ok_or_else(|| Flaw {
             line: 1,
-            problem: "there is no header: begin with a row such as `time,latency,throughput`"
-                .into(),
+            problem: match text.contains('\0') {
+                true => "this is not plain text: save the file as CSV in UTF-8".into(),
+                false => {
+                    "there is no header: begin with a row such as `time,latency,throughput`".into()
+                }
+            },
         })?;
     let most_rows = MOST_ROWS.min(MOST_CELLS / header.cells.len());
     let body: Vec<Line> = lines(text, delimiter)

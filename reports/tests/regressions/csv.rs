@@ -44,6 +44,8 @@ fn the_way_that_a_file_was_saved_changes_nothing() {
         utf16.encode_utf16().flat_map(u16::to_le_bytes),
     ));
     assert_usual_step([b"Caf\xe9\n", usual.as_bytes()].concat());
+    let spaced = usual.replace("2400", "2\u{a0}400");
+    assert_usual_step(Vec::from_iter(spaced.chars().map(|c| c as u8)));
     let mut newest_first: Vec<&str> = usual.lines().collect();
     newest_first[1..].reverse();
     for variant in [
@@ -119,6 +121,7 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_line() {
             "time,rate,rate\n1,2,3\n",
             "line 1: two columns are called `rate`",
         ),
+        ("t\0i\0m\0e\0", "line 1: this is not plain text"),
         ("time,note\n1,slow\n", "line 1: no column holds numbers"),
         (
             "time,rate\r\n1,2\r\n\r\n\r\n2,oops\r\n",

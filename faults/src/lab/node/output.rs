@@ -102,12 +102,9 @@ impl Output {
 
     fn note_drop(&mut self, what: &str, limit_bytes: usize) {
         if !mem::replace(&mut self.has_dropped, true) {
-            self.sink.event(Event::HarnessFailed {
-                reason: format!(
-                    "{} logged more than {} MiB {what}",
-                    self.node.name,
-                    limit_bytes >> 20
-                ),
+            self.sink.event(Event::LinesDropped {
+                node: self.node.name.clone(),
+                reason: format!("logged more than {} MiB {what}", limit_bytes >> 20),
             });
         }
     }

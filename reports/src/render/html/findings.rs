@@ -12,7 +12,6 @@ use crate::words::{count, counted, length, quantity, time};
 use crate::{Analysis, RecoveryState, Summary, Verdict};
 
 const MOST_LOST_KEYS: usize = 200;
-
 const MOST_STREAMS: usize = 64;
 /// A longer table shows its worst rows, and folds the rest away.
 const MOST_OPEN_ROWS: usize = 30;

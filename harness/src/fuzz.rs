@@ -4,9 +4,9 @@
 use fastrand::Rng;
 use toml::{Table, Value};
 
-use super::{Plan, read_system};
 use crate::failure::Failure;
 use crate::input::{Document, Kind, Override};
+use crate::plan::{Plan, read_system};
 use crate::spec::selector::Selector;
 use crate::spec::template;
 use crate::suite::{Choices, Suite};

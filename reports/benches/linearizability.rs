@@ -1,9 +1,9 @@
-//! Times the checker and Porcupine in turn, on the same histories. `run.sh` starts it.
+//! Times the checker and Porcupine in turn, on the same histories. `benches/linearizability/run.sh` starts it.
 
-#[path = "../../reports/tests/linear/jepsen_log.rs"]
+#[path = "../tests/linear/jepsen_log.rs"]
 mod jepsen_log;
 #[allow(dead_code)]
-#[path = "../../reports/tests/linear/simulation.rs"]
+#[path = "../tests/linear/simulation.rs"]
 mod simulation;
 
 use std::error::Error;
