@@ -8,6 +8,7 @@ mod fault_effects;
 mod faults;
 mod fluss_faults;
 mod fluss_logs;
+mod formats;
 mod grafana;
 mod lab;
 mod linearizable;
