@@ -3,8 +3,10 @@
 mod background;
 pub mod blocks;
 mod charts;
+mod digest;
 mod findings;
 pub mod plot;
+mod recoveries;
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -53,7 +55,7 @@ pub fn html(analysis: &Analysis) -> String {
             Vec::from_iter(analysis.witness().map(Block::Code)),
         ),
         charts::section(analysis),
-        findings::recovery(analysis, &summary),
+        recoveries::section(analysis, &summary),
     ]);
     sections.extend(findings::explanations(analysis));
     sections.extend([

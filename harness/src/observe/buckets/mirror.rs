@@ -1,125 +1,14 @@
-//! Follows Fluss's buckets as ZooKeeper stores them: the only place that shows the coordinator
-//! taking a server out of an ISR, and one that does not depend on any server being up.
-//!
-//! Emits `fluss_buckets_offline`, `fluss_buckets_under_replicated` and `fluss_isr_removals_total`.
+//! A copy of the znodes that describe buckets, and the counts that follow from it. It does no I/O.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::net::SocketAddrV4;
-use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::task::JoinHandle;
-use zookeeper_client::{AddWatchMode, Client, Error, EventType};
 
-use super::{Reading, first_line};
-
-pub const SERIES: [&str; 3] = [
-    "fluss_buckets_offline",
-    "fluss_buckets_under_replicated",
-    "fluss_isr_removals_total",
-];
-
-/// Says whether the server with this id is shutting down on request.
-pub type IsLeaving = Arc<dyn Fn(u64) -> bool + Send + Sync>;
-
-pub struct Buckets {
-    mirror: Arc<Mutex<Mirror>>,
-    is_leaving: IsLeaving,
-    session: Option<(Client, JoinHandle<()>)>,
-}
-
-impl Buckets {
-    pub fn new(is_leaving: IsLeaving) -> Self {
-        Self {
-            mirror: Arc::default(),
-            is_leaving,
-            session: None,
-        }
-    }
-
-    pub async fn read(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<Reading, String> {
-        if (self.session.as_ref()).is_none_or(|(_, follower)| follower.is_finished()) {
-            (recognise(zookeeper).await).map_err(|error| error.to_string())?;
-            let session = self.follow(zookeeper, root).await;
-            self.session = Some(session.map_err(|error| error.to_string())?);
-        }
-        // A mirror of a ZooKeeper that does not answer is a gap, not a reading.
-        let (client, _) = self.session.as_ref().expect("it was just set");
-        (client.check_stat("/").await).map_err(|error| error.to_string())?;
-        self.mirror.lock().expect("no holder panics").reading()
-    }
-
-    /// Copies the tree, and keeps the copy true until the connection breaks.
-    async fn follow(
-        &self,
-        zookeeper: SocketAddrV4,
-        root: &str,
-    ) -> Result<(Client, JoinHandle<()>), Error> {
-        let client = Client::connect(&format!("{zookeeper}{root}")).await?;
-        let mut watcher = client.watch("/", AddWatchMode::PersistentRecursive).await?;
-        let mut found = BTreeMap::new();
-        let mut unvisited = vec!["/tabletservers".to_owned(), "/metadata".to_owned()];
-        while let Some(path) = unvisited.pop() {
-            let children = absent_as_none(client.list_children(&path).await)?.unwrap_or_default();
-            unvisited.extend(children.iter().map(|child| format!("{path}/{child}")));
-            if is_mirrored(&path) {
-                found.extend(fetch(&client, &path).await?.map(|value| (path, value)));
-            }
-        }
-        self.mirror
-            .lock()
-            .expect("no holder panics")
-            .replace(found, &*self.is_leaving);
-
-        let (mirror, is_leaving, reader) = (
-            Arc::clone(&self.mirror),
-            Arc::clone(&self.is_leaving),
-            client.clone(),
-        );
-        let follower = tokio::spawn(async move {
-            loop {
-                let event = watcher.changed().await;
-                let value = match event.event_type {
-                    // Changes are not replayed after a broken connection, so the tree is copied anew.
-                    EventType::Session => return,
-                    _ if !is_mirrored(&event.path) => continue,
-                    EventType::NodeDeleted => None,
-                    _ => match fetch(&reader, &event.path).await {
-                        Ok(value) => value,
-                        Err(_) => return,
-                    },
-                };
-                mirror
-                    .lock()
-                    .expect("no holder panics")
-                    .update(event.path, value, &*is_leaving);
-            }
-        });
-        Ok((client, follower))
-    }
-}
-
-/// The client library buffers a frame of any length, so it is let loose only on a ZooKeeper. No
-/// setting turns `srvr` off, and each answer to it opens with that name.
-async fn recognise(endpoint: SocketAddrV4) -> io::Result<()> {
-    let (mut stream, mut start) = (TcpStream::connect(endpoint).await?, Vec::new());
-    stream.write_all(b"srvr").await?;
-    stream.take(4096).read_to_end(&mut start).await?;
-    if (String::from_utf8_lossy(&start).to_lowercase()).contains("zookeeper") {
-        return Ok(());
-    }
-    Err(io::Error::other("what answers there is no ZooKeeper"))
-}
-
-async fn fetch(client: &Client, path: &str) -> Result<Option<Value>, Error> {
-    Ok(absent_as_none(client.get_data(path).await)?.map(|(data, _)| content_of(&data)))
-}
+use super::SERIES;
+use crate::observe::{Reading, first_line};
 
 /// A znode that was made as a parent is empty at first. What is not JSON becomes `false`, which has no member.
-fn content_of(data: &[u8]) -> Value {
+pub fn content_of(data: &[u8]) -> Value {
     serde_json::from_slice(data).unwrap_or_else(|_| {
         if data.is_empty() {
             Value::Null
@@ -139,14 +28,7 @@ fn is_as_fluss_writes_it(path: &str, value: &Value) -> bool {
     }
 }
 
-fn absent_as_none<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
-    match result {
-        Err(Error::NoNode) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-fn is_mirrored(path: &str) -> bool {
+pub fn is_mirrored(path: &str) -> bool {
     let parts: Vec<&str> = path.split('/').skip(1).collect();
     matches!(
         parts[..],
@@ -158,7 +40,7 @@ fn is_mirrored(path: &str) -> bool {
 }
 
 #[derive(Default)]
-struct Mirror {
+pub struct Mirror {
     znodes: BTreeMap<String, Value>,
     removals: u64,
 }
@@ -186,7 +68,7 @@ impl Mirror {
         })
     }
 
-    fn update(&mut self, path: String, value: Option<Value>, is_leaving: &dyn Fn(u64) -> bool) {
+    pub fn update(&mut self, path: String, value: Option<Value>, is_leaving: &dyn Fn(u64) -> bool) {
         let Some(new) = value else {
             return drop(self.znodes.remove(&path));
         };
@@ -198,7 +80,7 @@ impl Mirror {
         self.znodes.insert(path, new);
     }
 
-    fn replace(&mut self, znodes: BTreeMap<String, Value>, is_leaving: &dyn Fn(u64) -> bool) {
+    pub fn replace(&mut self, znodes: BTreeMap<String, Value>, is_leaving: &dyn Fn(u64) -> bool) {
         let before = std::mem::replace(&mut self.znodes, znodes);
         let changed = before
             .iter()
@@ -209,7 +91,7 @@ impl Mirror {
     }
 
     /// Counts from the catalogue, since the buckets of a dropped table linger while a server is down.
-    fn reading(&self) -> Result<Reading, String> {
+    pub fn reading(&self) -> Result<Reading, String> {
         let mut znodes = self.znodes.iter();
         if let Some((path, _)) = znodes.find(|(path, value)| !is_as_fluss_writes_it(path, value)) {
             return Err(format!("cannot read the znode {}", first_line(path)));
