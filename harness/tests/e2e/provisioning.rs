@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{SigHandler, Signal, killpg, signal};
 use nix::unistd::Pid;
 use zip::write::SimpleFileOptions;
 
@@ -119,6 +119,9 @@ impl Machine {
         let mut command = self.equip(self.0.command(&RUN));
         command.stderr(fs::File::create(self.0.path(log)).unwrap());
         command.stdout(Stdio::null()).process_group(0);
+        // A shell's background job, which the tests may be, hands down an ignored SIGINT.
+        // SAFETY: it is one system call, and installs no handler.
+        unsafe { command.pre_exec(|| Ok(signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
         command.spawn().unwrap()
     }
 
