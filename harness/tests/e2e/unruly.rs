@@ -52,7 +52,9 @@ fn lines_count_despite_bad_bytes_rotation_and_a_missing_end() {
         0,
     );
     assert_eq!(total(&summary, "silences"), 4.0);
-    assert_has(&desk.read("out/nodes/server-1/server.log"), "listening on");
+    // The bad bytes may reach the file before or after the server rotates it.
+    let log = fs::read(desk.path("out/nodes/server-1/server.log")).unwrap();
+    assert_has(&String::from_utf8_lossy(&log), "listening on");
 }
 
 #[test]
