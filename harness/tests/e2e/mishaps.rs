@@ -47,6 +47,11 @@ fn signal(pid: i32, signal: Signal) {
     let _ = kill(Pid::from_raw(pid), signal);
 }
 
+fn runs_faultgauge(pid: i32) -> bool {
+    let binary = fs::canonicalize(env!("CARGO_BIN_EXE_faultgauge")).unwrap();
+    fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|exe| exe == binary)
+}
+
 /// Goes by the working folder too, which a process has before it has a command line.
 fn wait_until_all_gone(desk: &Desk) {
     let folder = desk.path("");
@@ -152,7 +157,8 @@ fn the_lab_ends_with_any_of_its_own_processes() {
         let desk = desk_with("5m", FREEZE);
         let mut run = start_until(&desk, &mut desk.command(&RUN), "freeze: injected");
         let mut own = processes_of(&desk.path("out"));
-        own.sort_unstable();
+        own.retain(|&pid| runs_faultgauge(pid));
+        assert_eq!(own.len(), 3);
         signal(own[which], Signal::SIGKILL);
         assert_eq!(run.wait().unwrap().code(), Some(4));
         wait_until_all_gone(&desk);
