@@ -11,13 +11,3 @@ pub use lab::{
     Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES, Names, Naming,
     Node, Order, Place, Program, Remote, SCRATCH, dns_name, enter, find_tool, keep_short,
 };
-
-/// The same cases in each run. `PROPTEST_CASES` asks for more.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

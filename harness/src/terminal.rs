@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
 
+use faultgauge_record::plain_lines;
 use serde::Serialize;
 
 static LOST_RESULT: OnceLock<io::Error> = OnceLock::new();
@@ -27,9 +28,7 @@ pub fn json(value: &impl Serialize) {
 
 /// Names and errors come from anywhere, and none may steer the terminal.
 pub fn note(text: impl Display) {
-    let text = text.to_string();
-    let lines: Vec<String> = text.split('\n').map(faultgauge_reports::plain).collect();
-    let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
+    let _ = writeln!(io::stderr(), "{}", plain_lines(&text.to_string()));
 }
 
 pub fn warn(text: &str) {

@@ -15,6 +15,7 @@ mod ladder;
 mod operation;
 mod scan;
 mod signal;
+mod text;
 mod time;
 
 pub use access::{Access, Call, MOST_ACCESSES};
@@ -29,6 +30,7 @@ pub use signal::{
     CLIENT_REQUESTS, Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind,
     SignalSource, SignalSpec, Unit,
 };
+pub use text::{clipped, plain, plain_lines};
 pub use time::{Clock, Micros, Moment, SECOND, Span, TimeError, Window, parse_duration, seconds};
 
 /// One item of a record.

@@ -5,7 +5,6 @@ use std::io::Read;
 use faultgauge_record::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 const MAGIC: &[u8] = b"faultgauge record\n";
 
@@ -142,8 +141,6 @@ fn operation() -> impl Strategy<Value = Operation> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
     #[test]
     fn any_operations_read_back(items in vec(operation(), 0..20)) {
         let entries = vec![Entry::Operations(Operations { items, ..Operations::default() })];

@@ -1,9 +1,9 @@
 //! Events as lines for people.
 
-use faultgauge_record::{Event, Header, Mark, Phase, StepAction};
+use faultgauge_record::{Event, Header, Mark, Phase, StepAction, clipped, plain};
 
 use crate::check::anomalies;
-use crate::words::{LONGEST_LINE, clipped, count, counted, plain};
+use crate::words::{LONGEST_LINE, count, counted};
 
 /// One line, free of control characters, or `None` for an event that is not worth telling.
 pub fn describe(header: &Header, event: &Event) -> Option<String> {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Event, Header, Micros, Phase};
+use faultgauge_record::{Event, Header, Micros, Phase, clipped};
 
 use crate::describe;
-use crate::words::{LONGEST_LINE, clipped};
+use crate::words::LONGEST_LINE;
 
 const MOST_ROUTINE_EVENTS: usize = 2000;
 const MOST_LINES_OF_A_PATTERN: usize = 60;

@@ -46,4 +46,3 @@ pub use summary::{
     CheckResult, FaultSummary, HarnessLoad, Latency, LoadSummary, Recovery, RecoveryState,
     SignalSummary, Summary, Verdict, Writes,
 };
-pub use words::plain;

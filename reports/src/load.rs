@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use faultgauge_record::{
     APPLIED_TWICE, ErrorKind, LoadSpec, Micros, Operation, Operations, Outcome, SECOND, SHED, Stat,
-    TIMEOUT,
+    TIMEOUT, clipped,
 };
 
 use crate::bins::{Bin, Bins};
 use crate::latencies::Latencies;
-use crate::words::{LONGEST_LINE, clipped};
+use crate::words::LONGEST_LINE;
 use crate::{LATENCY_BOUNDS, Latency, LatencyBuckets, LoadSummary, OpCounts};
 
 /// Further names are counted as [`OTHER_ERRORS`], since a client can invent any number of them.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use faultgauge_record::{Event, Micros};
+use faultgauge_record::{Event, Micros, clipped};
 
 use crate::SourceSnapshot;
 use crate::timeline::Span;
-use crate::words::{LONGEST_LINE, clipped};
+use crate::words::LONGEST_LINE;
 
 const MOST_GAPS: usize = 20;
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Event, Header, Mark, Micros, Moment, Phase, StepAction, Window};
+use faultgauge_record::{Event, Header, Mark, Micros, Moment, Phase, StepAction, Window, clipped};
 
 use crate::StepSnapshot;
-use crate::words::clipped;
 
 /// The record has the rest. One is enough to confirm a fault.
 const MOST_EVIDENCE: usize = 100;

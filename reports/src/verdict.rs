@@ -1,8 +1,8 @@
 //! The verdict of a run, and its reason.
 
-use faultgauge_record::{Event, Mark, Phase, StepAction};
+use faultgauge_record::{Event, Mark, Phase, StepAction, clipped, plain};
 
-use crate::words::{LONGEST_LINE, clipped, counted, plain};
+use crate::words::{LONGEST_LINE, counted};
 use crate::{Analysis, CheckResult, Verdict};
 
 /// Something other than a check that keeps a run from passing.

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
-use faultgauge_record::ErrorKind;
+use faultgauge_record::{ErrorKind, clipped};
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
 use crate::{DataSet, Feed, LogEnds, Op, Scanned, Workload};
 
-const MAX_MESSAGE_CHARS: usize = 1000;
+/// A message may quote a server or a probe, and is kept for each operation in flight and in the record.
+pub(crate) const MAX_MESSAGE_CHARS: usize = 1000;
 
 /// The `host:port` endpoints that a client first contacts.
 pub type Bootstrap = Vec<String>;
@@ -83,21 +84,13 @@ impl Failure {
     pub fn unknown(name: &str, message: impl ToString) -> Self {
         let kind = ErrorKind {
             name: name.to_owned(),
-            example: clipped(message.to_string()),
+            example: clipped(&message.to_string(), MAX_MESSAGE_CHARS),
         };
         Self {
             kind: Arc::new(kind),
             refused: false,
         }
     }
-}
-
-/// A message may quote a server or a probe, and is kept for each operation in flight and in the record.
-pub(crate) fn clipped(message: String) -> String {
-    if message.len() <= MAX_MESSAGE_CHARS {
-        return message;
-    }
-    message.chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 /// One answer for all the requests that shared a call.

@@ -22,13 +22,3 @@ pub use logs::{APPEND, Feed, LogEnds, Row, SCAN, Scanned};
 pub use process_group::ProcessGroup;
 pub use shape::{Arrivals, KeyOrder, Shape};
 pub use spec::{DataSet, Op, OpKind, Workload};
-
-/// The same cases in each run. `PROPTEST_CASES` asks for more.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    proptest::test_runner::Config {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Default::default()
-    }
-}

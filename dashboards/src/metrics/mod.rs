@@ -9,9 +9,9 @@ mod servers;
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::Build;
+use faultgauge_record::{Build, plain_lines};
+use faultgauge_reports::LatencyBuckets;
 use faultgauge_reports::history::Entry;
-use faultgauge_reports::{LatencyBuckets, plain};
 
 use crate::run::Run;
 
@@ -119,23 +119,19 @@ impl Builder<'_> {
         // To Prometheus, a label that is empty is not there.
         let labels = labels.iter().filter(|(_, value)| !value.is_empty());
         all.extend(labels.map(|&(name, value)| (name.to_owned(), value.to_owned())));
+        // The text formats can escape a line feed, but no other control character.
         for value in all
             .values_mut()
             .filter(|value| value.contains(char::is_control))
         {
-            *value = printable(value);
+            *value = plain_lines(value);
         }
         let family = self.families.entry(name.to_owned());
         let family = family.or_insert_with(|| Family {
             kind,
-            help: printable(help),
+            help: plain_lines(help),
             series: BTreeMap::new(),
         });
         family.series.entry(all).or_insert(value);
     }
-}
-
-/// The text formats can escape a line feed, but no other control character.
-fn printable(text: &str) -> String {
-    Vec::from_iter(text.split('\n').map(plain)).join("\n")
 }

@@ -92,8 +92,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         /// The inner process gets a scenario's amounts as text.
         #[test]
         fn an_amount_that_is_accepted_survives_being_written(

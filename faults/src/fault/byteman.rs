@@ -194,8 +194,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn text_begins_no_clause_and_fakes_no_listing(
             [class, method, when] in prop::array::uniform3("(\n|\r|\"|;|é| |RULE a|ENDRULE|ENDSCRIPT|trigger method:){0,6}"),

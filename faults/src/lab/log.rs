@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use faultgauge_record::clipped;
 use regex::Regex;
 use tokio::sync::watch;
 
@@ -62,8 +63,7 @@ impl Lines {
 }
 
 pub(super) fn quoted(line: &str) -> String {
-    let end = line.char_indices().nth(QUOTED_CHARS);
-    line[..end.map_or(line.len(), |(end, _)| end)].to_owned()
+    clipped(line, QUOTED_CHARS)
 }
 
 /// Counts what a server's lines have added to the record, and so to the memory of its readers.
@@ -155,7 +155,8 @@ mod tests {
         let cuts = chunks.map(|chunk| lines.feed(chunk, |line| seen.push(line.to_owned())));
         assert_eq!(cuts, [false, false, false, true, false]);
         assert_eq!(seen, ["one", "two \u{fffd}", &"x".repeat(MAX_LINE_BYTES)]);
-        assert_eq!(lines.tail()[2..], [&"x".repeat(QUOTED_CHARS), "last words"]);
+        let start_of_flood = "x".repeat(QUOTED_CHARS - 1) + "…";
+        assert_eq!(lines.tail()[2..], [&start_of_flood, "last words"]);
     }
 
     #[test]
@@ -166,8 +167,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn lines_do_not_depend_on_how_they_arrive(text in "[aé€ \r\n]{0,40}\n", size in 1..9usize) {
             let (mut lines, mut seen) = (Lines::default(), Vec::new());

@@ -11,6 +11,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use faultgauge_record::plain_lines;
 use serde::de::DeserializeOwned;
 use toml::Table;
 use toml::de::DeTable;
@@ -143,12 +144,12 @@ impl Document {
     }
 
     pub fn explain(&self, Problem { key, message }: Problem) -> Failure {
-        let message = without_controls(&message);
+        let message = plain_lines(&message);
         match self.override_of(&key) {
             Some(change) => Failure::BadInput(format!("{}: {message}", change.words.join(" "))),
             None if key.0.is_empty() => self.point_at(None, &message),
             None => {
-                let place = without_controls(&key.to_string());
+                let place = plain_lines(&key.to_string());
                 self.point_at(self.span_of(&key), &format!("{place}: {message}"))
             }
         }
@@ -200,16 +201,11 @@ impl Document {
         let indent = " ".repeat(self.text[start..span.start].chars().count());
         let marked = self.text.get(span).and_then(|text| text.lines().next());
         let marks = "^".repeat(marked.map_or(0, |text| text.chars().count()).max(1));
-        let line = without_controls(line);
+        let line = plain_lines(line);
         Failure::BadInput(format!(
             "{head}\n{number:>5} | {line}\n      | {indent}{marks}"
         ))
     }
-}
-
-/// A file must not steer the terminal.
-fn without_controls(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
 fn read_text(path: &Path) -> Result<String, String> {

@@ -143,8 +143,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
         #[test]
         fn a_value_that_is_there_is_read_or_refused(word in "[0-9.e+-]{1,5}|NaN|inf|[a-fé]{1,3}") {
             let expected = word.parse::<f64>().ok().filter(|number| number.abs() < 1e30);

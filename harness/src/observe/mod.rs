@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use faultgauge_faults::{Lab, Node};
-use faultgauge_record::{Sample, Sink};
+use faultgauge_record::{Sample, Sink, clipped};
 use futures_util::future::join_all;
 
 pub use leaders::Leaders;
@@ -74,8 +74,7 @@ impl<'a> FromIterator<(&'a str, f64)> for Reading {
 
 /// As much of an answer as a message quotes.
 fn first_line(text: &str) -> String {
-    let line = text.lines().next().unwrap_or_default();
-    line.chars().take(200).collect()
+    clipped(text.lines().next().unwrap_or_default(), 200)
 }
 
 /// The series that a source can yield.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use faultgauge_record::{Entry, Event, Micros, Phase, SECOND, SignalKind, seconds};
+use faultgauge_record::{Entry, Event, Micros, Phase, SECOND, SignalKind, clipped, seconds};
 use faultgauge_reports::{Analysis, Snapshot, describe};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -54,7 +54,7 @@ impl Progress {
         if let Some(line) = describe(analysis.header(), event) {
             self.print(*at, &line);
             for line in tail {
-                let line: String = line.chars().take(200).collect();
+                let line = clipped(line, 200);
                 self.status
                     .suspend(|| terminal::note(format_args!("{:>10}| {line}", "")));
             }

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use faultgauge_faults::find_tool;
+use faultgauge_record::clipped;
 
 use super::cache::{Cache, tells_of_no_room};
 use super::checksum::jars_in;
@@ -177,7 +178,7 @@ fn run(cache: &Cache, coordinates: &str, folder: &Path, arguments: &[&str]) -> R
 fn telling_line(said: &str) -> String {
     let error = said.lines().find(|line| line.contains("ERROR"));
     let line = error.or(said.lines().next()).unwrap_or_default();
-    line.chars().take(MAX_QUOTED_CHARS).collect()
+    clipped(line, MAX_QUOTED_CHARS)
 }
 
 /// Tells a version that does not exist, which is bad input, from a repository that is out of reach.

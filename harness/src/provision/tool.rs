@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 
-use faultgauge_record::Span;
+use faultgauge_record::{Span, plain};
 use regex::Regex;
 
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
@@ -87,10 +87,7 @@ fn without_secrets(said: &str) -> String {
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("it is a valid pattern"));
     let said = COLOUR.replace_all(said, "");
     let lines = said.lines().filter(|line| !line.contains("Picked up "));
-    let lines = lines.map(|line| {
-        URL.replace_all(line, "$1$2$3")
-            .replace(char::is_control, " ")
-    });
+    let lines = lines.map(|line| plain(&URL.replace_all(line, "$1$2$3")));
     lines.collect::<Vec<String>>().join("\n").trim().to_owned()
 }
 

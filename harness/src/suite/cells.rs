@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use faultgauge_reports::plain;
+use faultgauge_record::plain;
 use faultgauge_reports::suite::Expected;
 
 use super::grammar::{Axis, Case, Expectation, SuiteFile, axes};

@@ -13,11 +13,11 @@ mod wording;
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Build, FORMAT, Machine};
+use faultgauge_record::{Build, FORMAT, Machine, plain};
 use serde::Serialize;
 
 use crate::metric::is_sound;
-use crate::words::{counted, plain};
+use crate::words::counted;
 use crate::{Summary, Verdict};
 pub use checks::{CheckComparison, CheckStatus, Tally};
 pub use metrics::{MetricComparison, MetricStatus, Sample};

@@ -1,8 +1,9 @@
 //! A comparison for a terminal, and as Markdown for a job summary or a pull request.
 
+use faultgauge_record::plain;
+
 use super::Comparison;
 use super::wording::Table;
-use crate::words::plain;
 
 const WIDEST_PADDING: usize = 60;
 

@@ -1,10 +1,12 @@
 //! The sentences and table cells that every form of a comparison shares.
 
+use faultgauge_record::plain;
+
 use super::{CheckComparison, CheckStatus, Comparison, Interval, MetricComparison, MetricStatus};
 use super::{Side, Tally};
 use crate::Verdict;
 use crate::render::{build_with_checksum, command, machine_name};
-use crate::words::{counted, number, or_dash, plain, quantity};
+use crate::words::{counted, number, or_dash, quantity};
 
 pub struct Table {
     pub headings: &'static [&'static str],

@@ -1,12 +1,13 @@
 //! The result of a check, and its words.
 
+use faultgauge_record::{clipped, plain};
 use serde::Serialize;
 
 use super::frontier::Slots;
 use super::register::{Conflict, ConflictKind};
 use super::{Call, Datum, Limit, Operation, Outcome};
 use crate::Verdict;
-use crate::words::{clipped, count, counted, plain};
+use crate::words::{count, counted};
 
 const MOST_CULPRITS: usize = 12;
 const MOST_CONTEXT: usize = 6;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use faultgauge_record::plain;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::words::plain;
 use crate::{Analysis, Verdict};
 
 /// An inconclusive case is an error and not a skip, since CI systems show a skip as green.

@@ -4,9 +4,9 @@ pub mod html;
 pub mod junit;
 mod text;
 
-use faultgauge_record::{Build, Machine, Unit};
+use faultgauge_record::{Build, Machine, Unit, plain};
 
-use crate::words::{counted, plain, quantity, time};
+use crate::words::{counted, quantity, time};
 use crate::{Recovery, RecoveryState, SignalSummary, Summary};
 pub use html::html;
 pub use junit::junit;

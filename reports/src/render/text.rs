@@ -1,9 +1,9 @@
 //! The short table that ends a run in a terminal.
 
-use faultgauge_record::CLIENT_REQUESTS;
+use faultgauge_record::{CLIENT_REQUESTS, clipped, plain};
 
 use super::{recovery_time, signal_figures, worst_recoveries};
-use crate::words::{clipped, count, number, or_dash, plain, time};
+use crate::words::{count, number, or_dash, time};
 use crate::{Analysis, SignalSummary, Summary, Verdict, bench};
 
 const WIDTH: usize = 100;

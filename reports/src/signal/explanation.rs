@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Event, Explanation, Header, Measure, Micros, SignalSpec, Window, seconds};
+use faultgauge_record::{
+    Event, Explanation, Header, Measure, Micros, SignalSpec, Window, clipped, seconds,
+};
 
 use super::keyed::Keyed;
 use crate::timeline::Timeline;
-use crate::words::{LONGEST_LINE, clipped};
+use crate::words::LONGEST_LINE;
 
 const MOST_LINES: usize = 100;
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use askama::Template;
 use chrono::DateTime;
+use faultgauge_record::plain_lines;
 
 use super::{Attempt, COMPARISON_FILE, Report, Row, Status};
-use crate::render::html::without_controls;
 use crate::render::machine_name;
 use crate::words::time;
 
@@ -18,7 +18,7 @@ struct Page<'a> {
 
 impl Report {
     pub fn html(&self) -> String {
-        without_controls(&Page { report: self }.to_string())
+        plain_lines(&Page { report: self }.to_string())
     }
 
     fn facts(&self) -> Vec<(String, String)> {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use faultgauge_record::plain;
 use quick_junit::{TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, Row, Status};
 use crate::Verdict;
 use crate::render::junit::status;
-use crate::words::plain;
 
 impl Report {
     pub fn junit(&self) -> String {

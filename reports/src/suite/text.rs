@@ -1,8 +1,9 @@
 //! A suite's report for a terminal, and as Markdown for a job summary or a pull request.
 
+use faultgauge_record::plain;
+
 use super::{Report, Row, Status};
 use crate::compare::text::escaped;
-use crate::words::plain;
 
 impl Row {
     /// A skipped cell does not fail its suite, but it has not passed either.

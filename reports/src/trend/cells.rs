@@ -2,9 +2,9 @@
 //! the file decides, or else it is refused.
 
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta};
+use faultgauge_record::clipped;
 
 use crate::metric::Value;
-use crate::words::clipped;
 
 const MISSING: [&str; 10] = [
     "", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none",

@@ -6,10 +6,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs::{UTF_8, WINDOWS_1252};
+use faultgauge_record::plain;
 
 use super::cells::{self, Cell, Flaw};
 use super::{Column, Row, Table};
-use crate::words::{count, plain};
+use crate::words::count;
 
 const LARGEST_MIB: u64 = 16;
 const MOST_ROWS: usize = 100_000;

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use faultgauge_record::plain;
+
 use super::{Change, Level, Trend};
-use crate::words::{counted, number, plain};
+use crate::words::{counted, number};
 
 /// Of the series that the last lines name.
 const MOST_NAMES: usize = 5;

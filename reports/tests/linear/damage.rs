@@ -2,7 +2,6 @@
 
 use faultgauge_reports::linear::{Budget, Clock, check, read_history};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 const HISTORY: &str = r#"{"process":0,"type":"invoke","f":"write","key":1,"value":1}
 {"process":1,"type":"invoke","f":"cas","key":1,"value":[1,2]}
@@ -13,8 +12,6 @@ const HISTORY: &str = r#"{"process":0,"type":"invoke","f":"write","key":1,"value
 "#;
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
     #[test]
     fn a_damaged_history_is_judged_or_names_one_of_its_lines(
         edits in prop::collection::vec((0..HISTORY.len(), prop::sample::select(&b"0129-e.,\"[]{}\n\x1b\xff"[..])), 0..3),

@@ -2,7 +2,6 @@
 
 use faultgauge_reports::trend::{CsvError, Settings, Table, read_csv, trend};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 pub fn table(content: impl AsRef<[u8]>) -> Result<Table, CsvError> {
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
@@ -168,8 +167,6 @@ fn what_cannot_be_read_for_certain_is_refused_with_its_line() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
     #[test]
     fn a_damaged_file_gives_a_trend_or_names_one_of_its_lines(
         edits in prop::collection::vec((0..250_usize, prop::sample::select(&b",;.\"\n\r-e9 \xff\0"[..])), 1..6),

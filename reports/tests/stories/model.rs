@@ -4,7 +4,7 @@ use faultgauge_record::{Entry, Event, Micros, Operations};
 use faultgauge_reports::{Analysis, RecoveryState, html, junit, text};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::Config;
 
 use crate::story::*;
 
@@ -72,8 +72,6 @@ fn stream() -> impl Strategy<Value = Vec<Planned>> {
 fn config(cases: u32) -> Config {
     Config {
         cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
         max_shrink_iters: 200,
         ..Config::default()
     }

@@ -305,8 +305,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn whatever_a_probe_says_each_request_ends_once_and_as_it_may(lines in LINES) {
             let ((mut clients, mut arriving), mut output) = (with_four_writes(), lines.as_bytes());

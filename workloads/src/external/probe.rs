@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use faultgauge_record::Sink;
+use faultgauge_record::{Sink, clipped};
 use tokio::io::AsyncWriteExt;
 use tokio::task::JoinHandle;
 
@@ -15,7 +15,7 @@ use super::clients::Clients;
 use super::process::{Pipes, Process};
 use super::protocol::{self, FromProbe, ToProbe, VERSION};
 use super::supervisor::Supervisor;
-use crate::driver::clipped;
+use crate::driver::MAX_MESSAGE_CHARS;
 use crate::{Bootstrap, Client, Driver, Failure, Feed, Replies, Request, Workload};
 
 /// Enough for a JVM that starts beside a whole cluster on two cores.
@@ -95,7 +95,7 @@ async fn exchange_hellos(process: &Process, pipes: &mut Pipes) -> Result<u32, St
         Ok(Ok(Some(FromProbe::Hello { protocol }))) => Ok(protocol),
         Ok(Ok(Some(_))) => Err("sent another message before `hello`".to_owned()),
         Ok(Ok(None)) => Err(process.why_closed().await),
-        Ok(Err(violation)) => Err(clipped(violation.to_string())),
+        Ok(Err(violation)) => Err(clipped(&violation.to_string(), MAX_MESSAGE_CHARS)),
         Err(_) => Err(format!(
             "sent no `hello` within {} s (does it flush its output?)",
             HANDSHAKE_LIMIT.as_secs()

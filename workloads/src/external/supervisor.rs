@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use faultgauge_record::{Event, Sink};
+use faultgauge_record::{Event, Sink, clipped};
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::Notify;
@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use super::clients::Clients;
 use super::process::{Pipes, Process};
 use super::protocol;
-use crate::driver::clipped;
+use crate::driver::MAX_MESSAGE_CHARS;
 
 const PING_PERIOD: Duration = Duration::from_millis(500);
 /// Patience is counted in periods that the harness was awake for, and not read off the clock,
@@ -70,7 +70,7 @@ impl Supervisor {
                 Err(violation) => Err(violation),
             };
             if let Err(violation) = handled {
-                return clipped(violation.to_string());
+                return clipped(&violation.to_string(), MAX_MESSAGE_CHARS);
             }
             // A probe that floods its output must not keep the other two jobs from running.
             if !output.buffer().contains(&b'\n') {

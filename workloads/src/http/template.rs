@@ -245,8 +245,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn any_text_stays_one_string_or_one_path_segment(text in "([\"\\\\\n\r\0 é/?#%&{}$`']|\\{data\\}){0,8}") {
             let body = Template::parse(r#"{"a": "{data}", "b": "{base64:{data}}"{config}}"#).unwrap();

@@ -1,7 +1,6 @@
 //! What each variable does. Nothing is sent.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -116,8 +115,6 @@ fn what_cannot_be_honoured_is_named_once_without_its_value() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
     #[test]
     fn no_setting_panics_or_is_repeated(
         endpoint in "(https?://)?(hush|[a-c0-9:/?#@%. \\[\\]é]){0,8}",

@@ -91,8 +91,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
-
         #[test]
         fn a_damaged_query_gets_its_own_reply_or_none(
             changes in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 0..4),

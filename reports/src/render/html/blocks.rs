@@ -3,10 +3,11 @@
 use std::error::Error;
 
 use askama::Template;
+use faultgauge_record::plain;
 use plotters::style::RGBColor;
 
 use crate::Verdict;
-use crate::words::{or_dash, plain};
+use crate::words::or_dash;
 
 pub struct Section {
     pub title: String,

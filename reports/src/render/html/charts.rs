@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use faultgauge_record::{
-    LoadSpec, Mark, Micros, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSpec, Stat, Unit, seconds,
+    LoadSpec, Mark, Micros, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSpec, Stat, Unit, clipped,
+    seconds,
 };
 use plotters::style::RGBColor;
 
@@ -15,7 +16,7 @@ use crate::bins::Point;
 use crate::load::{Load, LoadBin};
 use crate::signal::{Scope, Signal};
 use crate::timeline::Span;
-use crate::words::{MIB, clipped, count, quantity};
+use crate::words::{MIB, count, quantity};
 use crate::{Analysis, SignalSummary};
 
 const MOST_SHADES: u64 = 150;

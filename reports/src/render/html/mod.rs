@@ -11,10 +11,10 @@ mod recoveries;
 use std::time::{Duration, UNIX_EPOCH};
 
 use askama::Template;
-use faultgauge_record::Micros;
+use faultgauge_record::{Micros, plain_lines};
 
 use super::{build_with_checksum, machine_name};
-use crate::words::{length, plain};
+use crate::words::length;
 use crate::{Analysis, Verdict, bench};
 use blocks::{Block, Section};
 
@@ -35,13 +35,9 @@ pub struct Page<'a> {
 
 impl Page<'_> {
     pub fn finish(&self) -> String {
-        without_controls(&self.to_string())
+        // Escaping leaves control characters alone.
+        plain_lines(&self.to_string())
     }
-}
-
-/// Escaping leaves control characters alone, so they are taken out of a page as a whole.
-pub fn without_controls(page: &str) -> String {
-    page.lines().map(|line| plain(line) + "\n").collect()
 }
 
 pub fn html(analysis: &Analysis) -> String {

@@ -2,14 +2,14 @@
 
 use std::error::Error;
 
-use faultgauge_record::{Micros, seconds};
+use faultgauge_record::{Micros, clipped, plain, seconds};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::blocks::{Figure, Key};
 use crate::bins::Point;
 use crate::timeline::Span;
-use crate::words::{clipped, number, plain, time};
+use crate::words::{number, time};
 
 // The palette of Okabe and Ito, which stays distinct in the common kinds of colour blindness.
 pub const BLUE: RGBColor = RGBColor(0x00, 0x72, 0xb2);

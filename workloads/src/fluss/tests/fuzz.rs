@@ -38,8 +38,6 @@ fn damaged(mut bytes: Vec<u8>, changes: Vec<(Index, u8)>) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
-
     #[test]
     fn frames_do_not_depend_on_how_they_arrive(
         sent in vec((any::<i32>(), vec(any::<u8>(), 0..12)), 1..4),
