@@ -69,19 +69,23 @@ func number(value any) int {
 }
 
 func operations(r request) (all []porcupine.Operation) {
+	casKinds := map[string]kind{"ok": swapped, "failed": refused, "unknown": maybeSwapped}
 	for _, op := range r.History {
+		casKind, known := casKinds[op.Outcome]
+		if !known {
+			log.Fatalf("%q is not an outcome", op.Outcome)
+		}
 		var a action
 		switch {
-		case op.Outcome == "fail" && !(op.F == "cas" && r.KeepFailedCas), op.F == "read" && op.Outcome != "ok":
+		case op.Outcome == "failed" && !(op.F == "cas" && r.KeepFailedCas), op.F == "read" && op.Outcome != "ok":
 			continue
 		case op.F == "read":
 			a = action{kind: read, old: number(op.Value)}
 		case op.F == "write":
 			a = action{kind: write, new: number(op.Value)}
 		default:
-			kinds := map[string]kind{"ok": swapped, "fail": refused, "unknown": maybeSwapped}
 			pair := op.Value.(map[string]any)
-			a = action{kinds[op.Outcome], number(pair["old"]), number(pair["new"])}
+			a = action{casKind, number(pair["old"]), number(pair["new"])}
 		}
 		if op.Outcome == "unknown" {
 			op.Ended = math.MaxInt64
