@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use faultgauge_record::Unit;
+use faultgauge_record::{TIMEOUT, Unit};
 use serde::{Deserialize, Serialize};
 
 use crate::compare::ranks::median;
@@ -240,4 +240,25 @@ pub(crate) fn measure(run: &Summary) -> BTreeMap<Metric, Value> {
         );
     }
     values
+}
+
+/// Whether so many operations had no answer in time that this percentile may be the time-out itself.
+pub(crate) fn is_lower_bound(run: &Summary, metric: &Metric) -> bool {
+    let share_above = match metric.kind {
+        MetricKind::LatencyP50 => 0.5,
+        MetricKind::LatencyP99 => 0.01,
+        _ => return false,
+    };
+    let unanswered = || match &metric.step {
+        Some(step) => {
+            let ladder = run.ladders.iter().find(|ladder| ladder.step == *step)?;
+            Some(ladder.rungs.first()?.error_share)
+        }
+        None => {
+            let name = metric.load.as_ref()?;
+            let load = run.loads.iter().find(|load| load.name == *name)?;
+            Some(*load.errors.get(TIMEOUT)? as f64 / (load.ok + load.failed + load.unknown) as f64)
+        }
+    };
+    unanswered().is_some_and(|share| share >= share_above)
 }

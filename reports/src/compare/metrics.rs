@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::ranks::{self, ALPHA, Interval, RankTest};
 use super::{Sides, lost_more};
-use crate::metric::{Metric, MetricKind, Value, measure};
+use crate::metric::{Metric, MetricKind, Value, is_lower_bound, measure};
 use crate::words::{counted, number};
 use crate::{Summary, Verdict};
 
@@ -24,7 +24,7 @@ pub enum MetricStatus {
     NoSignificantChange,
     /// Significant, and smaller than the floor.
     Negligible,
-    /// The baseline's latency is that of errors, where the candidate's is that of answers.
+    /// The baseline's latency is that of errors or of the time-out, and not that of answers.
     NotComparable,
 }
 
@@ -106,11 +106,33 @@ fn gather(runs: &Sides<Vec<&Summary>>) -> Vec<Evidence> {
             metric: metric.clone(),
             test: varies.then(|| ranks::rank_test(baseline, candidate)),
             failing_share: runs.map(|runs| failing_share(runs, metric)),
+            ceilings: ceilings(runs, &samples, metric),
             samples,
             values,
         }
     });
     evidence.collect()
+}
+
+fn ceilings(
+    runs: &Sides<Vec<&Summary>>,
+    samples: &Sides<Sample>,
+    metric: &Metric,
+) -> Sides<Vec<f64>> {
+    let of = |runs: &[&Summary], sample: &Sample| {
+        let ceiling = |(run, value): (&&Summary, &Option<Value>)| {
+            value.map(|value| match is_lower_bound(run, metric) {
+                true => f64::INFINITY,
+                false => value.0,
+            })
+        };
+        let runs = runs.iter().zip(&sample.values);
+        runs.filter_map(ceiling).collect()
+    };
+    Sides {
+        baseline: of(&runs.baseline, &samples.baseline),
+        candidate: of(&runs.candidate, &samples.candidate),
+    }
 }
 
 /// Of the operations of the metric's load, in the median run.
@@ -130,6 +152,8 @@ struct Evidence {
     metric: Metric,
     samples: Sides<Sample>,
     values: Sides<Vec<f64>>,
+    /// The most that each value may stand for: a latency that the time-out cut off has no limit.
+    ceilings: Sides<Vec<f64>>,
     test: Option<RankTest>,
     failing_share: Sides<f64>,
 }
@@ -194,6 +218,9 @@ impl Evidence {
         if let Some(doubt) = self.doubt() {
             return (Inconclusive, Some(doubt));
         }
+        if let Some(decision) = tolerance.and_then(|tolerance| self.cut_off(tolerance)) {
+            return decision;
+        }
         let status = match tolerance {
             Some(tolerance) if worst_loss > tolerance => {
                 let allowed = number(tolerance * 100.0);
@@ -234,6 +261,26 @@ impl Evidence {
             let [baseline, candidate] = [baseline, candidate].map(|share| number(share * 100.0));
             format!("{baseline}% of operations failed in the baseline and {candidate}% in the candidate; see throughput")
         })
+    }
+
+    /// When the candidate's time-outs may hide a loss beyond the tolerance.
+    fn cut_off(&self, tolerance: f64) -> Option<(MetricStatus, Option<String>)> {
+        let Sides {
+            baseline,
+            candidate,
+        } = &self.ceilings;
+        let worst_loss = ranks::relative_change(&self.values.baseline, candidate)?.high;
+        if *candidate == self.values.candidate || worst_loss <= tolerance {
+            return None;
+        }
+        let (status, side) = match ranks::median(baseline)?.is_infinite() {
+            true => (MetricStatus::NotComparable, "on both sides"),
+            false => (MetricStatus::Inconclusive, "in the candidate"),
+        };
+        let note = format!(
+            "so many operations had no answer in time {side} that this is only a lower bound; see throughput"
+        );
+        Some((status, Some(note)))
     }
 
     /// A sign of harm that is too rare for the test, and too grave to pass over.

@@ -215,9 +215,14 @@ impl Comparison {
             .iter()
             .filter(|metric| metric.p.is_some())
             .count();
+        let mut statuses = self.metrics.iter().map(|metric| metric.status);
+        let scope = match statuses.any(|status| status == MetricStatus::NotComparable) {
+            true => " in each metric that is comparable",
+            false => "",
+        };
         let limit = match self.tolerance {
             Some(share) => format!(
-                "A pass rules out a loss of more than {}%.",
+                "A pass rules out a loss of more than {}%{scope}.",
                 number(share * 100.0)
             ),
             None => "\"No significant change\" is not \"no slower\": --tolerance asks for that."

@@ -232,3 +232,75 @@ fn a_fix_is_not_blamed_for_answering_more_slowly_than_the_bug_failed() {
     assert_eq!(verdict(&comparison, MetricKind::LatencyP50), Inconclusive);
     assert_eq!(verdict(&comparison, MetricKind::Throughput), Regression);
 }
+
+#[test]
+fn a_latency_that_is_only_the_time_out_proves_no_tolerance() {
+    let options = Options {
+        tolerance: Some(0.1),
+        ..Options::default()
+    };
+    // Of 2,000 operations, so 20 reach the p99.
+    let time_out = |run: &mut Summary, count: u64| {
+        let load = &mut run.loads[0];
+        (load.ok, load.unknown) = (2000 - count, count);
+        load.errors.insert("timeout".into(), count);
+        latency(run).p99 = if count < 20 { 1.9 } else { 2.0 };
+    };
+    for (before, after, expected) in [
+        ([0; 7], [10; 7], WithinTolerance),
+        ([0; 7], [0, 0, 0, 0, 0, 0, 60], WithinTolerance),
+        ([0; 7], [0, 0, 0, 0, 60, 60, 60], Inconclusive),
+        ([0; 7], [60; 7], Inconclusive),
+        ([60; 7], [0; 7], WithinTolerance),
+        ([60; 7], [60; 7], NotComparable),
+    ] {
+        let (mut baseline, mut candidate) = sides(7);
+        let runs = baseline.iter_mut().chain(&mut candidate);
+        for (run, count) in runs.zip(before.into_iter().chain(after)) {
+            time_out(run, count);
+        }
+        let comparison = compare(&baseline, &candidate, options).unwrap();
+        let status = |kind| verdict(&comparison, kind);
+        assert_eq!(status(MetricKind::LatencyP99), expected, "{after:?}");
+        assert_eq!(status(MetricKind::LatencyP50), WithinTolerance);
+        assert_eq!(comparison.verdict, expected.verdict());
+        assert_eq!(
+            comparison.text().contains("only a lower bound"),
+            expected != WithinTolerance
+        );
+        assert_eq!(
+            comparison.text().contains("each metric that is comparable"),
+            expected == NotComparable
+        );
+    }
+}
+
+#[test]
+fn a_benchmark_is_cut_off_only_by_the_time_outs_of_its_first_rate() {
+    let options = Options {
+        tolerance: Some(0.1),
+        ..Options::default()
+    };
+    let climb = |run: &mut Summary, error_share: f64| {
+        // The top of a ladder overloads the cluster on purpose.
+        run.loads[0].errors.insert("timeout".into(), 500);
+        let ladder = serde_json::json!({
+            "step": "ladder", "load": "writes", "sustained_per_second": 100.0,
+            "limit": "server", "finding": "",
+            "rungs": [{
+                "rate_per_second": 100.0, "holding": "held", "operations": 2000,
+                "throughput_per_second": 100.0, "error_share": error_share,
+                "latency_seconds": { "p50": 0.1, "p99": 2.0 }, "lag_seconds": 0.0,
+                "server_cores": {}, "signals": {},
+            }],
+        });
+        run.ladders.push(serde_json::from_value(ladder).unwrap());
+    };
+    for (error_share, expected) in [(0.0, WithinTolerance), (0.03, Inconclusive)] {
+        let (mut baseline, mut candidate) = sides(7);
+        baseline.iter_mut().for_each(|run| climb(run, 0.0));
+        candidate.iter_mut().for_each(|run| climb(run, error_share));
+        let comparison = compare(&baseline, &candidate, options).unwrap();
+        assert_eq!(verdict(&comparison, MetricKind::LatencyP99), expected);
+    }
+}
