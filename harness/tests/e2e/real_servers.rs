@@ -78,25 +78,32 @@ fn a_real_loss_is_found_and_its_keys_are_listed() {
 
 #[test]
 fn every_operation_works_and_every_point_delays() {
-    let desk = Desk::for_cluster();
+    // Cold JVMs on a busy machine fall behind a fixed rate, until the queue outlasts the time-out.
+    // So the loops are closed, and each step lasts until it has caught a call.
+    let desk = Desk::alone();
     let scenario = r#"
-        duration = "8s"
+        duration = "e.end"
         cluster.system = "fluss"
         data.plain = { buckets = 2, replicas = 2 }
         data.parted = { buckets = 2, replicas = 2, partitions = ["a", "b"] }
-        load.plain = { op = { put = 1, lookup = 1, list-offsets = 1, table-info = 1, list-tables = 1 }, data = "plain", rate = "25/s", timeout = "10s" }
-        load.parted = { op = { put = 1, lookup = 1, list-offsets = 1, list-partitions = 1 }, data = "parted", rate = "20/s", timeout = "10s" }
-        load.java = { op = { put = 1, lookup = 1, list-offsets = 1 }, data = "parted", rate = "20/s", timeout = "10s", client = "java:1.0.0" }
+        load.plain = { op = { put = 1, lookup = 1, list-offsets = 1, table-info = 1, list-tables = 1 }, data = "plain", rate = "max", in_flight = 3, timeout = "10s" }
+        load.parted = { op = { put = 1, lookup = 1, list-offsets = 1, list-partitions = 1 }, data = "parted", rate = "max", in_flight = 3, timeout = "10s" }
+        load.java = { op = { put = 1, lookup = 1, list-offsets = 1 }, data = "parted", rate = "max", in_flight = 3, timeout = "10s", client = "java:1.0.0" }
         load.admin = { op = { create-database = 1, drop-database = 1, create-table = 1, drop-table = 1, create-partition = 1, drop-partition = 1 }, data = "parted", rate = "3/s", timeout = "10s" }
-        step.a = { at = "1s", fault = "slow-apply", point = "follower-apply", nodes = "tablet", delay = "10ms" }
-        step.b = { at = "1s", fault = "slow-apply", point = "follower-fetch", nodes = "tablet", delay = "10ms" }
-        step.c = { at = "1s", fault = "slow-apply", point = "leader-apply", nodes = "tablet", delay = "10ms" }
-        step.d = { at = "1s", fault = "slow-apply", point = "kv-flush", nodes = "tablet", delay = "10ms" }
-        step.e = { at = "1s", fault = "slow-apply", point = "coordinator-event", nodes = "leader:coordinator", delay = "10ms" }
+        step.a = { at = "1s", fault = "slow-apply", point = "follower-apply", nodes = "tablet", delay = "10ms", once = true }
+        step.b = { at = "a.end", fault = "slow-apply", point = "follower-fetch", nodes = "tablet", delay = "10ms", once = true }
+        step.c = { at = "b.end", fault = "slow-apply", point = "leader-apply", nodes = "tablet", delay = "10ms", once = true }
+        step.d = { at = "c.end", fault = "slow-apply", point = "kv-flush", nodes = "tablet", delay = "10ms", once = true }
+        step.e = { at = "d.end", fault = "slow-apply", point = "coordinator-event", nodes = "leader:coordinator", delay = "10ms", once = true }
         check.no-errors = { measure = "errors", max = 0 }"#;
     desk.write("all.toml", scenario);
-    let summary = desk.run(&["all.toml"], 0);
+    let ran = desk
+        .faultgauge(&["run", "all.toml", "--out", "out"])
+        .expect(0);
+    let summary = desk.json("out/summary.json");
     // The native driver read the Java client's rows back, so the two agree on the encoding.
+    assert_has(&ran.stderr, "load java: read back ");
+    assert!(!ran.stderr.contains("load java: read back 0 "));
     assert_eq!(summary["writes"]["lost"], 0);
     assert_eq!(summary["faults"].as_array().unwrap().len(), 5);
 }
