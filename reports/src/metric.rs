@@ -252,7 +252,7 @@ pub(crate) fn is_lower_bound(run: &Summary, metric: &Metric) -> bool {
     let unanswered = || match &metric.step {
         Some(step) => {
             let ladder = run.ladders.iter().find(|ladder| ladder.step == *step)?;
-            Some(ladder.rungs.first()?.error_share)
+            Some(ladder.rungs.first()?.timeout_share)
         }
         None => {
             let name = metric.load.as_ref()?;

@@ -93,7 +93,7 @@ impl Ladder {
             .last_mut()
             .filter(|_| batch.load == self.spec.load)
         {
-            rung.push(&batch.items, self.timeout);
+            rung.push(batch, self.timeout);
         }
     }
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{LadderSpec, Micros, Operation, SERVER_CPU, SignalKind, Stat, seconds};
+use faultgauge_record::{
+    LadderSpec, Micros, Operation, Operations, SERVER_CPU, SignalKind, Stat, TIMEOUT, seconds,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{rate, stat_name};
@@ -36,6 +38,9 @@ pub struct RungSummary {
     /// Of good operations, as they ended.
     pub throughput_per_second: f64,
     pub error_share: f64,
+    /// Of all operations, those that had no answer in time.
+    #[serde(default)]
+    pub timeout_share: f64,
     /// `p50`, `p90`, `p99` and `p999` as far as the sample supports them, and `max`.
     pub latency_seconds: BTreeMap<String, f64>,
     /// At the percentile of the ladder's limit.
@@ -129,6 +134,7 @@ pub(crate) struct Rung {
     bad: u64,
     /// Those of the bad operations that the harness did not hold up.
     fairly_bad: u64,
+    timeouts: u64,
     /// From the first good operation's end to the last one's.
     successes: Span,
 }
@@ -150,6 +156,7 @@ impl Rung {
             lags: Latencies::precise(),
             bad: 0,
             fairly_bad: 0,
+            timeouts: 0,
             successes: Span {
                 from: Micros::MAX,
                 to: 0,
@@ -167,8 +174,9 @@ impl Rung {
         }
     }
 
-    pub fn push(&mut self, operations: &[Operation], timeout: Micros) {
-        for operation in operations
+    pub fn push(&mut self, batch: &Operations, timeout: Micros) {
+        for operation in batch
+            .items
             .iter()
             .filter(|it| self.span.contains(it.planned))
         {
@@ -183,6 +191,10 @@ impl Rung {
             } else {
                 self.bad += 1;
                 self.fairly_bad += u64::from(!is_held_up(operation, timeout));
+                let error = operation
+                    .error
+                    .and_then(|it| batch.errors.get(usize::from(it)));
+                self.timeouts += u64::from(error.is_some_and(|error| error.name == TIMEOUT));
             }
         }
     }
@@ -224,6 +236,7 @@ impl Rung {
             operations,
             throughput_per_second: (operations - self.bad) as f64 / answering,
             error_share: share(self.bad),
+            timeout_share: share(self.timeouts),
             latency_seconds: percentiles.into_iter().flatten().chain(max).collect(),
             lag_seconds,
             harness_cores,

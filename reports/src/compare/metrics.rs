@@ -189,18 +189,13 @@ impl Evidence {
     ) -> (MetricStatus, Option<String>) {
         use MetricStatus::*;
         let counts = self.values.map(Vec::len);
-        let (Some(change), Some(difference)) = (figures.change, figures.difference) else {
+        let Some(difference) = figures.difference else {
             return (Inconclusive, Some(self.too_few(tested)));
         };
-        let higher_is_worse = self.metric.kind.higher_is_worse();
-        let worst_loss = if higher_is_worse {
-            change.high
-        } else {
-            -change.low
-        };
+        let unproven = tolerance.and_then(|tolerance| self.unproven(tolerance));
         if let Some(note) = self.unlike_latencies() {
             let fails_less = self.failing_share.candidate < self.failing_share.baseline;
-            let excused = fails_less && tolerance.is_none_or(|tolerance| worst_loss <= tolerance);
+            let excused = fails_less && unproven.is_none_or(|(status, _)| status == NotComparable);
             return (
                 if excused { NotComparable } else { Inconclusive },
                 Some(note),
@@ -209,6 +204,7 @@ impl Evidence {
         let is_significant = figures.corrected_p.is_some_and(|p| p <= ALPHA);
         let significant = self.test.filter(|_| is_significant);
         let large = significant.filter(|test| self.clears_floor(test, difference, tolerance));
+        let higher_is_worse = self.metric.kind.higher_is_worse();
         if large.is_some_and(|test| test.candidate_is_higher == higher_is_worse) {
             return (Regression, self.gaps());
         }
@@ -218,15 +214,10 @@ impl Evidence {
         if let Some(doubt) = self.doubt() {
             return (Inconclusive, Some(doubt));
         }
-        if let Some(decision) = tolerance.and_then(|tolerance| self.cut_off(tolerance)) {
-            return decision;
+        if let Some((status, note)) = unproven {
+            return (status, Some(note));
         }
         let status = match tolerance {
-            Some(tolerance) if worst_loss > tolerance => {
-                let allowed = number(tolerance * 100.0);
-                let note = format!("a loss of more than {allowed}% is not ruled out");
-                return (Inconclusive, Some(note));
-            }
             _ if large.is_some() => Improvement,
             Some(_) => WithinTolerance,
             None if is_significant => Negligible,
@@ -263,24 +254,33 @@ impl Evidence {
         })
     }
 
-    /// When the candidate's time-outs may hide a loss beyond the tolerance.
-    fn cut_off(&self, tolerance: f64) -> Option<(MetricStatus, Option<String>)> {
+    /// Why a loss beyond the tolerance is not ruled out, if it is not.
+    fn unproven(&self, tolerance: f64) -> Option<(MetricStatus, String)> {
         let Sides {
             baseline,
             candidate,
         } = &self.ceilings;
-        let worst_loss = ranks::relative_change(&self.values.baseline, candidate)?.high;
-        if *candidate == self.values.candidate || worst_loss <= tolerance {
+        let change = ranks::relative_change(&self.values.baseline, candidate)?;
+        let worst_loss = match self.metric.kind.higher_is_worse() {
+            true => change.high,
+            false => -change.low,
+        };
+        if worst_loss <= tolerance {
             return None;
         }
-        let (status, side) = match ranks::median(baseline)?.is_infinite() {
+        if *candidate == self.values.candidate {
+            let allowed = number(tolerance * 100.0);
+            let note = format!("a loss of more than {allowed}% is not ruled out");
+            return Some((MetricStatus::Inconclusive, note));
+        }
+        let (status, side) = match ranks::median(baseline).is_some_and(f64::is_infinite) {
             true => (MetricStatus::NotComparable, "on both sides"),
             false => (MetricStatus::Inconclusive, "in the candidate"),
         };
         let note = format!(
             "so many operations had no answer in time {side} that this is only a lower bound; see throughput"
         );
-        Some((status, Some(note)))
+        Some((status, note))
     }
 
     /// A sign of harm that is too rare for the test, and too grave to pass over.

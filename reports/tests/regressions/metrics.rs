@@ -276,12 +276,38 @@ fn a_latency_that_is_only_the_time_out_proves_no_tolerance() {
 }
 
 #[test]
+fn fewer_errors_do_not_excuse_new_time_outs() {
+    let options = Options {
+        tolerance: Some(0.1),
+        ..Options::default()
+    };
+    for (before, after, expected) in [
+        ("refused", "refused", NotComparable),
+        ("refused", "timeout", Inconclusive),
+        ("timeout", "timeout", NotComparable),
+    ] {
+        let (mut baseline, mut candidate) = sides(7);
+        for (runs, error, count) in [(&mut baseline, before, 600), (&mut candidate, after, 60)] {
+            for run in runs {
+                let load = &mut run.loads[0];
+                (load.ok, load.unknown) = (2000 - count, count);
+                load.errors.insert(error.into(), count);
+                latency(run).p99 = 2.0;
+            }
+        }
+        let comparison = compare(&baseline, &candidate, options).unwrap();
+        let status = verdict(&comparison, MetricKind::LatencyP99);
+        assert_eq!(status, expected, "{before}, then {after}");
+    }
+}
+
+#[test]
 fn a_benchmark_is_cut_off_only_by_the_time_outs_of_its_first_rate() {
     let options = Options {
         tolerance: Some(0.1),
         ..Options::default()
     };
-    let climb = |run: &mut Summary, error_share: f64| {
+    let climb = |run: &mut Summary, timeout_share: f64| {
         // The top of a ladder overloads the cluster on purpose.
         run.loads[0].errors.insert("timeout".into(), 500);
         let ladder = serde_json::json!({
@@ -289,17 +315,19 @@ fn a_benchmark_is_cut_off_only_by_the_time_outs_of_its_first_rate() {
             "limit": "server", "finding": "",
             "rungs": [{
                 "rate_per_second": 100.0, "holding": "held", "operations": 2000,
-                "throughput_per_second": 100.0, "error_share": error_share,
+                "throughput_per_second": 100.0, "error_share": 0.03, "timeout_share": timeout_share,
                 "latency_seconds": { "p50": 0.1, "p99": 2.0 }, "lag_seconds": 0.0,
                 "server_cores": {}, "signals": {},
             }],
         });
         run.ladders.push(serde_json::from_value(ladder).unwrap());
     };
-    for (error_share, expected) in [(0.0, WithinTolerance), (0.03, Inconclusive)] {
+    for (timeout_share, expected) in [(0.0, WithinTolerance), (0.03, Inconclusive)] {
         let (mut baseline, mut candidate) = sides(7);
         baseline.iter_mut().for_each(|run| climb(run, 0.0));
-        candidate.iter_mut().for_each(|run| climb(run, error_share));
+        candidate
+            .iter_mut()
+            .for_each(|run| climb(run, timeout_share));
         let comparison = compare(&baseline, &candidate, options).unwrap();
         assert_eq!(verdict(&comparison, MetricKind::LatencyP99), expected);
     }

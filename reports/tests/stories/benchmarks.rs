@@ -79,6 +79,18 @@ fn a_slow_or_failing_server_is_the_limit() {
 }
 
 #[test]
+fn a_rung_tells_time_outs_from_other_errors() {
+    for (fate, timeout_share) in [(REFUSED, 0.0), (TIMED_OUT, 0.02)] {
+        let story = ladder(|n| if n % 50 == 0 { fate } else { OK }, 0.2);
+        let rung = &story.summary().ladders[0].rungs[1];
+        assert_eq!(
+            (rung.error_share, rung.timeout_share),
+            (0.02, timeout_share)
+        );
+    }
+}
+
+#[test]
 fn a_harness_that_lags_or_is_saturated_does_not_blame_the_server() {
     for mut story in [
         ladder(slow(0.12, 0.04), 0.2),
