@@ -12,8 +12,14 @@ pub enum Event {
     Phase(Phase),
     /// The user stopped the run before its end.
     Interrupted,
-    /// The harness could not do its job, such as starting the cluster.
+    /// The scenario's duration is over. The last readings follow, and may take seconds.
+    TimeUp,
+    /// The harness could not do its job, such as building the network.
     HarnessFailed {
+        reason: String,
+    },
+    /// The cluster did not get to where the scenario begins, though the harness did its part.
+    SetUpFailed {
         reason: String,
     },
     /// Something that the harness did or saw, and that no verdict rests on.
@@ -25,6 +31,7 @@ pub enum Event {
         cpu_seconds: f64,
         peak_rss_bytes: u64,
     },
+    Pressure(Pressure),
 
     /// A new process: its counters start from zero, and it remembers no earlier log line.
     NodeStarted {
@@ -87,6 +94,11 @@ pub enum Event {
         step: String,
         mark: Mark,
         nodes: Vec<String>,
+    },
+    /// A rolling restart is about to stop its next server.
+    Rolling {
+        step: String,
+        node: String,
     },
     /// What shows that a fault took effect, or what a wait or an op saw. A fault is confirmed
     /// when it has evidence and has not failed.
@@ -151,6 +163,21 @@ pub enum Event {
         unreadable: u64,
         lost_keys: Vec<u64>,
     },
+    /// One of several servers was asked for a load's acknowledged writes, and did not have them all.
+    ServerReadBack {
+        load: usize,
+        server: String,
+        lost: u64,
+        unreadable: u64,
+    },
+    /// So many more answers were held against what a load wrote. `example` tells the first of the
+    /// `wrong` ones.
+    ReadsChecked {
+        load: usize,
+        reads: u64,
+        wrong: u64,
+        example: Option<String>,
+    },
     /// A scanner has read its log to the end, or has stalled. It is the load's long-lived one, or a
     /// `fresh` one that read the load's appends back.
     Scanned {
@@ -163,6 +190,19 @@ pub enum Event {
         path: String,
         about: String,
     },
+}
+
+/// The seconds that the whole machine has spent waiting since it booted. `None` is not known.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pressure {
+    /// Some task was waiting for a core.
+    pub cpu: Option<f64>,
+    /// No task could run for lack of memory.
+    pub memory: Option<f64>,
+    /// No task could run for the disks.
+    pub io: Option<f64>,
+    /// The hypervisor had taken the core away, averaged over the cores.
+    pub steal: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,7 +6,7 @@
 
 use std::io::{self, Read, Write};
 
-use crate::{Entry, FORMAT, Header, columns};
+use crate::{Entry, Header, RECORD_FORMAT, columns};
 
 /// The record's name inside a run folder.
 pub const RECORD_FILE: &str = "record.bin";
@@ -87,7 +87,7 @@ pub enum ReadError {
     NotARecord,
     #[error("it ends before its header does: the run was stopped before it began")]
     NoHeader,
-    #[error("it has format {0}, and this faultgauge reads format {FORMAT}: use a newer one")]
+    #[error("it has format {0}, and this faultgauge reads format {RECORD_FORMAT}: use a newer one")]
     Newer(u32),
     #[error("its block {0} is damaged")]
     Damaged(u64),
@@ -125,7 +125,7 @@ impl<R: Read> Reader<R> {
         }
         let block = reader.next_block()?.ok_or(ReadError::NoHeader)?;
         let Version { format } = serde_json::from_slice(&block).map_err(|_| reader.damaged())?;
-        if format > FORMAT {
+        if format > RECORD_FORMAT {
             return Err(ReadError::Newer(format));
         }
         Ok((

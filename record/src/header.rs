@@ -6,11 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CheckSpec, LadderSpec, Micros, SignalSpec, Standing};
 
-/// The version of every file that faultgauge stores, and of what `--json` prints.
+/// The version of every JSON file that faultgauge stores, and of what `--json` prints.
 ///
 /// Readers pass over fields that they do not know, so an optional field needs no new version.
-/// A new kind of event or a changed meaning does.
+/// A changed meaning does.
 pub const FORMAT: u32 = 1;
+
+/// The version of the record, which also rises with new kinds of event and of check. Each version
+/// only adds to the one before, so one reader takes them all.
+pub const RECORD_FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -28,6 +32,9 @@ pub struct Header {
     pub started_unix_micros: u64,
     pub machine: Machine,
     pub system: Build,
+    /// The builds that a step restarts servers onto.
+    #[serde(default)]
+    pub other_builds: Vec<Build>,
     /// The external clients in use. The name is the one in [`LoadSpec::client`].
     pub clients: Vec<Build>,
     pub nodes: Vec<NodeSpec>,

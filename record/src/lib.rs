@@ -20,9 +20,11 @@ mod time;
 
 pub use access::{Access, Call, MOST_ACCESSES};
 pub use check::{CheckSpec, Measure, Standing, Stat};
-pub use event::{Event, Mark, Phase, Sample};
+pub use event::{Event, Mark, Phase, Pressure, Sample};
 pub use file::{RECORD_FILE, ReadError, Reader, Writer};
-pub use header::{Build, FORMAT, Header, LoadSpec, Machine, NodeSpec, StepAction, StepSpec};
+pub use header::{
+    Build, FORMAT, Header, LoadSpec, Machine, NodeSpec, RECORD_FORMAT, StepAction, StepSpec,
+};
 pub use ladder::{LadderSpec, sample_for};
 pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
 pub use scan::ScanFindings;

@@ -71,8 +71,8 @@ fn frame(block: impl Read) -> Vec<u8> {
 
 #[test]
 fn a_cut_at_any_byte_keeps_the_whole_blocks_before_it() {
-    let (entries, bytes) = (entries(), record(FORMAT, &entries()));
-    let ends = [2, 4].map(|count| record(FORMAT, &entries[..count]).len());
+    let (entries, bytes) = (entries(), record(RECORD_FORMAT, &entries()));
+    let ends = [2, 4].map(|count| record(RECORD_FORMAT, &entries[..count]).len());
     for length in 0..bytes.len() {
         let whole = ends.iter().filter(|&&end| end <= length).count();
         assert_eq!(read(&bytes[..length]).0, entries[..2 * whole], "{length}");
@@ -82,8 +82,8 @@ fn a_cut_at_any_byte_keeps_the_whole_blocks_before_it() {
 /// A few bits of a compressed block are unused. The checksum covers all that is read from it.
 #[test]
 fn a_change_to_any_bit_ends_the_reading_or_changes_nothing() {
-    let (entries, bytes) = (entries(), record(FORMAT, &entries()));
-    let ends = [2, 4].map(|count| record(FORMAT, &entries[..count]).len());
+    let (entries, bytes) = (entries(), record(RECORD_FORMAT, &entries()));
+    let ends = [2, 4].map(|count| record(RECORD_FORMAT, &entries[..count]).len());
     for (place, bit) in (0..bytes.len()).flat_map(|place| (0..8).map(move |bit| (place, bit))) {
         let mut changed = bytes.clone();
         changed[place] ^= 1 << bit;
@@ -98,7 +98,7 @@ fn a_change_to_any_bit_ends_the_reading_or_changes_nothing() {
 
 #[test]
 fn zeros_and_blocks_past_the_limit_are_damage() {
-    let start = record(FORMAT, &[]);
+    let start = record(RECORD_FORMAT, &[]);
     // These are empty batches, and the limit falls between two of them.
     let batches = [1, 0, 0, 0].repeat((16 << 20) + 1);
     for rest in [vec![0; 4], vec![0xff; 4], frame(&batches[..])] {
@@ -114,7 +114,7 @@ fn zeros_and_blocks_past_the_limit_are_damage() {
 #[test]
 fn a_newer_format_is_refused_and_an_added_field_is_not() {
     assert!(matches!(
-        Reader::open(&record(FORMAT + 1, &[])[..]),
+        Reader::open(&record(RECORD_FORMAT + 1, &[])[..]),
         Err(ReadError::Newer(_))
     ));
     let mut header = serde_json::to_value(Header::default()).unwrap();
@@ -144,16 +144,16 @@ proptest! {
     #[test]
     fn any_operations_read_back(items in vec(operation(), 0..20)) {
         let entries = vec![Entry::Operations(Operations { items, ..Operations::default() })];
-        prop_assert_eq!(read(&record(FORMAT, &entries)[..]), (entries, false));
+        prop_assert_eq!(read(&record(RECORD_FORMAT, &entries)[..]), (entries, false));
     }
 
     #[test]
     fn nonsense_under_a_good_checksum_is_damage_or_is_a_record(
         block in vec(prop_oneof![4 => 0..3u8, 1 => Just(0xff), 1 => any::<u8>()], 1..60),
     ) {
-        let (entries, is_damaged) = read(record(FORMAT, &[]).chain(&frame(&block[..])[..]));
+        let (entries, is_damaged) = read(record(RECORD_FORMAT, &[]).chain(&frame(&block[..])[..]));
         prop_assert!(is_damaged || !entries.is_empty());
-        prop_assert_eq!(read(&record(FORMAT, &entries)[..]), (entries, false));
+        prop_assert_eq!(read(&record(RECORD_FORMAT, &entries)[..]), (entries, false));
     }
 
     #[test]

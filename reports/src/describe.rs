@@ -15,6 +15,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Phase(Phase::Done) => "done".to_owned(),
         Event::Interrupted => "interrupted".to_owned(),
         Event::HarnessFailed { reason } => format!("the harness failed: {reason}"),
+        Event::SetUpFailed { reason } => format!("set-up did not finish: {reason}"),
         Event::Note { text } => text.clone(),
         Event::NodeStarted { node, address } => format!("{node} started on {address}"),
         Event::NodeReady { node } => format!("{node} is ready"),
@@ -33,6 +34,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Step { step, mark, nodes } => {
             format!("{step}: {}", describe_mark(header, step, *mark, nodes)?)
         }
+        Event::Rolling { step, node } => format!("{step}: {node} is next"),
         Event::Evidence { step, text } => format!("{step}: {text}"),
         Event::StepFailed { step, reason } => format!("{step} failed: {reason}"),
         Event::LoadActive { load, active } => {
@@ -56,6 +58,28 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
             count(*lost),
             count(*unreadable)
         ),
+        Event::ServerReadBack {
+            load,
+            server,
+            lost,
+            unreadable,
+        } => format!(
+            "load {}: through {server}, {} lost, {} unreadable",
+            load_name(load)?,
+            count(*lost),
+            count(*unreadable)
+        ),
+        Event::ReadsChecked {
+            load,
+            wrong,
+            example,
+            ..
+        } => format!(
+            "load {}: {} ({})",
+            load_name(load)?,
+            counted(*wrong, "wrong read"),
+            example.as_ref()?
+        ),
         Event::Scanned {
             load,
             fresh,
@@ -73,6 +97,8 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Attached { path, about } => format!("saved {path}: {about}"),
         // Readings and the control client's attempts come every second, and would drown the rest.
         Event::HarnessUsage { .. }
+        | Event::Pressure(_)
+        | Event::TimeUp
         | Event::Scraped { .. }
         | Event::ScrapeFailed { .. }
         | Event::UnreadableLines { .. }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use faultgauge_record::{FORMAT, Header, Machine, NodeSpec};
+use faultgauge_record::{Header, Machine, NodeSpec, RECORD_FORMAT};
 use procfs::Current;
 
 pub use supervise::Supervisor;
@@ -67,7 +67,7 @@ impl Prepared {
         }
         let nodes: Vec<NodeSpec> = plan.cluster.nodes.clone();
         let header = Header {
-            format: FORMAT,
+            format: RECORD_FORMAT,
             harness_version: env!("CARGO_PKG_VERSION").to_owned(),
             scenario: plan.scenario.clone(),
             about: plan.about.clone(),
@@ -83,6 +83,9 @@ impl Prepared {
             started_unix_micros: 0,
             machine: this_machine(),
             system: software.servers.build.clone(),
+            other_builds: (software.other_servers.values())
+                .map(|servers| servers.build.clone())
+                .collect(),
             clients: software
                 .clients
                 .iter()
