@@ -8,6 +8,7 @@ mod lab;
 
 pub use fault::{AGENT_PORT, Fault, FaultError, Method, Peers, Stage, Turn};
 pub use lab::{
-    Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES, Names, Naming,
-    Node, Order, Place, Program, Remote, SCRATCH, dns_name, enter, find_tool, keep_short,
+    Consumption, Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES,
+    Names, Naming, Node, Order, Place, Program, Remote, SCRATCH, dns_name, enter, find_tool,
+    keep_short,
 };

@@ -9,6 +9,7 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use super::FaultError;
+use super::turn::PATIENCE;
 use crate::Node;
 
 /// Where each server's agent has to listen.
@@ -135,13 +136,32 @@ async fn ask(node: &Node, command: &str) -> Result<String, FaultError> {
             .await?;
         whole(&answer)
     };
-    timeout(ANSWERS_WITHIN, exchange)
+    within_waking(node, ANSWERS_WITHIN, exchange)
         .await
-        .unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+        .unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into()))
         .map_err(|cause| FaultError::Agent {
             node: node.name.clone(),
             cause,
         })
+}
+
+/// `None` if the work takes the server longer than this. Time that it spends paused does not count.
+pub(super) async fn within_waking<T>(
+    node: &Node,
+    limit: Duration,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    const TICK: Duration = Duration::from_millis(100);
+    let mut work = std::pin::pin!(work);
+    let (mut awake, mut paused) = (Duration::ZERO, Duration::ZERO);
+    while awake < limit && paused < PATIENCE {
+        match timeout(TICK, &mut work).await {
+            Ok(done) => return Some(done),
+            Err(_) if node.is_frozen() => paused += TICK,
+            Err(_) => awake += TICK,
+        }
+    }
+    None
 }
 
 /// The agent ends each answer with `OK`. Without that, a rule may not have been unloaded.

@@ -4,6 +4,7 @@
 //! libfaketime is preloaded from the first start, and follows a file that holds the sum of the offsets.
 
 use std::fs;
+use std::future::ready;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -111,7 +112,9 @@ impl Kind for ClockSkew {
         }
         let mut read = shift_all(self.by.millis).await?;
         turn.stage.injected();
-        turn.stage.hold().await;
+        let was_read = read.contains(&true);
+        turn.hold(|| ready(was_read || turn.targets.iter().any(|node| has_read(node))))
+            .await;
         for (node, read) in turn.targets.iter().zip(&mut read) {
             *read |= has_read(node);
         }

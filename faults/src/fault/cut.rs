@@ -1,10 +1,13 @@
 //! `cut`: aborts the live TCP connections between the targets and their peers, who see a reset.
 //! The evidence is how many sockets the kernel destroyed.
 
+use std::sync::OnceLock;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use super::{FaultError, Holding, Kind, Turn};
+use crate::LabError;
 use crate::lab::network;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,49 +29,58 @@ impl Kind for Cut {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let mut counts = Vec::new();
-        for node in turn.targets {
-            let others = turn
-                .peers
-                .nodes
-                .iter()
-                .filter(|peer| peer.name != node.name);
-            let mut filters: Vec<String> = others
-                .map(|peer| format!("dst {}", peer.endpoint().ip()))
-                .collect();
-            if turn.peers.clients {
-                let clients = network::address(network::BRIDGE);
-                filters.push(format!(
-                    "( dst {clients} and sport = :{} )",
-                    node.endpoint().port()
-                ));
+        // Another step may have ended the connections, and they may be made again.
+        let found = OnceLock::new();
+        let attempt = async || {
+            if found.get().is_none() {
+                let counts = abort(turn).await;
+                if !matches!(&counts, Ok(counts) if counts.iter().all(|(_, count)| *count == 0)) {
+                    found.get_or_init(|| counts);
+                }
             }
-            if filters.is_empty() {
-                continue;
-            }
-            // With --kill, ss lists just the sockets that it destroyed.
-            let filter = filters.join(" or ");
-            let destroyed = node
-                .host
-                .run(
-                    "ss",
-                    &["--kill", "-Htn", "state", "established", &filter],
-                    "",
-                )
-                .await?;
-            counts.push((node, destroyed.lines().count()));
+            found.get().is_some()
+        };
+        if !attempt().await {
+            (turn
+                .stage
+                .while_running(Box::pin(turn.until_struck(|| attempt()))))
+            .await;
         }
-        if counts.iter().all(|(_, count)| *count == 0) {
-            return Err(FaultError::NoEffect(
-                "no connection was cut: there was none, or this kernel lacks CONFIG_INET_DIAG_DESTROY".to_owned(),
-            ));
+        let counts = found.into_inner().transpose()?.unwrap_or_default();
+        let lines = (counts.into_iter())
+            .map(|(node, count)| format!("connections aborted on {node}: {count}"));
+        let outcome = turn.testify(
+            lines,
+            "no connection was cut: there was none, or this kernel lacks CONFIG_INET_DIAG_DESTROY",
+        );
+        if !matches!(outcome, Err(FaultError::NoEffect(_))) {
+            turn.stage.injected();
+            turn.stage.hold().await;
         }
-        for (node, count) in counts {
-            turn.stage
-                .evidence(format!("connections aborted on {}: {count}", node.name));
-        }
-        turn.stage.injected();
-        turn.stage.hold().await;
-        Ok(())
+        outcome
     }
+}
+
+/// Returns how many connections it aborted on each target.
+async fn abort(turn: &Turn<'_>) -> Result<Vec<(String, usize)>, LabError> {
+    let mut counts = Vec::new();
+    for node in turn.targets {
+        let others = (turn.peers.nodes.iter()).filter(|peer| peer.name != node.name);
+        let mut filters: Vec<String> = others
+            .map(|peer| format!("dst {}", peer.endpoint().ip()))
+            .collect();
+        if turn.peers.clients {
+            let (clients, port) = (network::address(network::BRIDGE), node.endpoint().port());
+            filters.push(format!("( dst {clients} and sport = :{port} )"));
+        }
+        if filters.is_empty() {
+            continue;
+        }
+        // With --kill, ss lists just the sockets that it destroyed.
+        let filter = filters.join(" or ");
+        let words = ["--kill", "-Htn", "state", "established", &filter];
+        let destroyed = node.host.run("ss", &words, "").await?;
+        counts.push((node.name.clone(), destroyed.lines().count()));
+    }
+    Ok(counts)
 }

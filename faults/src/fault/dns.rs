@@ -1,5 +1,7 @@
 //! `dns`: the names of servers go stale or missing. The evidence is the queries that were answered so.
 
+use std::future::ready;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +32,8 @@ impl Kind for Dns {
             spoiled.push((name, answer));
         }
         turn.stage.injected();
-        turn.stage.hold().await;
+        turn.hold(|| ready(names.zone().has_misled(turn.step)))
+            .await;
 
         let mut evidence = Vec::new();
         let mut misled = 0;
@@ -51,7 +54,7 @@ impl Kind for Dns {
                 }
                 Defect::Missing => "nothing asked for these names: only a new connection does",
             };
-            return Err(FaultError::NoEffect(why.to_owned()));
+            return Err(turn.no_effect(why));
         }
         evidence
             .into_iter()

@@ -4,15 +4,18 @@
 //! that walk follows no link, so nothing outside the folder can match.
 
 use std::fs;
+use std::future::ready;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use glob::{MatchOptions, Pattern};
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
 use super::{FaultError, Holding, Turn};
-use crate::{Place, SCRATCH};
+use crate::lab::node::Fitting;
+use crate::{Node, Place, SCRATCH};
 
 /// How many names a line of evidence lists.
 const NAMES_SHOWN: usize = 5;
@@ -66,7 +69,14 @@ pub(super) struct Files<'a> {
     pub pick: Pick,
     /// Ends the targets first, and restarts them after the hold.
     pub signal: Option<StopSignal>,
+    /// All that it wants is an empty folder, so one that an earlier wipe emptied will do.
+    pub is_a_wipe: bool,
 }
+
+#[derive(Default)]
+struct Wiped(OnceLock<()>);
+
+impl Fitting for Wiped {}
 
 impl Files<'_> {
     pub fn about(&self, verb: &str) -> String {
@@ -102,11 +112,6 @@ impl Files<'_> {
         wanted: fn(&fs::Metadata) -> bool,
         harm: impl Fn(&Path) -> io::Result<Option<String>>,
     ) -> Result<(), FaultError> {
-        if let Some(signal) = self.signal {
-            for ending in restart::stop(turn.targets, signal).await? {
-                turn.stage.evidence(ending);
-            }
-        }
         let folders = match self.folder {
             Folder::Shared => vec![("the shared folder".to_owned(), Place::shared_folder())],
             Folder::Data => (turn.targets.iter())
@@ -118,7 +123,20 @@ impl Files<'_> {
                 })
                 .collect(),
         };
-        let mut harmed_any = false;
+        // Another step may have taken the files, and the server may make them again.
+        let has_match = |root| self.find(root, wanted).is_ok_and(|found| !found.is_empty());
+        let was_wiped = |node: &Arc<Node>| node.fitting::<Wiped>().0.get().is_some();
+        let is_done = || self.is_a_wipe && turn.targets.iter().any(was_wiped);
+        let any_match = || ready(is_done() || folders.iter().any(|(_, root)| has_match(root)));
+        (turn
+            .stage
+            .while_running(Box::pin(turn.until_struck(any_match))))
+        .await;
+        let stopped = match self.signal {
+            Some(signal) => Some(restart::stop(turn, turn.targets, signal).await),
+            None => None,
+        };
+        let (mut harmed_any, mut lines) = (false, Vec::new());
         let harm_all = folders.iter().try_for_each(|(title, root)| {
             let failed = |error| FaultError::NoEffect(format!("cannot change {title}: {error}"));
             let mut names = Vec::new();
@@ -131,25 +149,29 @@ impl Files<'_> {
                 );
             }
             harmed_any |= !names.is_empty();
-            turn.stage
-                .evidence(format!("{done} in {title}: {}", list(&names)));
+            lines.push(format!("{done} in {title}: {}", list(&names)));
             Ok(())
         });
+        if self.is_a_wipe && harmed_any {
+            for node in turn.targets {
+                node.fitting::<Wiped>().0.get_or_init(|| ());
+            }
+        }
+        let has_struck = harmed_any || is_done();
         let outcome = harm_all.and_then(|()| {
-            let nothing = || {
-                FaultError::NoEffect(format!(
-                    "nothing was {done}: {} matches nothing that could be",
-                    self.pattern.0
-                ))
-            };
-            harmed_any.then_some(()).ok_or_else(nothing)
+            let endings = stopped.iter().flat_map(|stopped| stopped.endings.clone());
+            let why = format!(
+                "nothing was {done}: {} matches nothing that could be",
+                self.pattern.0
+            );
+            turn.testify(endings.chain(lines).filter(|_| has_struck), &why)
         });
-        if outcome.is_ok() {
+        if matches!(outcome, Ok(()) | Err(FaultError::NoChance(_))) {
             turn.stage.injected();
             turn.stage.hold().await;
         }
-        if self.signal.is_some() {
-            turn.lab.start(turn.targets).await?;
+        if let Some(stopped) = stopped {
+            stopped.restart().await?;
         }
         outcome
     }
@@ -255,6 +277,7 @@ mod tests {
                 folder: Folder::Data,
                 pick,
                 signal: None,
+                is_a_wipe: false,
             };
             files.find(&root, fs::Metadata::is_file).unwrap()
         };

@@ -5,13 +5,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::future::pending;
 use std::sync::Arc;
 
+use futures_util::future::select_all;
 use serde::{Deserialize, Serialize};
+use tokio::sync::{Mutex, watch};
 
 use super::{FaultError, Turn};
 use crate::lab::network::Host;
-use crate::{LabError, Node};
+use crate::{LabError, Node, Place};
 
 /// Seen from the targets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -34,25 +37,33 @@ impl fmt::Display for Direction {
 }
 
 /// What one sender sends.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone)]
 pub(super) struct Flow {
     pub mac: String,
-    pub port: Option<Port>,
+    /// Only what comes from, or goes to, the client port of this server, wherever that moves.
+    client_port: Option<(End, watch::Receiver<Place>)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Port {
-    From(u16),
-    To(u16),
+pub(super) enum End {
+    From,
+    To,
+}
+
+impl Flow {
+    pub fn port(&self) -> Option<(End, u16)> {
+        let (end, place) = self.client_port.as_ref()?;
+        Some((*end, place.borrow().endpoint.port()))
+    }
 }
 
 /// As an nftables match.
 impl fmt::Display for Flow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "ether saddr {}", self.mac)?;
-        match self.port {
-            Some(Port::From(port)) => write!(f, " ip protocol tcp tcp sport {port}"),
-            Some(Port::To(port)) => write!(f, " ip protocol tcp tcp dport {port}"),
+        match self.port() {
+            Some((End::From, port)) => write!(f, " ip protocol tcp tcp sport {port}"),
+            Some((End::To, port)) => write!(f, " ip protocol tcp tcp dport {port}"),
             None => Ok(()),
         }
     }
@@ -68,13 +79,13 @@ impl<'a> Flows<'a> {
         let mut flows = Self::default();
         flows.between(turn.targets, &turn.peers.nodes, direction);
         for node in turn.targets.iter().filter(|_| turn.peers.clients) {
-            // Only the client port, so that the harness can still observe the server.
-            let (bridge, port) = (&turn.lab.bridge, node.endpoint().port());
+            // Only the client port, so that the harness can still reach the server's agent.
+            let (bridge, port) = (&turn.lab.bridge, |end| Some((end, node.watch_place())));
             if direction != Direction::Out {
-                flows.add(&node.name, &node.host, bridge, Some(Port::To(port)));
+                flows.add(&node.name, &node.host, bridge, port(End::To));
             }
             if direction != Direction::In {
-                flows.add("the clients", bridge, &node.host, Some(Port::From(port)));
+                flows.add("the clients", bridge, &node.host, port(End::From));
             }
         }
         flows
@@ -98,61 +109,126 @@ impl<'a> Flows<'a> {
         }
     }
 
-    fn add(&mut self, receiver: &'a str, at: &'a Host, from: &Host, port: Option<Port>) {
+    fn add(
+        &mut self,
+        receiver: &'a str,
+        at: &'a Host,
+        from: &Host,
+        client_port: Option<(End, watch::Receiver<Place>)>,
+    ) {
         let (_, flows) = self.0.entry(receiver).or_insert((at, Vec::new()));
         let flow = Flow {
             mac: from.mac.clone(),
-            port,
+            client_port,
         };
-        if !flows.contains(&flow) {
+        if !(flows.iter()).any(|other| (&other.mac, other.port()) == (&flow.mac, flow.port())) {
             flows.push(flow);
         }
     }
 
-    /// Gives each receiver a table of the step's own, with one chain on this `hook`, and `rule` for
-    /// each flow. It holds them, and removes them. Returns each receiver's counters, in order.
+    /// Gives each receiver a table of the step's own, with these chains. It holds them, and removes
+    /// them. Returns the counters of each receiver's rules, in order.
     pub async fn hold(
         &self,
         turn: &Turn<'_>,
-        hook: Hook,
-        rule: impl Fn(&Flow) -> String,
-    ) -> Result<Vec<(&'a str, Vec<u64>)>, FaultError> {
+        chains: &[Chain<'_>],
+        has_struck: impl Fn(&Counts<'a>) -> bool + Send + Sync,
+    ) -> Result<Counts<'a>, FaultError> {
         if self.0.is_empty() {
             return Err(FaultError::NoEffect(
                 "every server is a target, so none is left as a peer: name the `peers`".to_owned(),
             ));
         }
-        let (family, hook) = match hook {
-            Hook::Input => ("ip", "input"),
-            Hook::Wire => ("netdev", "ingress device eth0"),
+        let family = match chains[0].0 {
+            Hook::Wire => "netdev",
+            _ => "ip",
         };
-        let table = format!("{family} step-{}", turn.step);
-        for (host, flows) in self.0.values() {
-            let rules: String = flows.iter().map(|flow| rule(flow) + "\n").collect();
-            let chain = format!("chain it {{\ntype filter hook {hook} priority 0\n{rules}}}");
-            nft(host, &format!("table {table} {{\n{chain}\n}}")).await?;
-        }
+        let table = &format!("{family} step-{}", turn.step);
+        let mut places: Vec<_> = turn.targets.iter().map(|node| node.watch_place()).collect();
+        self.install(table, chains).await?;
         turn.stage.injected();
-        turn.stage.hold().await;
 
-        let mut counts = Vec::new();
+        // What earlier tables counted. It is locked for as long as they are being read or replaced.
+        let earlier = Mutex::new(Counts::new());
+        let follow_ports = async {
+            if !turn.peers.clients {
+                pending::<()>().await;
+            }
+            loop {
+                let _ = select_all(places.iter_mut().map(|it| Box::pin(it.changed()))).await;
+                let mut earlier = earlier.lock().await;
+                let counts = self.count(table, &earlier).await?;
+                self.install(table, chains).await?;
+                *earlier = counts;
+            }
+        };
+        let look = || async {
+            let counts = self.count(table, &*earlier.lock().await).await;
+            counts.map_or(true, |counts| has_struck(&counts))
+        };
+        let hold = async {
+            turn.hold(look).await;
+            earlier.lock().await
+        };
+        let earlier = tokio::select! {
+            earlier = hold => earlier,
+            failed = follow_ports => return failed,
+        };
+        let counts = self.count(table, &earlier).await?;
+        for (host, _) in self.0.values() {
+            nft(host, &format!("delete table {table}")).await?;
+        }
+        Ok(counts)
+    }
+
+    /// Puts the table in the place of any earlier one, at a stroke.
+    async fn install(&self, table: &str, chains: &[Chain<'_>]) -> Result<(), LabError> {
+        for (host, flows) in self.0.values() {
+            let mut text = format!("table {table}\ndelete table {table}\ntable {table} {{\n");
+            for (index, (hook, rule)) in chains.iter().enumerate() {
+                let hook = match hook {
+                    Hook::Wire => "ingress device eth0 priority 0",
+                    Hook::Chance => "input priority -20",
+                    Hook::Count => "input priority -10",
+                    Hook::Stop => "input priority 0",
+                };
+                let rules: String = flows.iter().map(|flow| rule(flow) + "\n").collect();
+                text += &format!("chain c{index} {{\ntype filter hook {hook}\n{rules}}}\n");
+            }
+            nft(host, &(text + "}")).await?;
+        }
+        Ok(())
+    }
+
+    async fn count(&self, table: &str, earlier: &Counts<'a>) -> Result<Counts<'a>, LabError> {
+        let mut counts = Counts::new();
         for (receiver, (host, _)) in &self.0 {
             let listing = nft(host, &format!("list table {table}")).await?;
-            nft(host, &format!("delete table {table}")).await?;
             let counters = listing.split("counter packets ").skip(1);
             let counters = counters.filter_map(|rest| rest.split_whitespace().next()?.parse().ok());
-            counts.push((*receiver, counters.collect()));
+            let mut earlier = earlier.get(receiver).into_iter().flatten();
+            let sums = counters.map(|count: u64| count + earlier.next().unwrap_or(&0));
+            counts.insert(receiver, sums.collect());
         }
         Ok(counts)
     }
 }
 
+pub(super) type Counts<'a> = BTreeMap<&'a str, Vec<u64>>;
+
+/// Where its rules sit, and the rule for each flow.
+pub(super) type Chain<'a> = (Hook, &'a (dyn Fn(&Flow) -> String + Sync));
+
+/// In the order in which a packet meets them, so that no fault hides another's evidence.
 #[derive(Clone, Copy)]
 pub(super) enum Hook {
-    /// Just before a socket gets the packet.
-    Input,
     /// As it arrives at the host.
     Wire,
+    /// For rules that stop some packets.
+    Chance,
+    Count,
+    /// For rules that stop all, just before a socket would get them.
+    Stop,
 }
 
 async fn nft(host: &Host, commands: &str) -> Result<String, LabError> {

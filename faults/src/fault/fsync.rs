@@ -1,6 +1,7 @@
 //! What the faults on `fsync` share. A server's calls come to the harness from its first start, and
 //! go straight on unless a fault is in force.
 
+use std::future::ready;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -143,7 +144,8 @@ pub(super) async fn hold(
     };
     let troubles: Vec<Arc<Trouble>> = turn.targets.iter().map(trouble).collect();
     turn.stage.injected();
-    turn.stage.hold().await;
+    let has_struck = |trouble: &Arc<Trouble>| trouble.calls.load(Ordering::Relaxed) > 0;
+    turn.hold(|| ready(troubles.iter().any(has_struck))).await;
     let lines = turn
         .targets
         .iter()

@@ -43,13 +43,14 @@ impl Kind for Kill {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        for ending in restart::stop(turn.targets, self.signal).await? {
-            turn.stage.evidence(ending);
-        }
+        let stopped = restart::stop(turn, turn.targets, self.signal).await;
+        stopped.testify();
         turn.stage.injected();
         if self.restart {
             turn.stage.hold().await;
-            turn.lab.start(turn.targets).await?;
+            stopped.restart().await?;
+        } else {
+            stopped.for_good();
         }
         Ok(())
     }

@@ -34,7 +34,12 @@ impl Kind for Loss {
             format!("{flow} counter numgen random mod {LOTS} <= {last_losing_lot} counter drop")
         };
         let counts = Flows::of(turn, self.direction)
-            .hold(turn, Hook::Input, rule)
+            .hold(turn, &[(Hook::Chance, &rule)], |counts| {
+                let mut losses = counts
+                    .values()
+                    .flat_map(|own| own.iter().skip(1).step_by(2));
+                losses.any(|lost| *lost > 0)
+            })
             .await?;
         let lines = counts.into_iter().filter_map(|(receiver, counters)| {
             let sum = |first: usize| counters.iter().skip(first).step_by(2).sum::<u64>();

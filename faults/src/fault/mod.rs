@@ -70,6 +70,14 @@ macro_rules! faults {
 }
 
 impl Fault {
+    /// Returns once the fault is healed. An error means that it is not confirmed.
+    pub async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        turn.begin();
+        let outcome = (**self).run(turn).await;
+        (turn.lab.troubles).send_modify(|troubles| troubles.end(turn.step));
+        outcome
+    }
+
     /// Whether a step may say how long the fault is held.
     pub fn can_be_held(&self) -> bool {
         !matches!(self.holding(), Holding::Never | Holding::ForGood)

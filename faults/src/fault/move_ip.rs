@@ -23,11 +23,7 @@ impl Kind for MoveIp {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let moves: Vec<_> = turn
-            .targets
-            .iter()
-            .map(|node| (node, turn.lab.unused_address()))
-            .collect();
-        restart::elsewhere(turn, self.signal, turn.lab.readdress(&moves)).await
+        let relocate = (turn.lab).readdress(turn.targets, |old| vec![None; old.len()]);
+        restart::elsewhere(turn, self.signal, relocate).await
     }
 }

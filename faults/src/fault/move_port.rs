@@ -1,4 +1,5 @@
-//! `move-port`: servers come back on the next port up. The evidence is where each listens.
+//! `move-port`: servers come back on the next port up that they have no other use for. The evidence
+//! is where each listens.
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -25,11 +26,11 @@ impl Kind for MovePort {
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
         let next_ports = async {
             for node in turn.targets {
-                node.change_place(|place| {
-                    place
-                        .endpoint
-                        .set_port(place.endpoint.port().wrapping_add(1))
-                });
+                let is_free =
+                    |port: &u16| node.first_ports.get().is_none_or(|own| !own.contains(port));
+                let higher = (node.endpoint().port()..=u16::MAX).skip(1);
+                let port = higher.chain(1024..u16::MAX).find(is_free);
+                node.change_place(|place| place.endpoint.set_port(port.expect("one is free")));
             }
             Ok(())
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::flows::{Direction, Flow, Flows, Hook};
+use super::flows::{Chain, Counts, Direction, Flow, Flows, Hook};
 use super::{FaultError, Kind, Turn};
 use crate::Node;
 
@@ -62,41 +62,49 @@ impl Kind for Partition {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let rule = |flow: &Flow| match self.mode {
-            Mode::Drop => format!("{flow} counter drop"),
+        let (packets, verdict) = match self.mode {
+            Mode::Drop => ("", "drop"),
             // The resets that the other side's rule sends have to get through.
-            Mode::Reset => format!("{flow} tcp flags & rst == 0 counter reject with tcp reset"),
+            Mode::Reset => ("tcp flags & rst == 0", "reject with tcp reset"),
         };
-        let counts = self.flows(turn).hold(turn, Hook::Input, rule).await?;
+        let count = |flow: &Flow| format!("{flow} {packets} counter");
+        let stop = |flow: &Flow| format!("{flow} {packets} {verdict}");
+        let has_struck = |counts: &Counts<'_>| counts.values().flatten().any(|count| *count > 0);
+        let (flows, sides) = self.flows(turn);
+        let chains: [Chain<'_>; 2] = [(Hook::Count, &count), (Hook::Stop, &stop)];
+        let counts = flows.hold(turn, &chains, has_struck).await?;
+        let sides = sides.filter(|_| has_struck(&counts));
         let lines = counts.into_iter().filter_map(|(receiver, counters)| {
             let stopped: u64 = counters.iter().sum();
             (stopped > 0).then(|| format!("packets stopped on the way to {receiver}: {stopped}"))
         });
-        turn.testify(lines, "no packet tried to cross the partition")
+        turn.testify(
+            sides.into_iter().chain(lines),
+            "no packet tried to cross the partition",
+        )
     }
 }
 
 impl Partition {
-    fn flows<'a>(&self, turn: &'a Turn<'_>) -> Flows<'a> {
+    /// With a line that names the sides, if the shape chose them.
+    fn flows<'a>(&self, turn: &'a Turn<'_>) -> (Flows<'a>, Option<String>) {
         let (all, minority) = (turn.targets, (turn.targets.len() - 1) / 2);
         let (mut flows, (these, those)) = match self.shape {
-            None => return Flows::of(turn, self.direction),
+            None => return (Flows::of(turn, self.direction), None),
             Some(Shape::Isolate) => (Flows::of(turn, self.direction), (all, all)),
             Some(Shape::Majority) => (Flows::default(), all.split_at(minority)),
             Some(Shape::Bridge) => (Flows::default(), all[1..].split_at(minority)),
         };
-        if !self.has_peers() {
-            let names = |nodes: &[Arc<Node>]| {
-                let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
-                names.join(", ")
-            };
-            turn.stage.evidence(format!(
-                "one side is {}, and the other {}",
-                names(these),
-                names(those)
-            ));
-        }
+        let names = |nodes: &[Arc<Node>]| {
+            let names: Vec<&str> = nodes.iter().map(|node| node.name.as_str()).collect();
+            names.join(", ")
+        };
+        let sides = format!(
+            "one side is {}, and the other {}",
+            names(these),
+            names(those)
+        );
         flows.between(these, those, self.direction);
-        flows
+        (flows, (!self.has_peers()).then_some(sides))
     }
 }

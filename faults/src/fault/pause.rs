@@ -1,18 +1,21 @@
-//! `pause`: freezes servers. The evidence is that the kernel shows each process as stopped.
+//! `pause`: freezes servers. The evidence is that the kernel shows all their processes as stopped.
+//!
+//! A server that is down is frozen as soon as it starts.
 
-use std::sync::Mutex;
+use std::future::{pending, ready};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use nix::sys::signal::Signal;
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
 use super::{FaultError, Kind, Turn};
-use crate::Node;
-use crate::lab::node::Fitting;
+use crate::lab::node::Paused;
 
 const STOPS_WITHIN: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(2);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,70 +28,42 @@ impl Kind for Pause {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let mut frozen = Vec::new();
-        let freeze_and_hold = async {
-            for node in turn.targets {
-                let pid = node.signal(Signal::SIGSTOP)?;
-                frozen.push(Frozen::new(node, pid));
-                timeout(STOPS_WITHIN, until_stopped(pid))
-                    .await
-                    .map_err(|_| FaultError::NoEffect(format!("{} did not stop", node.name)))?;
-                turn.stage.evidence(format!(
-                    "{} (process {pid}) is in state T, stopped",
-                    node.name
-                ));
+        let pauses: Vec<_> = (turn.targets.iter())
+            .map(|node| (node, Paused::wish(node, turn.step), OnceLock::new()))
+            .collect();
+        // Returns whether all that could be frozen by now are.
+        let look = || {
+            let mut is_done = true;
+            for (node, pause, seen) in pauses.iter().filter(|(.., seen)| seen.get().is_none()) {
+                match pause.evidence() {
+                    Some(text) => *seen.get_or_init(|| turn.stage.evidence(text)),
+                    None => is_done &= !node.is_alive(),
+                }
             }
-            turn.stage.injected();
-            turn.stage.hold().await;
-            Ok(())
+            is_done
         };
-        freeze_and_hold.await
-    }
-}
-
-/// The process that each present pause of a server froze.
-#[derive(Default)]
-struct Pauses(Mutex<Vec<u32>>);
-
-impl Fitting for Pauses {}
-
-/// One pause of one process. The last to be dropped wakes it.
-struct Frozen<'a> {
-    node: &'a Node,
-    pid: u32,
-}
-
-impl<'a> Frozen<'a> {
-    fn new(node: &'a Node, pid: u32) -> Self {
-        node.fitting::<Pauses>()
-            .0
-            .lock()
-            .expect("no holder panics")
-            .push(pid);
-        Self { node, pid }
-    }
-}
-
-impl Drop for Frozen<'_> {
-    fn drop(&mut self) {
-        let pauses = self.node.fitting::<Pauses>();
-        let mut pids = pauses.0.lock().expect("no holder panics");
-        let own = pids.iter().position(|pid| *pid == self.pid);
-        pids.remove(own.expect("it was entered"));
-        if !pids.contains(&self.pid) && self.node.pid() == Some(self.pid) {
-            // One that has ended just now needs no waking.
-            let _ = self.node.signal(Signal::SIGCONT);
+        let has_struck = || pauses.iter().any(|(.., seen)| seen.get().is_some());
+        let freeze = async {
+            while !look() {
+                sleep(LOOK_EVERY).await;
+            }
+        };
+        let _ = timeout(STOPS_WITHIN, freeze).await;
+        turn.stage.injected();
+        let keep_looking = async {
+            while pauses.iter().any(|(.., seen)| seen.get().is_none()) {
+                sleep(10 * LOOK_EVERY).await;
+                look();
+            }
+        };
+        let keep_looking = keep_looking.then(|()| pending::<()>());
+        tokio::select! {
+            () = turn.hold(|| ready(has_struck())) => {}
+            () = keep_looking => {}
         }
-    }
-}
-
-async fn until_stopped(pid: u32) {
-    let state = || {
-        procfs::process::Process::new(pid as i32)?
-            .stat()
-            .map(|stat| stat.state)
-    };
-    while !matches!(state(), Ok('T')) {
-        sleep(Duration::from_millis(1)).await;
+        match has_struck() {
+            true => Ok(()),
+            false => Err(turn.no_effect("no target was seen to stop")),
+        }
     }
 }

@@ -20,7 +20,7 @@ use nix::sys::socket::{
 };
 use tokio::sync::OnceCell;
 
-use super::flows::{Flow, Flows, Hook, Port};
+use super::flows::{End, Flow, Flows, Hook};
 use super::{FaultError, Turn};
 use crate::lab::network::Host;
 use crate::lab::node::Fitting;
@@ -96,7 +96,11 @@ pub(super) async fn hold<'a>(
         relays.push((*receiver, relay));
     }
     let turn_aside = |flow: &Flow| format!("meta protocol ip {flow} fwd to relay0");
-    flows.hold(turn, Hook::Wire, turn_aside).await?;
+    let has_passed = |lane: &Lane| lane.step == turn.step && lane.tally.packets > 0;
+    let has_struck = || (relays.iter()).any(|(_, relay)| relay.lanes().iter().any(has_passed));
+    flows
+        .hold(turn, &[(Hook::Wire, &turn_aside)], |_| has_struck())
+        .await?;
     let tallies = relays
         .into_iter()
         .map(|(receiver, relay)| (receiver, relay.close_lane(turn.step)));
@@ -220,9 +224,9 @@ fn carries(flow: &Flow, frame: &[u8]) -> bool {
         .split(':')
         .filter_map(|byte| u8::from_str_radix(byte, 16).ok());
     frame.iter().copied().skip(6).take(6).eq(sender)
-        && match flow.port {
-            Some(Port::From(port)) => port_at(0) == Some(port),
-            Some(Port::To(port)) => port_at(2) == Some(port),
+        && match flow.port() {
+            Some((End::From, port)) => port_at(0) == Some(port),
+            Some((End::To, port)) => port_at(2) == Some(port),
             None => true,
         }
 }

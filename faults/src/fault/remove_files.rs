@@ -47,6 +47,7 @@ impl RemoveFiles {
             folder: self.folder,
             pick: self.pick,
             signal: self.signal,
+            is_a_wipe: false,
         }
     }
 }

@@ -4,12 +4,16 @@
 
 use std::net::SocketAddrV4;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
+use super::turn::PATIENCE;
 use super::{FaultError, Turn};
+use crate::lab::node::{Down, Rest};
 use crate::{LabError, Node};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -30,9 +34,55 @@ impl From<StopSignal> for Signal {
     }
 }
 
-/// Stops the servers together, and says how each ended.
-pub(super) async fn stop(nodes: &[Arc<Node>], signal: StopSignal) -> Result<Vec<String>, LabError> {
-    try_join_all(nodes.iter().map(|node| node.stop(signal.into()))).await
+/// Servers that a step keeps down. They may start again once this is dropped.
+pub(super) struct Stopped<'a> {
+    turn: &'a Turn<'a>,
+    wishes: Vec<Down<'a>>,
+    /// How each ended.
+    pub endings: Vec<String>,
+}
+
+/// Has the servers stopped together, and waits until they are. One that is down already is kept down.
+pub(super) async fn stop<'a>(
+    turn: &'a Turn<'a>,
+    nodes: &'a [Arc<Node>],
+    signal: StopSignal,
+) -> Stopped<'a> {
+    turn.begin();
+    let wish = |node| Down::wish(node, turn.step, signal.into());
+    let wishes: Vec<Down<'_>> = nodes.iter().map(wish).collect();
+    let endings = join_all(wishes.iter().map(Down::ending)).await;
+    Stopped {
+        turn,
+        wishes,
+        endings,
+    }
+}
+
+impl Stopped<'_> {
+    pub fn testify(&self) {
+        for ending in &self.endings {
+            self.turn.stage.evidence(ending.clone());
+        }
+    }
+
+    pub fn for_good(self) {
+        self.wishes.into_iter().for_each(Down::for_good);
+    }
+
+    /// Lets them start, and waits until each is ready or has failed. It does not wait for one that
+    /// another step wants down, since that step will.
+    pub async fn restart(self) -> Result<(), LabError> {
+        self.turn.lift();
+        let nodes: Vec<&Arc<Node>> = self.wishes.into_iter().map(|wish| wish.node).collect();
+        let started = join_all(nodes.iter().map(|node| node.until_started()));
+        tokio::select! {
+            _ = started => {}
+            // On a healed cluster, the owner's own limit applies.
+            () = self.turn.lab.until_disturbed_after(PATIENCE) => {}
+        }
+        nodes.iter().try_for_each(|node| node.check_launch())
+    }
 }
 
 /// Stops the targets, lets `relocate` move them, and brings them back after the hold.
@@ -41,23 +91,56 @@ pub(super) async fn elsewhere(
     signal: StopSignal,
     relocate: impl Future<Output = Result<(), LabError>>,
 ) -> Result<(), FaultError> {
+    let stopped = stop(turn, turn.targets, signal).await;
     let before: Vec<SocketAddrV4> = turn.targets.iter().map(|node| node.endpoint()).collect();
-    stop(turn.targets, signal).await?;
     relocate.await?;
     turn.stage.injected();
     turn.stage.hold().await;
-    turn.lab.start(turn.targets).await?;
-    for (node, was) in turn.targets.iter().zip(before) {
-        turn.stage.evidence(confirm_listening(node, was).await?);
+    let endings = stopped.endings.clone();
+    stopped.restart().await?;
+    let comebacks = (turn.targets.iter().zip(before)).map(|(node, was)| comeback(node, was));
+    let comebacks = await_evidence(turn, turn.targets, try_join_all(comebacks)).await?;
+    for (ending, comeback) in endings.iter().zip(comebacks) {
+        turn.stage.evidence(format!("{ending}; {comeback}"));
     }
     Ok(())
 }
 
+/// If another step holds up one of these servers, this one is healed before it has its evidence.
+pub(super) async fn await_evidence<T>(
+    turn: &Turn<'_>,
+    nodes: &[Arc<Node>],
+    evidence: impl Future<Output = T>,
+) -> T {
+    let mut evidence = std::pin::pin!(evidence);
+    let is_held_up = || nodes.iter().any(|node| node.rest().is_none());
+    while !is_held_up() {
+        if let Ok(found) = timeout(Duration::from_millis(100), &mut evidence).await {
+            return found;
+        }
+    }
+    turn.healed();
+    evidence.await
+}
+
+/// Waits until the server is at rest, and says what has become of it.
+pub(super) async fn comeback(node: &Node, was: SocketAddrV4) -> Result<String, FaultError> {
+    loop {
+        let (rest, name) = (node.at_rest().await, &node.name);
+        match rest {
+            Rest::Gone => return Ok(format!("{name} stays down for good")),
+            Rest::Failed => return Ok(format!("{name} failed on {}", node.endpoint())),
+            Rest::Ready(_) => match confirm_listening(node, was).await {
+                // Another step has ended it just now.
+                Err(_) if node.rest() != Some(rest) => {}
+                confirmed => return confirmed,
+            },
+        }
+    }
+}
+
 /// Asks the kernel whether the server listens where it should now.
-pub(super) async fn confirm_listening(
-    node: &Node,
-    was: SocketAddrV4,
-) -> Result<String, FaultError> {
+async fn confirm_listening(node: &Node, was: SocketAddrV4) -> Result<String, FaultError> {
     let now = node.endpoint();
     let listening = node
         .host
@@ -102,11 +185,11 @@ pub(super) async fn revive(turn: &Turn<'_>, nodes: &[Arc<Node>]) -> Result<(), F
         .filter(|node| node.is_stricken())
         .cloned()
         .collect();
+    // One may have logged a fatal error, and not yet have ended.
+    let stopped = stop(turn, &failed, StopSignal::Kill).await;
     for node in &failed {
-        // It may have logged a fatal error, and not yet have ended.
-        let _ = node.stop(Signal::SIGKILL).await;
         turn.stage
             .evidence(format!("{} failed, and is restarted", node.name));
     }
-    Ok(turn.lab.start(&failed).await?)
+    Ok(stopped.restart().await?)
 }

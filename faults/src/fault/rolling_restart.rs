@@ -1,14 +1,17 @@
 //! `rolling-restart`: restarts servers one at a time, and lets the cluster settle in between.
 //!
 //! It is injected once the first server is down, and healing once the last one is. The evidence is
-//! how each process ended, and where its successor listens.
+//! how each process ended, and where its successor listens. Records `Rolling`.
 
 use std::slice;
 
 use async_trait::async_trait;
+use faultgauge_record::Event;
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
 use super::restart::{self, StopSignal};
+use super::turn::PATIENCE;
 use super::{FaultError, Holding, Kind, Turn};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -59,15 +62,18 @@ impl Kind for RollingRestart {
         let mut freed = None;
         for (index, node) in turn.targets.iter().enumerate() {
             let is_last = index + 1 == turn.targets.len();
+            let own = slice::from_ref(node);
+            if !node.is_gone() {
+                let (step, node) = (turn.step.to_owned(), node.name.clone());
+                turn.lab.record(Event::Rolling { step, node });
+            }
+            let mut stopped = restart::stop(turn, own, self.signal).await;
             let was = node.endpoint();
-            let ending = node.stop(self.signal.into()).await?;
             if self.addresses != Addresses::Keep {
                 let reused = freed
                     .replace(*was.ip())
                     .filter(|_| self.addresses == Addresses::Reuse);
-                turn.lab
-                    .readdress(&[(node, reused.unwrap_or_else(|| turn.lab.unused_address()))])
-                    .await?;
+                turn.lab.readdress(own, |_| vec![reused]).await?;
             }
             if self.onto.is_some() {
                 node.change_place(|place| place.build.clone_from(&self.onto));
@@ -78,16 +84,23 @@ impl Kind for RollingRestart {
             if is_last {
                 turn.stage.hold().await;
             }
-            turn.lab.start(slice::from_ref(node)).await?;
-            turn.stage.evidence(format!(
-                "{ending}; {}",
-                restart::confirm_listening(node, was).await?
-            ));
+            let ending = stopped.endings.remove(0);
+            stopped.restart().await?;
+            let comeback = restart::comeback(node, was);
+            let comeback = match is_last {
+                true => restart::await_evidence(turn, own, comeback).await?,
+                false => (timeout(PATIENCE, comeback).await)
+                    .unwrap_or_else(|_| Ok("another step keeps it from starting".to_owned()))?,
+            };
+            turn.stage.evidence(format!("{ending}; {comeback}"));
             if !is_last {
                 let stalled = |why| {
                     FaultError::NoEffect(format!("the roll stopped after {}: {why}", node.name))
                 };
-                turn.stage.settle().await.map_err(stalled)?;
+                if node.is_stricken() {
+                    return Err(stalled("it failed".to_owned()));
+                }
+                turn.settle().await.map_err(stalled)?;
             }
         }
         Ok(())

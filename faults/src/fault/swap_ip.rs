@@ -27,13 +27,14 @@ impl Kind for SwapIp {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let next_addresses = turn
-            .targets
-            .iter()
-            .cycle()
-            .skip(1)
-            .map(|node| *node.endpoint().ip());
-        let moves: Vec<_> = turn.targets.iter().zip(next_addresses).collect();
-        restart::elsewhere(turn, self.signal, turn.lab.readdress(&moves)).await
+        let relocate = turn.lab.readdress(turn.targets, |old| {
+            old[1..]
+                .iter()
+                .chain(&old[..1])
+                .copied()
+                .map(Some)
+                .collect()
+        });
+        restart::elsewhere(turn, self.signal, relocate).await
     }
 }

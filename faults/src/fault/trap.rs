@@ -2,6 +2,7 @@
 //! it is disarmed. Calls that it catches are counted from lines that the rule itself prints.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -13,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use super::byteman::{Method, Rule, RuleState};
+use super::byteman::{Method, Rule, RuleState, within_waking};
 use super::{FaultError, Turn};
 use crate::lab::node::Fitting;
 use crate::{LineWatch, Node, Place};
@@ -132,20 +133,22 @@ impl Trap<'_> {
     pub async fn run(&self, turn: &Turn<'_>) -> Result<Vec<u64>, FaultError> {
         let armed = try_join_all(turn.targets.iter().map(|node| self.arm(turn.step, node))).await?;
         turn.stage.injected();
-        if self.once {
+        let spent = async {
             let catches = armed.iter().map(|armed| Box::pin(armed.caught.until_any()));
-            turn.stage
-                .hold_unless(Box::pin(async { drop(select_all(catches).await) }))
-                .await;
-        } else {
-            turn.stage.hold().await;
-        }
+            match self.once {
+                true => drop(select_all(catches).await),
+                false => std::future::pending().await,
+            }
+        };
+        let has_struck = || ready(armed.iter().any(|armed| armed.caught.count() > 0));
+        let overtime = turn.until_struck(has_struck);
+        (turn.stage.hold_unless(Box::pin(spent), Box::pin(overtime))).await;
         let pairs = turn.targets.iter().zip(&armed);
         let states =
             try_join_all(pairs.map(|(node, armed)| self.disarm(turn.step, node, armed))).await?;
         let counts: Vec<u64> = armed.iter().map(|armed| armed.caught.count()).collect();
         if counts.iter().all(|count| *count == 0) {
-            return Err(self.explain_miss(&states.concat()));
+            return Err(turn.no_effect(&self.explain_miss(&states.concat())));
         }
         Ok(counts)
     }
@@ -197,9 +200,9 @@ impl Trap<'_> {
                     sleep(Duration::from_millis(10)).await;
                 }
             };
-            timeout(self.delay + OVERSLEEP, all_awake)
+            within_waking(node, self.delay + OVERSLEEP, all_awake)
                 .await
-                .map_err(|_| {
+                .ok_or_else(|| {
                     FaultError::NoEffect(format!("a delayed call on {} never woke", node.name))
                 })
         };
@@ -207,7 +210,7 @@ impl Trap<'_> {
         Ok(states)
     }
 
-    fn explain_miss(&self, states: &[RuleState]) -> FaultError {
+    fn explain_miss(&self, states: &[RuleState]) -> String {
         let names: Vec<String> = self
             .methods
             .iter()
@@ -222,7 +225,7 @@ impl Trap<'_> {
         } else {
             "is no method of any loaded class"
         };
-        FaultError::NoEffect(format!("no call was caught: {} {why}", names.join(" or ")))
+        format!("no call was caught: {} {why}", names.join(" or "))
     }
 }
 
@@ -238,6 +241,8 @@ async fn in_present_process(
     tokio::select! {
         () = node.outlive(pid) => Ok(()),
         done = work => match done {
+            // Its agent goes before it does.
+            Err(_) if !node.is_alive() => Ok(()),
             // The connection breaks a moment before the end is known.
             Err(_) if timeout(Duration::from_secs(1), node.outlive(pid)).await.is_ok() => Ok(()),
             done => done,

@@ -56,6 +56,7 @@ impl TruncateFiles {
             folder: self.folder,
             pick: self.pick,
             signal: self.signal,
+            is_a_wipe: false,
         }
     }
 }

@@ -30,6 +30,7 @@ impl Kind for Wipe {
             folder: Folder::Data,
             pick: Pick::All,
             signal: self.signal.or(Some(StopSignal::Kill)),
+            is_a_wipe: true,
         };
         everything.run(turn, "removed", |_| true, remove).await
     }

@@ -4,30 +4,36 @@ mod commands;
 mod enter;
 mod log;
 mod log_file;
+mod lookout;
 mod names;
 pub(crate) mod network;
 pub(crate) mod node;
 mod remote;
+pub(crate) mod troubles;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use faultgauge_record::{Event, Sink};
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
+use tokio::sync::{Mutex, watch};
 
 pub use commands::{Commands, Order};
 pub use enter::{EnterError, SCRATCH, enter};
 pub use log::LineWatch;
 pub use log_file::keep_short;
+use lookout::Lookout;
 pub use names::{Defect, Names, Naming, dns_name};
 use network::Host;
 pub use network::find_tool;
-pub use node::Node;
+pub use node::{Consumption, Node};
+use node::{Owner, Rest};
 pub use remote::Remote;
+use troubles::Troubles;
 
 /// Leaves most of the address range for servers that move.
 pub const MAX_NODES: usize = 64;
@@ -52,10 +58,6 @@ pub enum LabError {
     Launch { node: String, cause: io::Error },
     #[error("{0} did not become ready")]
     NotReady(String),
-    #[error("{0} is not running")]
-    NotRunning(String),
-    #[error("{0} is already running")]
-    AlreadyRunning(String),
 }
 
 /// Who a server is, and where and from what it next starts.
@@ -99,7 +101,9 @@ pub struct Lab {
     nodes: Vec<Arc<Node>>,
     names: Option<Names>,
     commands: Commands,
-    addresses_taken: AtomicUsize,
+    /// How many addresses have been given out. It is held for the length of a move.
+    addresses_taken: Mutex<usize>,
+    pub(crate) troubles: watch::Sender<Troubles>,
     program: Arc<dyn Program>,
     sink: Arc<dyn Sink>,
 }
@@ -115,13 +119,13 @@ impl Lab {
         sink: Arc<dyn Sink>,
     ) -> Result<Self, LabError> {
         let bridge = Host::bridge().await?;
+        let lookout = Arc::new(Lookout::beside(&bridge).await?);
         let mut nodes = Vec::new();
         for (number, mut place) in (1..).zip(places) {
             place.endpoint.set_ip(network::address(number));
-            nodes.push(Arc::new(Node::new(
-                place,
-                Host::attach(&bridge, number).await?,
-            )));
+            let mut node = Node::new(place, Host::attach(&bridge, number).await?);
+            node.lookout = Some(Arc::clone(&lookout));
+            nodes.push(Arc::new(node));
         }
         let places: Vec<Place> = nodes.iter().map(|node| node.place()).collect();
         let names = naming.map(|naming| Names::serve(naming, &places, Arc::clone(&sink)));
@@ -129,7 +133,8 @@ impl Lab {
             bridge,
             commands: Commands::new(run_folder, Arc::clone(&sink)),
             names: names.transpose().map_err(LabError::Names)?,
-            addresses_taken: AtomicUsize::new(nodes.len()),
+            addresses_taken: Mutex::new(nodes.len()),
+            troubles: watch::Sender::default(),
             nodes,
             program,
             sink,
@@ -151,7 +156,8 @@ impl Lab {
             bridge: Host::none().map_err(LabError::Namespace)?,
             commands: Commands::new(run_folder, Arc::clone(&sink)),
             names: None,
-            addresses_taken: AtomicUsize::default(),
+            addresses_taken: Mutex::default(),
+            troubles: watch::Sender::default(),
             program,
             sink,
         })
@@ -180,54 +186,112 @@ impl Lab {
         self.bridge.run("ss", &["-tanp"], "").await
     }
 
-    /// Starts the servers together, and waits until all are ready.
+    /// Gives the servers their owners, which start them together, and waits until all are ready.
+    /// It is for the first start only.
     pub async fn start(&self, nodes: &[Arc<Node>]) -> Result<(), LabError> {
-        let cluster: Vec<Place> = self.nodes.iter().map(|node| node.place()).collect();
         let start = async |node: &Arc<Node>| {
-            let launch = self.program.prepare(&node.place(), &cluster);
-            let launch = launch.map_err(|cause| LabError::Launch {
-                node: node.name.clone(),
-                cause,
-            })?;
-            node.start(launch, Arc::clone(&self.program), Arc::clone(&self.sink))
-                .await
+            node.start();
+            let owner = Owner {
+                node: Arc::clone(node),
+                cluster: self.nodes.clone(),
+                troubles: self.troubles.subscribe(),
+                program: Arc::clone(&self.program),
+                sink: Arc::clone(&self.sink),
+            };
+            tokio::spawn(owner.run());
+            let rest = node.at_rest().await;
+            node.check_launch()?;
+            match rest {
+                Rest::Ready(_) => Ok(()),
+                _ => Err(LabError::NotReady(node.name.clone())),
+            }
         };
-        try_join_all(nodes.iter().map(start)).await.map(drop)
+        try_join_all(nodes.iter().map(start)).await?;
+        for node in nodes {
+            let ports = node.listeners().into_iter().map(|(port, _)| port);
+            node.first_ports.get_or_init(|| ports.collect());
+        }
+        Ok(())
     }
 
-    /// An address that nobody holds. One comes round again only after all others have been used.
-    pub(crate) fn unused_address(&self) -> Ipv4Addr {
-        loop {
-            let turn = self.addresses_taken.fetch_add(1, Ordering::Relaxed);
-            let address = network::address((turn % usize::from(network::BRIDGE - 1)) as u8 + 1);
-            if self
-                .nodes
-                .iter()
-                .all(|node| *node.endpoint().ip() != address)
-            {
+    /// Waits until each server that is starting is ready, or has failed.
+    pub async fn until_started(&self) {
+        let own = self.nodes.iter().filter(|node| node.remote.is_none());
+        join_all(own.map(|node| node.until_started())).await;
+    }
+
+    pub(crate) fn record(&self, event: Event) {
+        self.sink.event(event);
+    }
+
+    /// Waits for so long, and then until a fault is in force.
+    pub(crate) async fn until_disturbed_after(&self, time: Duration) {
+        tokio::time::sleep(time).await;
+        let mut troubles = self.troubles.subscribe();
+        let _ = troubles.wait_for(|it| !it.since(it.now()).is_empty()).await;
+    }
+
+    /// Whether a step has a fault in force, or a server is still starting.
+    pub fn is_disturbed(&self) -> bool {
+        self.is_disturbed_but_by("")
+    }
+
+    pub(crate) fn is_disturbed_but_by(&self, step: &str) -> bool {
+        let troubles = self.troubles.borrow();
+        troubles
+            .since(troubles.now())
+            .iter()
+            .any(|own| *own != step)
+            || self.nodes.iter().any(|node| node.is_starting())
+    }
+
+    /// Gives these servers, which must be down, the addresses that `choose` returns. Those may be
+    /// each other's. With `None`, or one that another server has taken, a server gets an unused one.
+    pub(crate) async fn readdress(
+        &self,
+        nodes: &[Arc<Node>],
+        choose: impl FnOnce(&[Ipv4Addr]) -> Vec<Option<Ipv4Addr>>,
+    ) -> Result<(), LabError> {
+        let mut taken = self.addresses_taken.lock().await;
+        let addresses = |nodes: &[Arc<Node>]| -> Vec<Ipv4Addr> {
+            nodes.iter().map(|node| *node.endpoint().ip()).collect()
+        };
+        let (old, all) = (
+            addresses(nodes),
+            BTreeSet::from_iter(addresses(&self.nodes)),
+        );
+        // An address comes round again only after all others have been used.
+        let mut unused = || loop {
+            *taken += 1;
+            let address =
+                network::address(((*taken - 1) % usize::from(network::LOOKOUT - 1)) as u8 + 1);
+            if !all.contains(&address) {
                 return address;
             }
+        };
+        let is_free = |address: &Ipv4Addr| old.contains(address) || !all.contains(address);
+        let new = choose(&old).into_iter();
+        let new: Vec<Ipv4Addr> =
+            (new.map(|chosen| chosen.filter(is_free).unwrap_or_else(&mut unused))).collect();
+        for (node, address) in nodes.iter().zip(&old) {
+            node.host.remove_address(*address).await?;
         }
-    }
-
-    /// Gives the servers new addresses, which may be each other's.
-    pub(crate) async fn readdress(&self, moves: &[(&Arc<Node>, Ipv4Addr)]) -> Result<(), LabError> {
-        for (node, _) in moves {
-            node.host.remove_address(*node.endpoint().ip()).await?;
-        }
-        for (node, address) in moves {
+        for (node, address) in nodes.iter().zip(&new) {
             node.host.add_address(*address).await?;
-            node.change_place(|place| place.endpoint.set_ip(*address));
+        }
+        // All change at once, since another server may start at any moment and be told of them.
+        for (node, address) in nodes.iter().zip(new) {
+            node.change_place(|place| place.endpoint.set_ip(address));
             if let Some(names) = &self.names {
-                names.follow(&node.name, *address);
+                names.follow(&node.name, address);
             }
         }
         // A stale neighbour entry makes old and new connections time out, which is another fault.
-        for host in self
-            .nodes
-            .iter()
-            .map(|node| &node.host)
+        let lookout = self.nodes.iter().find_map(|node| node.lookout.as_deref());
+        let hosts = self.nodes.iter().map(|node| &node.host);
+        for host in hosts
             .chain([&self.bridge])
+            .chain(lookout.map(|it| &it.host))
         {
             host.forget_neighbours().await?;
         }

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -19,6 +20,9 @@ use super::node::Fittings;
 
 /// The last byte of the bridge's address, from which the harness and all clients connect.
 pub(crate) const BRIDGE: u8 = 254;
+
+/// The same for the host from which the harness observes. No fault acts on it, or counts its traffic.
+pub(crate) const LOOKOUT: u8 = 253;
 
 pub(crate) fn address(last_byte: u8) -> Ipv4Addr {
     Ipv4Addr::new(127, 77, 0, last_byte)
@@ -87,7 +91,7 @@ impl Host {
         })
     }
 
-    fn this_thread(number: u8) -> io::Result<Self> {
+    pub(super) fn this_thread(number: u8) -> io::Result<Self> {
         fs::write("/proc/sys/net/ipv4/conf/all/route_localnet", "1")?;
         let namespace = Arc::new(File::open("/proc/thread-self/ns/net")?);
         Ok(Self {
@@ -161,6 +165,16 @@ impl Host {
         };
         std::thread::scope(|scope| scope.spawn(enter_and_work).join())
             .expect("the work does not panic")
+    }
+
+    /// The number by which the kernel knows its namespace.
+    pub fn id(&self) -> Option<u64> {
+        Some(self.namespace.metadata().ok()?.ino())
+    }
+
+    /// Moves this thread to this host.
+    pub fn enter(&self) {
+        setns(&*self.namespace, CloneFlags::CLONE_NEWNET).expect("the lab owns its namespaces");
     }
 
     /// Makes the command start inside this host.

@@ -105,6 +105,7 @@ impl Run {
             join_all(self.clients.connected().map(Load::drain)).await;
         };
         tokio::try_join!(late_loads, steps.map(Ok), clock.map(Ok))?;
+        self.lab.until_started().await;
 
         if self.has_stuck_client().await {
             self.take_dumps().await;

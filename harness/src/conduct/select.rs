@@ -1,25 +1,90 @@
-//! Resolves selectors to the servers that they mean right now.
+//! Resolves selectors to the servers that they mean right now. A choice is never of a dead server.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_faults::Node;
+use tokio::time::{Instant, sleep, timeout};
 
-use super::{Run, retry};
+use super::Run;
 use crate::spec::selector::{Part, Selector};
 
+/// How long to wait for a server to choose, once no other step is in the way.
+const FOUND_WITHIN: Duration = Duration::from_secs(30);
+/// The same whatever other steps do, since they may be waiting for this one.
+const PATIENCE: Duration = Duration::from_secs(120);
 const LOOK_UP_WITHIN: Duration = Duration::from_secs(10);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+type Nodes = Vec<Arc<Node>>;
 
 impl Run {
-    /// Servers that are down are left out of a role, since no fault could act on them.
+    /// The servers that a fault is to act on, of which it needs so many. A role means its live ones.
+    pub(super) async fn targets(
+        &self,
+        selectors: &[Selector],
+        fewest: usize,
+        random: &mut fastrand::Rng,
+    ) -> Result<Nodes, String> {
+        self.find(selectors, fewest, Node::is_alive, random).await
+    }
+
+    /// The servers to listen to, or to cut targets from. A role means all, since one that is down may return.
     pub(super) async fn select(
         &self,
         selectors: &[Selector],
         random: &mut fastrand::Rng,
-    ) -> Result<Vec<Arc<Node>>, String> {
-        let mut nodes: Vec<Arc<Node>> = Vec::new();
+    ) -> Result<Nodes, String> {
+        let found = self.find(selectors, 0, |_| true, random);
+        (self.unless_over(found).await).ok_or("the run ended before its servers were there")?
+    }
+
+    /// Waits until there are such servers.
+    async fn find(
+        &self,
+        selectors: &[Selector],
+        fewest: usize,
+        counts_in_role: fn(&Node) -> bool,
+        random: &mut fastrand::Rng,
+    ) -> Result<Nodes, String> {
+        let began = Instant::now();
+        let mut calm_since = began;
+        loop {
+            // The draws must not depend on how many attempts it takes.
+            let mut draws = random.clone();
+            let why = match self.resolve(selectors, counts_in_role, &mut draws).await {
+                Ok(nodes) if nodes.len() >= fewest => {
+                    *random = draws;
+                    return Ok(nodes);
+                }
+                Ok(nodes) => format!("it needs {fewest} servers, and found {}", nodes.len()),
+                Err(why) => why,
+            };
+            if self.lab.is_disturbed() {
+                calm_since = Instant::now();
+            }
+            if calm_since.elapsed() >= FOUND_WITHIN || began.elapsed() >= PATIENCE {
+                return Err(why);
+            }
+            sleep(LOOK_EVERY).await;
+        }
+    }
+
+    async fn resolve(
+        &self,
+        selectors: &[Selector],
+        counts_in_role: fn(&Node) -> bool,
+        random: &mut fastrand::Rng,
+    ) -> Result<Nodes, String> {
+        let mut nodes = Nodes::new();
         for selector in selectors {
-            for node in self.select_one(selector, random).await? {
+            let found = self.resolve_one(selector, counts_in_role, random).await?;
+            if found.is_empty() {
+                return Err(format!(
+                    "there are not enough running servers for {selector}"
+                ));
+            }
+            for node in found {
                 if !nodes.iter().any(|other| Arc::ptr_eq(other, &node)) {
                     nodes.push(node);
                 }
@@ -28,89 +93,84 @@ impl Run {
         Ok(nodes)
     }
 
-    async fn select_one(
+    async fn resolve_one(
         &self,
         selector: &Selector,
+        counts_in_role: fn(&Node) -> bool,
         random: &mut fastrand::Rng,
-    ) -> Result<Vec<Arc<Node>>, String> {
-        let such_that = |wanted: &dyn Fn(&Node) -> bool| -> Vec<Arc<Node>> {
-            self.lab
-                .nodes()
-                .iter()
-                .filter(|node| wanted(node))
-                .cloned()
-                .collect()
-        };
-        let running = |role: &str| such_that(&|node| node.role == role && node.is_up());
-        let mut draw = |count: usize, mut from: Vec<Arc<Node>>| {
+    ) -> Result<Nodes, String> {
+        let alive = |role: &str| self.such_that(|node| node.role == role && node.is_alive());
+        let mut draw = |count: usize, mut from: Nodes| {
             random.shuffle(&mut from);
             from.get(..count).map(<[_]>::to_vec).unwrap_or_default()
         };
-        let nodes = match selector {
-            Selector::Named(name) => {
-                [such_that(&|node| node.name == *name), running(name)].concat()
-            }
-            Selector::Some { count, role } => draw(*count, running(role)),
+        Ok(match selector {
+            Selector::Named(name) => self.such_that(|node| {
+                node.name == *name || (node.role == *name && counts_in_role(node))
+            }),
+            Selector::Some { count, role } => draw(*count, alive(role)),
             Selector::Minority(role) => {
-                draw((self.job.plan.cluster.count(role) - 1) / 2, running(role))
+                draw((self.job.plan.cluster.count(role) - 1) / 2, alive(role))
             }
-            Selector::Leader(role) => {
-                let leader = self.servers.leader_of(role);
-                such_that(&|node| Some(&node.name) == leader.as_ref())
-            }
+            Selector::Leader(role) => self.live_leader(role).into_iter().collect(),
             Selector::Step(name) => {
                 let steps = self.recorder.read(|analysis| analysis.snapshot().steps);
-                such_that(&|node| {
-                    steps
-                        .iter()
-                        .any(|step| step.name == *name && step.nodes.contains(&node.name))
-                })
+                let step = steps.iter().find(|step| step.name == *name);
+                self.such_that(|node| step.is_some_and(|step| step.nodes.contains(&node.name)))
             }
             Selector::Bucket { part, data, bucket } => {
-                let (leader, replicas) =
-                    retry(LOOK_UP_WITHIN, || self.look_up(data, bucket)).await?;
-                let mut nodes = such_that(&|node| {
-                    let id = node.place().id.to_string();
-                    let is = |own: &String| {
-                        self.job.plan.system.role[&node.role].holds_data
-                            && [&id, &node.name].contains(&own)
-                    };
-                    is(&leader) == (*part == Part::Leader)
-                        && replicas.iter().any(is)
-                        && node.is_up()
-                });
-                if *part == Part::Follower {
-                    nodes = draw(1, nodes);
+                let (leader, mut others) = self.look_up(data, bucket).await?;
+                others.retain(|node| node.is_alive() && node.name != leader.name);
+                match part {
+                    Part::Leader => vec![leader],
+                    Part::Follower => draw(1, others),
+                    Part::Followers => others,
                 }
-                nodes
             }
-        };
-        if nodes.is_empty() {
-            return Err(format!(
-                "there are not enough running servers for {selector}"
-            ));
-        }
-        Ok(nodes)
+        })
     }
 
-    /// A bucket's leader and replicas, by id or by name.
-    async fn look_up(&self, data: &str, bucket: &str) -> Result<(String, Vec<String>), String> {
-        let chores = &self.clients.chores;
-        let data = self
-            .job
-            .plan
-            .data
-            .iter()
-            .find(|own| own.name == data)
-            .expect("the plan was checked");
-        let placements = chores.native.placements((chores.bootstrap)(), data).await;
-        let placements = placements
-            .map_err(|error| format!("cannot look up {}/{bucket}: {error}", data.name))?;
-        let placement = placements
-            .into_iter()
-            .find(|placement| placement.bucket == bucket);
-        placement
-            .and_then(|found| Some((found.leader?, found.replicas)))
-            .ok_or_else(|| format!("{}/{bucket} has no leader", data.name))
+    fn such_that(&self, wanted: impl Fn(&Node) -> bool) -> Nodes {
+        let nodes = self.lab.nodes().iter();
+        nodes.filter(|node| wanted(node)).cloned().collect()
     }
+
+    fn live_leader(&self, role: &str) -> Option<Arc<Node>> {
+        let leads = |node: &Node| {
+            node.role == role
+                && serves(node)
+                && self.servers.leader_of(role).as_ref() == Some(&node.name)
+        };
+        self.such_that(leads).pop()
+    }
+
+    /// A bucket's live leader, and its replicas.
+    async fn look_up(&self, data: &str, bucket: &str) -> Result<(Arc<Node>, Nodes), String> {
+        let (plan, chores) = (&self.job.plan, &self.clients.chores);
+        let leaderless = || format!("{data}/{bucket} has no running leader");
+        let set = plan.data.iter().find(|own| own.name == data);
+        let placements =
+            (chores.native).placements((chores.bootstrap)(), set.expect("the plan was checked"));
+        let cannot = |why: String| format!("cannot look up {data}/{bucket}: {why}");
+        let placements = (timeout(LOOK_UP_WITHIN, placements).await)
+            .map_err(|_| cannot("no server answers".to_owned()))?
+            .map_err(|error| cannot(error.to_string()))?;
+        let placement = placements.into_iter().find(|own| own.bucket == bucket);
+        let placement = placement.ok_or_else(leaderless)?;
+        // A server is known by its id or by its name.
+        let among = |names: &[String]| {
+            self.such_that(|node| {
+                plan.system.role[&node.role].holds_data
+                    && (names.contains(&node.place().id.to_string()) || names.contains(&node.name))
+            })
+        };
+        let leader = among(placement.leader.as_slice()).pop();
+        let leader = leader.filter(|node| serves(node)).ok_or_else(leaderless)?;
+        Ok((leader, among(&placement.replicas)))
+    }
+}
+
+/// What is said of a server that is still starting was true of its last process.
+fn serves(node: &Node) -> bool {
+    node.is_alive() && node.is_ready()
 }

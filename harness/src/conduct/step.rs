@@ -3,10 +3,11 @@
 //! Records `Step`, `Evidence` and `StepFailed`.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use faultgauge_faults::{Node, Peers, Stage, Turn};
+use faultgauge_faults::{FaultError, Node, Peers, Stage, Turn};
 use faultgauge_record::{Event, Mark, Sink};
 use faultgauge_workloads::{Load, once};
 use futures_util::future::{BoxFuture, select};
@@ -18,6 +19,7 @@ struct Player<'a> {
     run: &'a Run,
     step: &'a StepPlan,
     targets: OnceLock<Vec<String>>,
+    has_ended: AtomicBool,
 }
 
 /// Fits the servers with what the faults need, before any has started.
@@ -55,16 +57,14 @@ pub(super) async fn play(run: &Run, index: usize, step: &StepPlan) {
         run,
         step,
         targets: OnceLock::new(),
+        has_ended: AtomicBool::new(false),
     };
     let mut random = fastrand::Rng::with_seed(run.job.header.seed.wrapping_add(index as u64));
     match player.act(&mut random).await {
         Ok(()) if step.never_heals() => {}
-        Ok(()) => player.mark(Mark::End),
+        Ok(()) => player.healed(),
         Err(reason) => {
-            run.recorder.event(Event::StepFailed {
-                step: step.spec.name.clone(),
-                reason,
-            });
+            player.fail(reason);
             run.cut_short.notify_one();
         }
     }
@@ -85,11 +85,10 @@ impl Player<'_> {
                 against_clients,
                 ..
             } => {
-                let targets = run.select(nodes, random).await?;
-                if targets.len() < fault.fewest_targets() {
-                    let (fewest, found) = (fault.fewest_targets(), targets.len());
-                    return Err(format!("it needs {fewest} servers, and found {found}"));
-                }
+                let targets = run.targets(nodes, fault.fewest_targets(), random);
+                let Some(targets) = run.unless_over(targets).await.transpose()? else {
+                    return Err("the run ended before its servers were there".to_owned());
+                };
                 let is_bystander =
                     |node: &&Arc<Node>| targets.iter().all(|target| target.name != node.name);
                 let nodes = match peers {
@@ -117,7 +116,11 @@ impl Player<'_> {
                     seed: random.u64(..),
                     stage: self,
                 };
-                fault.run(&turn).await.map_err(|error| error.to_string())?;
+                match fault.run(&turn).await {
+                    // It was not confirmed, but what is to follow it still makes sense.
+                    Err(FaultError::NoChance(why)) => self.fail(why),
+                    outcome => outcome.map_err(|error| error.to_string())?,
+                }
             }
             Action::FreshOp { workload, name } => {
                 self.mark(Mark::Start);
@@ -179,6 +182,11 @@ impl Player<'_> {
             .ok_or_else(|| format!("the load {name} has not connected yet"))
     }
 
+    fn fail(&self, reason: String) {
+        let step = self.step.spec.name.clone();
+        self.run.recorder.event(Event::StepFailed { step, reason });
+    }
+
     fn mark(&self, mark: Mark) {
         let nodes = self.targets.get().cloned().unwrap_or_default();
         self.run.recorder.event(Event::Step {
@@ -202,7 +210,17 @@ impl Stage for Player<'_> {
         self.mark(Mark::On);
     }
 
-    async fn hold_unless(&self, spent: BoxFuture<'_, ()>) {
+    fn healed(&self) {
+        if !self.has_ended.swap(true, Ordering::Relaxed) {
+            self.mark(Mark::End);
+        }
+    }
+
+    async fn while_running(&self, wait: BoxFuture<'_, ()>) {
+        self.run.unless_over(wait).await;
+    }
+
+    async fn hold_unless(&self, spent: BoxFuture<'_, ()>, overtime: BoxFuture<'_, ()>) {
         let held = async {
             match &self.step.hold {
                 Hold::For(length) if length.0.is_zero() => {}
@@ -212,6 +230,7 @@ impl Stage for Player<'_> {
             }
         };
         self.run.unless_over(select(pin!(held), spent)).await;
+        self.run.unless_over(overtime).await;
         self.mark(Mark::Healing);
     }
 

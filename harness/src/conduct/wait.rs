@@ -58,7 +58,7 @@ impl Run {
             .lab
             .nodes()
             .iter()
-            .find(|node| node.pid().is_some() && !node.is_ready())
+            .find(|node| node.is_starting() || (node.is_up() && !node.is_ready()))
         {
             return Some(format!("{} is not ready", node.name));
         }

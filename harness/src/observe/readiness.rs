@@ -31,7 +31,11 @@ pub(super) async fn watch(
                 (reader.read(&node).await).is_ok_and(|read| condition.holds_in(&read.samples))
             }
             None => {
-                let connected = timeout(ANSWERS_WITHIN, TcpStream::connect(node.endpoint())).await;
+                let connected = timeout(
+                    ANSWERS_WITHIN,
+                    node.observe(TcpStream::connect(node.endpoint())),
+                )
+                .await;
                 matches!(connected, Ok(Ok(_)))
             }
         };

@@ -17,6 +17,7 @@ mod mishaps;
 mod names;
 mod nightly;
 mod other_systems;
+mod overlaps;
 mod provisioning;
 mod real_servers;
 mod regressions;

@@ -7,6 +7,7 @@ use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
 use super::Zone;
+use crate::lab::network;
 
 const LONGEST_QUERY_BYTES: usize = 4096;
 
@@ -20,6 +21,7 @@ pub(super) fn serve(socket: &UdpSocket, zone: &Mutex<Zone>, cache_seconds: u32) 
             &query[..length],
             &mut zone.lock().expect("no holder panics"),
             cache_seconds,
+            asker.ip() == network::address(network::LOOKOUT),
         );
         if let Some(reply) = reply {
             // The asker may have gone, or be cut off.
@@ -28,8 +30,13 @@ pub(super) fn serve(socket: &UdpSocket, zone: &Mutex<Zone>, cache_seconds: u32) 
     }
 }
 
-/// `None` for anything but a query with one question.
-fn reply_to(query: &[u8], zone: &mut Zone, cache_seconds: u32) -> Option<Vec<u8>> {
+/// `None` for anything but a query with one question. An observer is told the truth, and is not counted.
+fn reply_to(
+    query: &[u8],
+    zone: &mut Zone,
+    cache_seconds: u32,
+    is_observer: bool,
+) -> Option<Vec<u8>> {
     let query = Packet::parse(query).ok()?;
     let ([question], false) = (&query.questions[..], query.has_flags(PacketFlag::RESPONSE)) else {
         return None;
@@ -39,11 +46,12 @@ fn reply_to(query: &[u8], zone: &mut Zone, cache_seconds: u32) -> Option<Vec<u8>
     reply.set_flags(PacketFlag::AUTHORITATIVE_ANSWER | PacketFlag::RECURSION_AVAILABLE);
     reply.questions.push(question.clone());
     let name = question.qname.to_string().to_ascii_lowercase();
-    if !zone.has(&name) {
+    let truth = zone.actual(&name).filter(|_| is_observer);
+    if truth.is_none() && !zone.has(&name) {
         *reply.rcode_mut() = RCODE::NameError;
     }
     if question.qtype == QTYPE::TYPE(TYPE::A)
-        && let Some(address) = zone.resolve(&name)
+        && let Some(address) = truth.or_else(|| zone.resolve(&name))
     {
         let (owner, data) = (question.qname.clone(), RData::A(address.into()));
         reply
@@ -69,7 +77,7 @@ mod tests {
 
     fn ask(name: &str, query: &[u8]) -> Option<Vec<u8>> {
         let record = (name.to_owned(), Ipv4Addr::new(127, 77, 0, 9));
-        reply_to(query, &mut Zone::new([record].into_iter()), 3)
+        reply_to(query, &mut Zone::new([record].into_iter()), 3, false)
     }
 
     #[test]

@@ -66,6 +66,11 @@ impl Zone {
         self.0.get(name).and_then(Record::answer).is_some()
     }
 
+    /// Where the server really is, which is what the harness's own readings are told.
+    pub(super) fn actual(&self, name: &str) -> Option<Ipv4Addr> {
+        Some(self.0.get(name)?.actual)
+    }
+
     /// Answers a query for an address, and counts it if the answer is wrong.
     pub(super) fn resolve(&mut self, name: &str) -> Option<Ipv4Addr> {
         let record = self.0.get_mut(name)?;
@@ -106,6 +111,11 @@ impl Zone {
             wrong: 0,
         });
         answer
+    }
+
+    pub(crate) fn has_misled(&self, step: &str) -> bool {
+        let mut faults = self.0.values().flat_map(|record| &record.faults);
+        faults.any(|fault| fault.step == step && fault.wrong > 0)
     }
 
     /// Ends this step's fault alone, and returns how many queries it has misled.

@@ -1,47 +1,36 @@
-//! One server: where it lives, and the life of its process.
+//! One server: where it lives, and how it is.
 //!
-//! Records `NodeStarted`.
+//! Steps say what they want of it in `wishes`. Its `owner` alone acts on its processes, as `state` decides.
 
 mod fitting;
 mod folders;
 mod output;
+mod owner;
+mod processes;
+mod state;
 mod supervisor;
+mod wishes;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::SocketAddrV4;
-use std::process::Stdio;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock};
 
-use faultgauge_record::{Event, Sink, Span};
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, setsid};
+use nix::sys::signal::Signal;
 use regex::Regex;
-use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
 use tokio::sync::watch;
-use tokio::time::timeout;
 
 use super::log::{Allowance, LineWatch, Watchers};
+use super::lookout::Lookout;
 use super::network::Host;
-use super::{LabError, Launch, Place, Program, Remote, enter, log_file};
+use super::{LabError, Place, Remote};
 pub(crate) use fitting::{Fitting, Fittings};
-use output::Output;
-use supervisor::Supervisor;
-
-/// How long a server may take over SIGTERM before it is killed, as in Kubernetes.
-const GRACE: Duration = Duration::from_secs(30);
-
-#[derive(Debug, Clone, Default)]
-struct Life {
-    pid: Option<u32>,
-    ready: bool,
-    failed: bool,
-    /// The signal with which the harness asked it to end.
-    asked_to_end: Option<Signal>,
-    /// How the last process ended.
-    ending: String,
-}
+pub(super) use owner::Owner;
+pub use processes::Consumption;
+use processes::CpuMeter;
+pub(crate) use state::Rest;
+use state::{Start, State};
+pub(crate) use wishes::{Down, Paused};
 
 pub struct Node {
     pub name: String,
@@ -49,8 +38,12 @@ pub struct Node {
     /// Set for a server of a cluster that the run attached to.
     pub remote: Option<Remote>,
     pub(crate) host: Host,
-    place: Mutex<Place>,
-    life: watch::Sender<Life>,
+    pub(super) lookout: Option<Arc<Lookout>>,
+    /// The TCP ports that it listened on after its first start.
+    pub(crate) first_ports: OnceLock<BTreeSet<u16>>,
+    place: watch::Sender<Place>,
+    state: watch::Sender<State>,
+    cpu: Mutex<CpuMeter>,
     watchers: Watchers,
     allowance: Allowance,
 }
@@ -62,8 +55,11 @@ impl Node {
             role: place.role.clone(),
             remote: None,
             host,
-            place: Mutex::new(place),
-            life: watch::Sender::default(),
+            lookout: None,
+            first_ports: OnceLock::new(),
+            place: watch::Sender::new(place),
+            state: watch::Sender::default(),
+            cpu: Mutex::default(),
             watchers: Watchers::default(),
             allowance: Allowance::default(),
         }
@@ -77,24 +73,29 @@ impl Node {
     }
 
     pub fn place(&self) -> Place {
-        self.place.lock().expect("no holder panics").clone()
+        self.place.borrow().clone()
     }
 
     pub(crate) fn change_place(&self, change: impl FnOnce(&mut Place)) {
-        change(&mut self.place.lock().expect("no holder panics"));
+        self.place.send_modify(change);
+    }
+
+    pub(crate) fn watch_place(&self) -> watch::Receiver<Place> {
+        self.place.subscribe()
     }
 
     pub fn endpoint(&self) -> SocketAddrV4 {
-        self.place().endpoint
+        self.place.borrow().endpoint
     }
 
+    /// The first process of its present life. A daemon outlives it.
     pub fn pid(&self) -> Option<u32> {
-        self.life.borrow().pid
+        self.state.borrow().pid
     }
 
     pub fn is_ready(&self) -> bool {
-        let life = self.life.borrow();
-        self.remote.is_some() || (life.ready && life.pid.is_some())
+        let state = self.state.borrow();
+        self.remote.is_some() || (state.ready && state.pid.is_some())
     }
 
     /// Whether it has a process. An attached server's cannot be seen, so it is taken to have one.
@@ -102,28 +103,45 @@ impl Node {
         self.remote.is_some() || self.pid().is_some()
     }
 
+    /// Whether it runs or is about to, has not failed, and no step wants it down.
+    pub fn is_alive(&self) -> bool {
+        self.remote.is_some() || self.state.borrow().is_alive()
+    }
+
+    /// Whether it is meant to be ready, and is not yet. It may be waiting for another try.
+    pub fn is_starting(&self) -> bool {
+        self.remote.is_none() && self.state.borrow().is_starting()
+    }
+
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.state.borrow().frozen
+    }
+
+    pub(crate) fn is_gone(&self) -> bool {
+        self.state.borrow().gone
+    }
+
     /// Says that this process is ready, when no line of its log does. `false` if that is no news.
     pub fn mark_ready(&self, pid: u32) -> bool {
-        self.life.send_if_modified(|life| {
-            let is_news = life.pid == Some(pid) && !life.ready && !life.failed;
-            life.ready |= is_news;
+        self.state.send_if_modified(|state| {
+            let is_news = state.pid == Some(pid) && !state.ready && !state.failed;
+            state.ready |= is_news;
             is_news
         })
     }
 
     pub fn has_failed(&self) -> bool {
-        self.life.borrow().failed
+        self.state.borrow().failed
     }
 
     /// Whether it has failed, and no step has taken it in hand since.
     pub(crate) fn is_stricken(&self) -> bool {
-        let life = self.life.borrow();
-        life.failed && life.asked_to_end.is_none()
+        self.state.borrow().rest() == Some(Rest::Failed)
     }
 
     /// Whether it was asked to shut down in good order, and has not been started since.
     pub fn is_leaving(&self) -> bool {
-        self.life.borrow().asked_to_end == Some(Signal::SIGTERM)
+        self.state.borrow().asked_to_end == Some(Signal::SIGTERM)
     }
 
     pub fn watch_lines(&self, pattern: Regex) -> LineWatch {
@@ -135,106 +153,34 @@ impl Node {
         self.host.run("ss", &["-tanp"], "").await
     }
 
-    /// Signals the server together with any children that it started, and returns its id.
-    pub(crate) fn signal(&self, signal: Signal) -> Result<u32, LabError> {
-        let down = || LabError::NotRunning(self.name.clone());
-        let pid = self.pid().ok_or_else(down)?;
-        killpg(Pid::from_raw(pid as i32), signal).map_err(|_| down())?;
-        Ok(pid)
-    }
-
-    /// Waits until this process has ended.
+    /// Waits until the life that this process began has ended.
     pub(crate) async fn outlive(&self, pid: u32) {
-        let _ = self
-            .life
-            .subscribe()
-            .wait_for(|life| life.pid != Some(pid))
+        self.until(|state| (state.pid != Some(pid)).then_some(()))
             .await;
     }
 
-    /// Ends the process, and says how it ended.
-    pub(crate) async fn stop(&self, signal: Signal) -> Result<String, LabError> {
-        let pid = self.signal(signal)?;
-        self.life
-            .send_modify(|life| life.asked_to_end = Some(signal));
-        let mut delay = String::new();
-        if timeout(GRACE, self.outlive(pid)).await.is_err() {
-            delay = format!(" after it outlasted {signal} by {}", Span(GRACE));
-            // It may have ended by itself just now.
-            let _ = self.signal(Signal::SIGKILL);
-            self.outlive(pid).await;
-        }
-        Ok(format!(
-            "{} (process {pid}) {}{delay}",
-            self.name,
-            self.life.borrow().ending
-        ))
+    pub(super) fn start(&self) {
+        self.state.send_modify(|state| state.start = Start::Now);
     }
 
-    /// Starts the process, and waits until it is ready.
-    pub(super) async fn start(
-        self: &Arc<Self>,
-        launch: Launch,
-        program: Arc<dyn Program>,
-        sink: Arc<dyn Sink>,
-    ) -> Result<(), LabError> {
-        if self.pid().is_some() {
-            return Err(LabError::AlreadyRunning(self.name.clone()));
-        }
-        let (ready_within, log) = (launch.ready_within, launch.log.clone());
-        let (child, pipe) = self.spawn(launch).map_err(|cause| LabError::Launch {
-            node: self.name.clone(),
-            cause,
-        })?;
-        self.life.send_replace(Life {
-            pid: child.id(),
-            ..Life::default()
-        });
-        sink.event(Event::NodeStarted {
-            node: self.name.clone(),
-            address: self.endpoint().to_string(),
-        });
-        let supervisor = Supervisor {
-            node: Arc::clone(self),
-            output: Output::new(Arc::clone(self), program, Arc::clone(&sink), log),
-            sink,
-        };
-        tokio::spawn(supervisor.run(child, pipe, ready_within));
-
-        let mut life = self.life.subscribe();
-        match life
-            .wait_for(|life| life.ready || life.failed || life.pid.is_none())
-            .await
-        {
-            Ok(life) if life.ready => Ok(()),
-            _ => Err(LabError::NotReady(self.name.clone())),
-        }
-    }
-
-    fn spawn(&self, launch: Launch) -> io::Result<(Child, pipe::Receiver)> {
-        log_file::append(&launch.log, b"")?;
-        let (reader, writer) = io::pipe()?;
-        let mut command = Command::from(launch.command);
-        command
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone()?)
-            .stderr(writer);
-        self.host.contain(&mut command);
-        let refuses_root = launch.refuses_root;
-        // SAFETY: both calls only make system calls, and neither allocates nor takes a lock.
-        unsafe {
-            command.pre_exec(move || {
-                setsid()?;
-                if refuses_root {
-                    enter::leave_root()
-                } else {
-                    Ok(())
-                }
+    /// An error if the harness could not even begin its last start.
+    pub(crate) fn check_launch(&self) -> Result<(), LabError> {
+        let error = self.state.borrow().launch_error.clone();
+        error.map_or(Ok(()), |why| {
+            Err(LabError::Launch {
+                node: self.name.clone(),
+                cause: io::Error::other(why),
             })
-        };
-        Ok((
-            self.spawn_fitted(command)?,
-            pipe::Receiver::from_owned_fd(reader.into())?,
-        ))
+        })
+    }
+
+    async fn until<T>(&self, find: impl Fn(&State) -> Option<T>) -> T {
+        let mut state = self.state.subscribe();
+        loop {
+            if let Some(found) = find(&state.borrow_and_update()) {
+                return found;
+            }
+            state.changed().await.expect("this node is the sender");
+        }
     }
 }

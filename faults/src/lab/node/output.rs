@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use faultgauge_record::{Event, Sink};
 
-use super::{Life, Node};
+use super::{Node, State};
 use crate::lab::log::{Lines, MAX_LINE_BYTES, MAX_RECORDED_BYTES, quoted};
 use crate::lab::log_file;
 use crate::{LineMeaning, Program};
@@ -47,11 +47,11 @@ impl Output {
         let (mut fatal, mut is_spent) = (None, false);
         let is_cut = self.lines.feed(bytes, |line| {
             node.watchers.offer(line);
-            let Life {
+            let State {
                 ready,
                 asked_to_end,
                 ..
-            } = *node.life.borrow();
+            } = *node.state.borrow();
             let mut record = |event| match node.allowance.admits(line) {
                 true => sink.event(event),
                 false => is_spent = true,
@@ -61,7 +61,7 @@ impl Output {
                     sink.event(Event::NodeReady {
                         node: node.name.clone(),
                     });
-                    node.life.send_modify(|life| life.ready = true);
+                    node.state.send_modify(|state| state.ready = true);
                 }
                 // What a server says while it is being stopped is no failure of its own.
                 LineMeaning::Fatal if asked_to_end.is_none() => {

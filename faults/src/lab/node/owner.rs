@@ -1,0 +1,104 @@
+//! The one task that starts a server. Steps only say what they want of it.
+//!
+//! Records `NodeStarted`.
+
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use faultgauge_record::{Event, Sink};
+use nix::unistd::setsid;
+use tokio::net::unix::pipe;
+use tokio::process::{Child, Command};
+use tokio::sync::watch;
+
+use super::Node;
+use super::output::Output;
+use super::state::{Start, Task};
+use super::supervisor::Supervisor;
+use crate::lab::troubles::Troubles;
+use crate::lab::{Launch, Place, Program, enter, log_file};
+
+pub(in crate::lab) struct Owner {
+    pub node: Arc<Node>,
+    pub cluster: Vec<Arc<Node>>,
+    pub troubles: watch::Receiver<Troubles>,
+    pub program: Arc<dyn Program>,
+    pub sink: Arc<dyn Sink>,
+}
+
+impl Owner {
+    /// Runs for as long as the lab does.
+    pub async fn run(mut self) {
+        let mut state = self.node.state.subscribe();
+        loop {
+            let task = state.borrow_and_update().next_task(&self.troubles.borrow());
+            if task == Some(Task::Start) {
+                self.live_once().await;
+                continue;
+            }
+            tokio::select! {
+                _ = state.changed() => {}
+                changed = self.troubles.changed() => if changed.is_err() { return },
+            }
+        }
+    }
+
+    async fn live_once(&self) {
+        let (node, began) = (&self.node, self.troubles.borrow().now());
+        let cluster: Vec<Place> = self.cluster.iter().map(|node| node.place()).collect();
+        let launched = (self.program.prepare(&node.place(), &cluster)).and_then(|launch| {
+            let (ready_within, log) = (launch.ready_within, launch.log.clone());
+            Ok((self.spawn(launch)?, ready_within, log))
+        });
+        let ((child, pipe), ready_within, log) = match launched {
+            Ok(launched) => launched,
+            // Its first files may have met a full disk.
+            Err(_) if !self.troubles.borrow().since(began).is_empty() => {
+                return (node.state).send_modify(|state| state.start = Start::AfterHealing(began));
+            }
+            Err(error) => {
+                return node.state.send_modify(|state| {
+                    state.begin_life(None);
+                    (state.failed, state.launch_error) = (true, Some(error.to_string()));
+                });
+            }
+        };
+        *node.cpu.lock().expect("no holder panics") = Default::default();
+        node.state.send_modify(|state| state.begin_life(child.id()));
+        self.sink.event(Event::NodeStarted {
+            node: node.name.clone(),
+            address: node.endpoint().to_string(),
+        });
+        let (program, sink) = (Arc::clone(&self.program), Arc::clone(&self.sink));
+        let output = Output::new(Arc::clone(node), program, sink, log);
+        (Supervisor::new(self, output, ready_within).run(child, pipe)).await;
+    }
+
+    fn spawn(&self, launch: Launch) -> io::Result<(Child, pipe::Receiver)> {
+        log_file::append(&launch.log, b"")?;
+        let (reader, writer) = io::pipe()?;
+        let mut command = Command::from(launch.command);
+        command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer);
+        self.node.host.contain(&mut command);
+        let refuses_root = launch.refuses_root;
+        // SAFETY: both calls only make system calls, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(move || {
+                setsid()?;
+                if refuses_root {
+                    enter::leave_root()
+                } else {
+                    Ok(())
+                }
+            })
+        };
+        Ok((
+            self.node.spawn_fitted(command)?,
+            pipe::Receiver::from_owned_fd(reader.into())?,
+        ))
+    }
+}
