@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
@@ -12,13 +12,14 @@ use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::time::{sleep, timeout_at};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
+use super::pauses::{self, Holds};
 use super::settings::Destination;
 
-const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 const LONGEST_ANSWER: usize = 64 * 1024;
 
 /// None of these holds what the collector wrote, which might repeat a header.
@@ -34,8 +35,11 @@ pub enum PostError {
     Http(#[from] hyper::Error),
     #[error(transparent)]
     Request(#[from] hyper::http::Error),
+    /// With its `Retry-After`.
     #[error("it answered {0}")]
-    Status(StatusCode),
+    Status(StatusCode, Option<Duration>),
+    #[error("it asked for a pause, of which {} s are left, and that is past the time-out", .0.as_secs_f64().ceil())]
+    Held(Duration),
     #[error("no answer within {0:?}")]
     Timeout(Duration),
     #[error("it rejected {0} of the spans or points")]
@@ -43,10 +47,17 @@ pub enum PostError {
 }
 
 impl PostError {
+    /// As the OTLP/HTTP specification has it: no connection, a connection that ends without an
+    /// answer, and four statuses.
     fn may_pass(&self) -> bool {
         match self {
             Self::Connect(_) => true,
-            Self::Status(status) => matches!(status.as_u16(), 429 | 502 | 503 | 504),
+            // rustls reports a bad certificate, or another protocol, as invalid data.
+            Self::Tls(error) => {
+                ![io::ErrorKind::InvalidData, io::ErrorKind::Other].contains(&error.kind())
+            }
+            Self::Http(error) => !error.is_parse() && !error.is_user(),
+            Self::Status(status, _) => matches!(status.as_u16(), 429 | 502 | 503 | 504),
             _ => false,
         }
     }
@@ -68,20 +79,30 @@ impl Client {
         self.to.url.authority().map_or("", |a| a.as_str())
     }
 
-    /// Gives the body of the answer. The time-out covers the retries too.
-    pub async fn post(&mut self, message: Bytes) -> Result<Bytes, PostError> {
+    /// Gives the body of the answer. The time-out covers the retries and their pauses too.
+    pub async fn post(&mut self, message: Bytes, holds: &mut Holds) -> Result<Bytes, PostError> {
         let limit = self.to.timeout;
-        let attempts = async {
-            for pause in RETRY_PAUSES {
-                match self.attempt(message.clone()).await {
-                    Err(error) if error.may_pass() => tokio::time::sleep(pause).await,
-                    result => return result,
-                }
+        let deadline = Instant::now() + limit;
+        let mut backoff = pauses::backoff();
+        loop {
+            let held = holds.left(self.authority());
+            if !held.is_zero() && Instant::now() + held > deadline {
+                return Err(PostError::Held(held));
             }
-            self.attempt(message).await
-        };
-        let result = tokio::time::timeout(limit, attempts).await;
-        result.unwrap_or(Err(PostError::Timeout(limit)))
+            sleep(held).await;
+            let result = timeout_at(deadline.into(), self.attempt(message.clone())).await;
+            let error = match result.unwrap_or(Err(PostError::Timeout(limit))) {
+                Err(error) if error.may_pass() => error,
+                result => return result,
+            };
+            if let PostError::Status(_, Some(pause)) = error {
+                holds.set(self.authority(), pause);
+            }
+            match backoff.next() {
+                Some(pause) if Instant::now() + pause < deadline => sleep(pause).await,
+                _ => return Err(error),
+            }
+        }
     }
 
     async fn attempt(&mut self, message: Bytes) -> Result<Bytes, PostError> {
@@ -145,7 +166,8 @@ async fn exchange(
     let answer = async {
         let response = sender.send_request(request).await?;
         if !response.status().is_success() {
-            return Err(PostError::Status(response.status()));
+            let pause = pauses::retry_after(response.headers());
+            return Err(PostError::Status(response.status(), pause));
         }
         // The status says that it was taken, whatever becomes of the body.
         let body = Limited::new(response.into_body(), LONGEST_ANSWER)

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod client;
+mod pauses;
 mod points;
 mod settings;
 mod trace;
@@ -20,6 +21,7 @@ use crate::background::Background;
 use crate::board::Board;
 use crate::run::Run;
 use client::{Client, PostError};
+use pauses::Holds;
 use settings::Settings;
 
 const MOST_QUEUED_RUNS: usize = 16;
@@ -55,6 +57,7 @@ impl Exporter {
                 ..Resource::default()
             },
             last_point: None,
+            holds: Holds::default(),
             warning: warning.clone(),
         };
         let (ended, queue) = mpsc::channel(MOST_QUEUED_RUNS);
@@ -106,6 +109,7 @@ struct Worker {
     resource: Resource,
     /// The run and the time of the latest points.
     last_point: Option<(String, u64)>,
+    holds: Holds,
     warning: Arc<Warning>,
 }
 
@@ -138,7 +142,7 @@ impl Worker {
             let rejected = |answer: ExportTraceServiceResponse| {
                 answer.partial_success.map_or(0, |p| p.rejected_spans)
             };
-            deliver(client, request, rejected, &self.warning).await;
+            deliver(client, &mut self.holds, request, rejected, &self.warning).await;
         }
     }
 
@@ -156,17 +160,18 @@ impl Worker {
         let rejected = |answer: ExportMetricsServiceResponse| {
             answer.partial_success.map_or(0, |p| p.rejected_data_points)
         };
-        deliver(client, request, rejected, &self.warning).await;
+        deliver(client, &mut self.holds, request, rejected, &self.warning).await;
     }
 }
 
 async fn deliver<Answer: Message + Default>(
     client: &mut Client,
+    holds: &mut Holds,
     request: impl Message,
     rejected: impl Fn(Answer) -> i64,
     warning: &Warning,
 ) {
-    let error = match client.post(request.encode_to_vec().into()).await {
+    let error = match client.post(request.encode_to_vec().into(), holds).await {
         Ok(body) => match Answer::decode(body).map_or(0, rejected) {
             0 => return,
             count => PostError::Rejected(count),

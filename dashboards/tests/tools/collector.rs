@@ -25,10 +25,11 @@ impl Collector {
         Self::start_with(|stream| stream, |_| ("200 OK", Vec::new()))
     }
 
-    /// `answer` gives the status and the body for the request of each number.
-    pub fn start_with<S: Read + Write>(
+    /// `answer` gives the status, with any further header, and the body for the request of each
+    /// number. With no status it hangs up.
+    pub fn start_with<S: Read + Write, Status: AsRef<str>>(
         wrap: impl Fn(TcpStream) -> S + Send + 'static,
-        answer: impl Fn(usize) -> (&'static str, Vec<u8>) + Send + 'static,
+        answer: impl Fn(usize) -> (Status, Vec<u8>) + Send + 'static,
     ) -> Self {
         let listener = TcpListener::bind(super::LOOPBACK).unwrap();
         let collector = Self {
@@ -44,6 +45,10 @@ impl Collector {
                 let mut requests = requests.lock().unwrap();
                 let (status, body) = answer(requests.len());
                 requests.push(request);
+                let status = status.as_ref();
+                if status.is_empty() {
+                    continue;
+                }
                 let head = format!(
                     "HTTP/1.1 {status}\r\ncontent-length: {}\r\n\r\n",
                     body.len()

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use faultgauge_dashboards::Monitor;
 use opentelemetry_proto::tonic::collector::trace::v1::{
@@ -22,6 +22,7 @@ use crate::tools::collector::Collector;
 use crate::tools::{LOOPBACK, until};
 
 const SECRET: &str = "hush";
+const HANG_UP: &str = "";
 
 /// Gives the warnings. A plain function takes them, so tests take turns.
 fn exporting(endpoint: &str, more: &[(&str, &str)], runs: impl FnOnce(&Monitor)) -> Vec<String> {
@@ -179,10 +180,30 @@ fn an_absent_collector_gives_one_warning() {
 
 #[test]
 fn a_busy_collector_is_asked_again_and_an_unwilling_one_is_reported() {
-    let status = |number| if number == 0 { "503 Busy" } else { "200 OK" };
-    let busy = Collector::start_with(|stream| stream, move |n| (status(n), Vec::new()));
-    assert_eq!(exporting(&url(&busy), &[], one_run), [""; 0]);
-    assert_eq!(busy.traces().len(), 2);
+    let sent_after = |first: &'static str| {
+        let status = move |number| if number == 0 { first } else { "200 OK" };
+        let collector = Collector::start_with(|stream| stream, move |n| (status(n), Vec::new()));
+        let warnings = exporting(&url(&collector), &[], one_run);
+        let traces = collector.traces();
+        assert!(traces.iter().all(|spans| *spans == traces[0]));
+        (traces.len(), warnings.len())
+    };
+    for passing in ["429 Slow", "502 Bad", "503 Busy", "504 Late", HANG_UP] {
+        assert_eq!(sent_after(passing), (2, 0), "{passing}");
+    }
+    for lasting in [
+        "400 Bad",
+        "408 Late",
+        "500 Oops\r\nretry-after: 1",
+        "501 No",
+        "junk",
+    ] {
+        assert_eq!(sent_after(lasting), (1, 1), "{lasting}");
+    }
+    let hopeless = Collector::start_with(|stream| stream, |_| ("503 Busy", Vec::new()));
+    let only_traces = [("OTEL_METRICS_EXPORTER", "none")];
+    assert_one_warning(&exporting(&url(&hopeless), &only_traces, one_run), "503");
+    assert_eq!(hopeless.traces().len(), 5);
 
     let unwilling = Collector::start_with(|stream| stream, |_| ("401 No", SECRET.into()));
     assert_one_warning(&exporting(&url(&unwilling), &[], one_run), "401");
@@ -196,6 +217,36 @@ fn a_busy_collector_is_asked_again_and_an_unwilling_one_is_reported() {
     };
     let picky = Collector::start_with(|s| s, move |_| ("200 OK", partial.encode_to_vec()));
     assert_one_warning(&exporting(&url(&picky), &[], one_run), "rejected 3");
+}
+
+#[test]
+fn a_collector_is_left_alone_for_as_long_as_it_asks() {
+    let spellings: [fn(SystemTime) -> String; 2] = [
+        |_| "1".to_owned(),
+        |now| httpdate::fmt_http_date(now + Duration::from_secs(2)),
+    ];
+    for a_second_or_more in spellings {
+        let (sender, times) = std::sync::mpsc::channel();
+        let answer = move |number| {
+            let now = SystemTime::now();
+            sender.send(now).unwrap();
+            let busy = format!("429 Slow\r\nretry-after: {}", a_second_or_more(now));
+            (if number == 0 { busy } else { "200 OK".into() }, Vec::new())
+        };
+        let collector = Collector::start_with(|stream| stream, answer);
+        let warnings = exporting(&url(&collector), &[], |monitor| {
+            one_run(monitor);
+            until("all has come", || collector.metrics().pop());
+        });
+        assert_eq!((warnings.len(), collector.traces().len()), (0, 2));
+        let times = Vec::from_iter(times.try_iter());
+        assert!(times[1] >= times[0] + Duration::from_secs(1));
+    }
+
+    // Neither the trace nor the metrics that follow it may come sooner, so both are given up.
+    let away = Collector::start_with(|s| s, |_| ("503 Away\r\nretry-after: 600", Vec::new()));
+    assert_one_warning(&exporting(&url(&away), &[], one_run), "asked for a pause");
+    assert_eq!(away.requests.lock().unwrap().len(), 1);
 }
 
 #[test]
