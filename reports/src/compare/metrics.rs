@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::ranks::{self, ALPHA, Interval, RankTest};
+use super::ranks::{self, ALPHA, Interval, RankTest, Scale};
 use super::{Sides, lost_more};
 use crate::metric::{Metric, MetricKind, Value, is_lower_bound, measure};
 use crate::words::{counted, number};
@@ -67,9 +67,9 @@ pub struct MetricComparison {
     pub note: Option<String>,
     pub baseline: Sample,
     pub candidate: Sample,
-    /// As a share of the baseline. `None` with too few runs.
+    /// From the one median to the other, as a share of the baseline. `None` with too few runs.
     pub change: Option<Interval>,
-    /// In the metric's own unit. `None` with too few runs.
+    /// The same, in the metric's own unit. `None` with too few runs.
     pub difference: Option<Interval>,
     /// `None` when there is nothing to test: a side has no value, or all values are equal.
     pub p: Option<f64>,
@@ -172,8 +172,8 @@ impl Evidence {
             note: None,
             baseline: self.samples.baseline.clone(),
             candidate: self.samples.candidate.clone(),
-            change: ranks::relative_change(baseline, candidate),
-            difference: ranks::difference(baseline, candidate),
+            change: Scale::Share.of_medians(baseline, candidate),
+            difference: Scale::Difference.of_medians(baseline, candidate),
             p,
             corrected_p: p.map(|p| ranks::holm(p, family)),
         };
@@ -189,7 +189,9 @@ impl Evidence {
     ) -> (MetricStatus, Option<String>) {
         use MetricStatus::*;
         let counts = self.values.map(Vec::len);
-        let Some(difference) = figures.difference else {
+        let over_pairs =
+            Scale::Difference.over_pairs(&self.values.baseline, &self.values.candidate);
+        let (Some(over_pairs), Some(of_medians)) = (over_pairs, figures.difference) else {
             return (Inconclusive, Some(self.too_few(tested)));
         };
         let unproven = tolerance.and_then(|tolerance| self.unproven(tolerance));
@@ -203,10 +205,13 @@ impl Evidence {
         }
         let is_significant = figures.corrected_p.is_some_and(|p| p <= ALPHA);
         let significant = self.test.filter(|_| is_significant);
-        let large = significant.filter(|test| self.clears_floor(test, difference, tolerance));
+        let large = significant.filter(|test| self.clears_floor(test, over_pairs, tolerance));
+        let hidden = large.and_then(|test| self.hidden_change(&test, of_medians, tolerance));
+        let notes = Vec::from_iter(hidden.into_iter().chain(self.gaps()));
+        let note = (!notes.is_empty()).then(|| notes.join("; "));
         let higher_is_worse = self.metric.kind.higher_is_worse();
         if large.is_some_and(|test| test.candidate_is_higher == higher_is_worse) {
-            return (Regression, self.gaps());
+            return (Regression, note);
         }
         if !ranks::can_detect(counts.baseline, counts.candidate, tested) {
             return (Inconclusive, Some(self.too_few(tested)));
@@ -223,22 +228,59 @@ impl Evidence {
             None if is_significant => Negligible,
             None => NoSignificantChange,
         };
-        (status, self.gaps())
+        (status, note)
     }
 
-    /// The means count too: when a minority of runs went wrong, the median pair did not move.
-    fn clears_floor(&self, test: &RankTest, difference: Interval, tolerance: Option<f64>) -> bool {
+    fn floor(&self, tolerance: Option<f64>) -> f64 {
         let kind = self.metric.kind;
         let share = tolerance.unwrap_or(kind.relative_floor());
         let level = self.samples.baseline.median.filter(|m| !m.is_never());
-        let floor = kind
-            .absolute_floor()
-            .max(share * level.map_or(0.0, |m| m.0));
-        let means = self.values.map(|v| v.iter().sum::<f64>() / v.len() as f64);
-        let sign = if test.candidate_is_higher { 1.0 } else { -1.0 };
+        (kind.absolute_floor()).max(share * level.map_or(0.0, |m| m.0))
+    }
+
+    fn means(&self) -> Sides<f64> {
+        self.values.map(|v| v.iter().sum::<f64>() / v.len() as f64)
+    }
+
+    /// The means count too: when a minority of runs went wrong, the median pair did not move.
+    fn clears_floor(&self, test: &RankTest, over_pairs: Interval, tolerance: Option<f64>) -> bool {
+        let (floor, means) = (self.floor(tolerance), self.means());
         // With a never on each side the means cannot tell, and the change is taken as large.
-        let mean_shift = sign * (means.candidate - means.baseline);
-        sign * difference.estimate > floor || mean_shift > floor || mean_shift.is_nan()
+        let mean_shift = test.sign() * (means.candidate - means.baseline);
+        test.sign() * over_pairs.estimate > floor || mean_shift > floor || mean_shift.is_nan()
+    }
+
+    /// What a verdict rests on, when the medians beside it do not show that.
+    fn hidden_change(
+        &self,
+        test: &RankTest,
+        of_medians: Interval,
+        tolerance: Option<f64>,
+    ) -> Option<String> {
+        if test.sign() * of_medians.estimate > self.floor(tolerance) {
+            return None;
+        }
+        let Sides {
+            baseline,
+            candidate,
+        } = &self.values;
+        let pairs = |is_so: fn(&f64, &f64) -> bool| -> usize {
+            let each = |before| {
+                candidate
+                    .iter()
+                    .filter(|after| is_so(after, before))
+                    .count()
+            };
+            baseline.iter().map(each).sum()
+        };
+        let means = (self.means()).map(|&mean| Value(mean).text(self.metric.kind.unit()));
+        Some(format!(
+            "the medians hide the change: the candidate is higher in {} pairs of runs and lower in {}, and the mean went from {} to {}",
+            pairs(f64::gt),
+            pairs(f64::lt),
+            means.baseline,
+            means.candidate
+        ))
     }
 
     fn unlike_latencies(&self) -> Option<String> {
@@ -260,7 +302,7 @@ impl Evidence {
             baseline,
             candidate,
         } = &self.ceilings;
-        let change = ranks::relative_change(&self.values.baseline, candidate)?;
+        let change = Scale::Share.of_medians(&self.values.baseline, candidate)?;
         let worst_loss = match self.metric.kind.higher_is_worse() {
             true => change.high,
             false => -change.low,

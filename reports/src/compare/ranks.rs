@@ -14,6 +14,12 @@ pub struct RankTest {
     pub candidate_is_higher: bool,
 }
 
+impl RankTest {
+    pub fn sign(&self) -> f64 {
+        if self.candidate_is_higher { 1.0 } else { -1.0 }
+    }
+}
+
 pub fn rank_test(baseline: &[f64], candidate: &[f64]) -> RankTest {
     let pooled = [candidate, baseline].concat();
     // Tied values share the mean of their ranks, so doubled ranks are whole numbers.
@@ -95,37 +101,56 @@ pub struct Interval {
     pub high: f64,
 }
 
-/// Candidate less baseline. `None` with too few runs for an interval.
-pub fn difference(baseline: &[f64], candidate: &[f64]) -> Option<Interval> {
-    over_pairs(baseline, candidate, |before, after| after - before)
-}
-
-/// As a share of the baseline, so that 0.1 is 10% more. `None` with too few runs for an interval.
-pub fn relative_change(baseline: &[f64], candidate: &[f64]) -> Option<Interval> {
-    over_pairs(baseline, candidate, |before, after| after / before - 1.0)
-}
-
-fn over_pairs(
-    baseline: &[f64],
-    candidate: &[f64],
-    change: impl Fn(f64, f64) -> f64,
-) -> Option<Interval> {
-    let outside = pairs_outside(baseline.len(), candidate.len())?;
-    let mut changes = Vec::new();
-    for &before in baseline {
-        // Neither 0 to 0 nor never to never is a change, though arithmetic makes NaN of them.
-        let changed = |&after: &f64| match after == before {
-            true => 0.0,
-            false => change(before, after),
-        };
-        changes.extend(candidate.iter().map(changed));
+impl Interval {
+    /// With another estimate of the same change, and wide enough to hold it.
+    fn around(self, estimate: f64) -> Self {
+        Self {
+            estimate,
+            low: self.low.min(estimate),
+            high: self.high.max(estimate),
+        }
     }
-    changes.sort_by(f64::total_cmp);
-    Some(Interval {
-        estimate: median(&changes)?,
-        low: changes[outside],
-        high: changes[changes.len() - 1 - outside],
-    })
+}
+
+/// How a value changes from the baseline to the candidate.
+#[derive(Debug, Clone, Copy)]
+pub enum Scale {
+    Difference,
+    /// As a share of the baseline, so that 0.1 is 10% more.
+    Share,
+}
+
+impl Scale {
+    fn change(self, before: f64, after: f64) -> f64 {
+        match self {
+            // Neither 0 to 0 nor never to never is a change, though arithmetic makes NaN of them.
+            _ if after == before => 0.0,
+            Self::Difference => after - before,
+            Self::Share => after / before - 1.0,
+        }
+    }
+
+    /// The change of the median, which a reader can work out from the two medians. The median over
+    /// all pairs of runs may differ from it even in sign, and gives only the interval.
+    pub fn of_medians(self, baseline: &[f64], candidate: &[f64]) -> Option<Interval> {
+        let estimate = self.change(median(baseline)?, median(candidate)?);
+        Some(self.over_pairs(baseline, candidate)?.around(estimate))
+    }
+
+    /// `None` with too few runs for an interval.
+    pub fn over_pairs(self, baseline: &[f64], candidate: &[f64]) -> Option<Interval> {
+        let outside = pairs_outside(baseline.len(), candidate.len())?;
+        let mut changes = Vec::new();
+        for &before in baseline {
+            changes.extend(candidate.iter().map(|&after| self.change(before, after)));
+        }
+        changes.sort_by(f64::total_cmp);
+        Some(Interval {
+            estimate: median(&changes)?,
+            low: changes[outside],
+            high: changes[changes.len() - 1 - outside],
+        })
+    }
 }
 
 /// How many pairs of runs lie beyond each end of an interval. Ties only make the interval safer.
@@ -166,7 +191,7 @@ mod tests {
             let p = rank_test(&baseline, &candidate).p;
             assert!((p / vector.p - 1.0).abs() < 1e-9, "{p} for {line}");
             if let Some(expected) = vector.interval {
-                let found = difference(&baseline, &candidate).unwrap();
+                let found = Scale::Difference.over_pairs(&baseline, &candidate).unwrap();
                 assert_eq!((found.low, found.high), expected, "{line}");
             }
         }
@@ -190,8 +215,14 @@ mod tests {
 
     #[test]
     fn three_runs_a_side_give_no_interval() {
-        assert_eq!(difference(&[1.0; 3], &[2.0; 3]), None);
-        assert_eq!(difference(&[], &[2.0; 9]), None);
-        assert_eq!(difference(&[1.0; 4], &[2.0; 4]).unwrap().high, 1.0);
+        assert_eq!(Scale::Difference.over_pairs(&[1.0; 3], &[2.0; 3]), None);
+        assert_eq!(Scale::Difference.over_pairs(&[], &[2.0; 9]), None);
+        assert_eq!(
+            Scale::Difference
+                .over_pairs(&[1.0; 4], &[2.0; 4])
+                .unwrap()
+                .high,
+            1.0
+        );
     }
 }

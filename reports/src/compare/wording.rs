@@ -229,7 +229,7 @@ impl Comparison {
                 .to_owned(),
         };
         format!(
-            "Figures are medians over runs, the change is the median over all pairs of runs, and p is corrected for {}. {limit}",
+            "Figures are medians over runs, the change is from the one to the other, its interval comes from all pairs of runs, and p is corrected for {}. {limit}",
             counted(tested as u64, "metric")
         )
     }
@@ -255,7 +255,7 @@ fn change_and_interval(metric: &MetricComparison) -> [String; 2] {
     let unit = metric.metric.kind.unit();
     let spelled = |interval: Interval, size: &dyn Fn(f64) -> String| {
         let signed = |value: f64| match value {
-            0.0 => size(0.0),
+            _ if size(value.abs()) == size(0.0) => size(0.0),
             f64::INFINITY => "+∞".to_owned(),
             f64::NEG_INFINITY => "-∞".to_owned(),
             ..0.0 => format!("-{}", size(-value)),

@@ -1,5 +1,6 @@
 //! Comparisons, the history and trends, on made-up runs.
 
+mod agreement;
 mod checks;
 mod csv;
 mod history;
