@@ -1,13 +1,14 @@
 //! Unfolds a suite's cases into cells, and finds every mistake in them before anything starts.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use faultgauge_record::plain;
+use faultgauge_record::{Span, plain};
 use faultgauge_reports::suite::Expected;
 
 use super::grammar::{Axis, Case, Expectation, SuiteFile, axes};
-use super::setting::{collide, setting, version_key};
+use super::setting::{collide, setting, spelled, version_key};
 use crate::failure::Failure;
 use crate::input::{Document, Key, Kind, Override, Problem, check_name};
 use crate::plan::{BuildChoice, Plan, open_scenario};
@@ -40,7 +41,7 @@ pub(super) struct CellPlan {
     pub name: String,
     pub scenario: String,
     pub overrides: Vec<Override>,
-    /// Those of the other side, in a comparison.
+    /// Those of the other side, in a comparison. The last is the one that makes it differ.
     pub baseline: Option<Vec<Override>>,
     /// The scenario of each side with its changes.
     pub resolved: Vec<String>,
@@ -203,6 +204,34 @@ impl CellPlan {
             expected: None,
         };
         Ok((cell, plan))
+    }
+
+    /// The words of the command that runs this cell alone, without a seed.
+    pub fn command(
+        &self,
+        tolerance: Option<f64>,
+        labels: &BTreeMap<String, String>,
+    ) -> Vec<String> {
+        let mut options = Vec::from_iter(self.overrides.iter().map(|it| it.words.clone()));
+        let mut add = |flag: &str, value: String| options.push([flag.to_owned(), value]);
+        let baseline = self.baseline.as_ref().and_then(|changes| changes.last());
+        if let Some(baseline) = baseline {
+            add("--baseline", spelled(baseline));
+            if let Some(share) = tolerance {
+                // Rounded, since 0.07 times 100 is not quite 7.
+                add("--tolerance", format!("{}%", (share * 1e12).round() / 1e10));
+            }
+            add("--repeat", self.runs.to_string());
+            if self.limit != DEFAULT_LIMIT {
+                add("--limit", Span(self.limit).to_string().replace(' ', ""));
+            }
+            for (key, value) in labels {
+                add("--label", format!("{key}={value}"));
+            }
+        }
+        let verb = if baseline.is_some() { "nightly" } else { "run" };
+        let start = ["faultgauge", verb, &self.scenario].map(str::to_owned);
+        start.into_iter().chain(options.concat()).collect()
     }
 
     /// What a setting is in this cell, wherever it came from.

@@ -66,7 +66,7 @@ impl Night {
         );
         let mut work = Vec::new();
         for (place, plan) in suite.cells.into_iter().enumerate() {
-            let mut cell = new_cell(place, &plan, shards[place], suite.tolerance);
+            let mut cell = new_cell(place, &plan, shards[place], suite.tolerance, labels);
             if cell.shard == shard.number {
                 let mut sides = Vec::new();
                 for overrides in [&plan.overrides].into_iter().chain(&plan.baseline) {
@@ -271,7 +271,13 @@ fn set_aside(run: &Path, out: &Path) -> Result<(), Failure> {
     moved.map_err(Failure::cannot("move", run))
 }
 
-fn new_cell(place: usize, plan: &CellPlan, shard: u32, tolerance: Option<f64>) -> Cell {
+fn new_cell(
+    place: usize,
+    plan: &CellPlan,
+    shard: u32,
+    tolerance: Option<f64>,
+    labels: &BTreeMap<String, String>,
+) -> Cell {
     let safe = |c: char| {
         if c.is_ascii_alphanumeric() || c == '.' {
             c
@@ -280,17 +286,12 @@ fn new_cell(place: usize, plan: &CellPlan, shard: u32, tolerance: Option<f64>) -
         }
     };
     let name: String = plan.name.chars().map(safe).take(80).collect();
-    let changes = plan
-        .overrides
-        .iter()
-        .flat_map(|change| change.words.clone());
-    let command = ["faultgauge", "run", &plan.scenario].map(str::to_owned);
     Cell {
         name: plan.name.clone(),
         shard,
         folder: format!("{:02}-{name}", place + 1),
         runs: plan.runs,
-        command: command.into_iter().chain(changes).collect(),
+        command: plan.command(tolerance, labels),
         expected: plan.expected.clone(),
         baseline: plan.baseline.as_ref().map(|_| Baseline { tolerance }),
         ..Cell::default()

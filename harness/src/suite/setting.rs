@@ -11,6 +11,14 @@ pub fn parse_setting(text: &str) -> Result<Override, String> {
     setting(name.trim(), value, Path::new(""))
 }
 
+/// What [`parse_setting`] reads as this change.
+pub fn spelled(change: &Override) -> String {
+    match &change.words {
+        [flag, setting] if flag == "--set" => setting.clone(),
+        [flag, value] => format!("{}={value}", flag.trim_start_matches('-')),
+    }
+}
+
 /// The path of a build starts at `folder`.
 pub fn setting(name: &str, value: &str, folder: &Path) -> Result<Override, String> {
     let placed = |path: &str| folder.join(path).display().to_string();

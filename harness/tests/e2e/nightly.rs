@@ -229,10 +229,17 @@ fn a_baseline_is_interleaved_and_tells_a_fix_from_a_break() {
         entry(&cell["comparison"]["checks"], "name", "no-lost-writes")["status"].clone()
     };
 
-    let (code, broken) = compare("none", "forget", " --repeat 2");
+    let options = "--tolerance 7% --repeat 2 --limit 2m30s --label pr=1 --seed 40";
+    let (code, broken) = compare("none", "forget", &format!(" {options}"));
     assert_eq!((code, change(&broken)), (1, json!("newly-failing")));
     let order = json!(["baseline", "candidate", "candidate", "baseline"]);
     assert_eq!(each(&broken["attempts"], "purpose"), order);
+    let repeat = format!(
+        "Repeat: faultgauge nightly kv.toml --set cluster.config.defect=forget \
+         --baseline cluster.config.defect=none {options}\n"
+    );
+    let report = desk.faultgauge(&["report", "forget", "--out", "again"]);
+    assert_has(&report.stdout.replace('\'', ""), &repeat);
 
     let (code, fixed) = compare("forget", "none", "");
     assert_eq!(change(&fixed), "fixed");

@@ -55,7 +55,7 @@ pub struct Row {
     pub failed_checks: BTreeSet<String>,
     pub last_green: Option<String>,
     pub first_server_error: Option<String>,
-    /// The words of the command that repeats the attempt that decided the verdict.
+    /// The words of the command that repeats the comparison, or the attempt that decided the verdict.
     pub command: Vec<String>,
     pub comparison: Option<Comparison>,
     pub expected: Option<Expected>,
@@ -112,7 +112,12 @@ impl Row {
                 (Status::Unfinished, Verdict::Inconclusive, reason)
             }
         };
-        let seed = telling
+        // A comparison is repeated whole, from its first seed.
+        let repeated = cell
+            .baseline
+            .as_ref()
+            .map_or(telling, |_| cell.attempts.first());
+        let seed = repeated
             .filter(|_| !cell.command.is_empty())
             .map(|attempt| ["--seed".to_owned(), attempt.seed.to_string()]);
         let words = cell
