@@ -8,10 +8,10 @@ demo:
 	cargo build --release --locked
 	cargo run --release --locked --quiet -- run fluss/tour
 
-# Includes runs on real servers.
+# Includes runs on real servers. An ignored test needs FAULTGAUGE_TEST_DATA, or is a long one in a module named `soak`.
 test:
 	@scripts/set-up.sh test
-	cargo test --workspace --locked --no-fail-fast
+	cargo test --workspace --locked --no-fail-fast -- $(if $(FAULTGAUGE_TEST_DATA),--include-ignored --skip soak::)
 
 lint:
 	@scripts/set-up.sh lint

@@ -271,12 +271,6 @@ async fn the_handshake_has_a_time_limit() {
 #[tokio::test]
 async fn the_python_probe_in_the_docs_works() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
-    if !docs.is_dir() {
-        // Written directly, since the test runner swallows `eprintln!`.
-        let notice = b"SKIPPED the Python probe in the docs: there is no docs folder\n";
-        std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap();
-        return;
-    }
     let page = std::fs::read_to_string(docs.join("drivers.md")).unwrap();
     let [_, block] = page.split("```python\n").collect::<Vec<_>>()[..] else {
         panic!("the page should have one Python block");

@@ -134,11 +134,9 @@ fn every_panel_has_a_unit_a_description_and_the_chosen_data_source() {
 }
 
 #[test]
+#[ignore = "needs FAULTGAUGE_TEST_DATA"]
 fn dashboards_match_the_schemas_of_grafana() {
-    let Some(data) = std::env::var_os("FAULTGAUGE_TEST_DATA") else {
-        eprintln!("skipped: FAULTGAUGE_TEST_DATA is not set");
-        return;
-    };
+    let data = std::env::var_os("FAULTGAUGE_TEST_DATA").expect("FAULTGAUGE_TEST_DATA is not set");
     // Debian's python3-jsonschema is not seen by another python3 on the PATH.
     let mut python = Command::new("/usr/bin/python3");
     python

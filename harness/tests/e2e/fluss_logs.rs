@@ -1,6 +1,7 @@
 //! Log tables, the Java writer and scanner, and servers with a past, on real Fluss.
 
 use crate::common::{Desk, assert_has, entry, failed_checks, total};
+use crate::real_servers::green;
 use serde_json::Value;
 
 fn run(desk: &Desk, scenario: &str, code: i32) -> Value {
@@ -145,6 +146,12 @@ fn endless_retries() {
         &desk.read("out/nodes/tablet-1/server.log"),
         "OutOfOrderSequenceException",
     );
+    // The cut still makes the client reconnect, but there is no lost reply to retry.
+    green(
+        &desk,
+        &["fluss/endless-retries", "--set", "step.lose.skip=true"],
+        &["no-retry-storm"],
+    );
 }
 
 #[test]
@@ -152,6 +159,12 @@ fn leader_before_ready() {
     let desk = Desk::for_cluster();
     let summary = desk.run(&["fluss/leader-before-ready"], 1);
     assert_eq!(failed_checks(&summary), ["leader-serves"]);
+    // The server still restarts, and takes up its buckets at once.
+    green(
+        &desk,
+        &["fluss/leader-before-ready", "--set", "step.slow.skip=true"],
+        &["leader-serves"],
+    );
 }
 
 #[test]
@@ -162,6 +175,11 @@ fn stranded_rebalance() {
     assert_has(
         &desk.read("out/nodes/coordinator-1/server.log"),
         "addingReplicas=[3]",
+    );
+    green(
+        &desk,
+        &["fluss/stranded-rebalance", "--set", "step.blip.skip=true"],
+        &["rebalance-ends"],
     );
 }
 

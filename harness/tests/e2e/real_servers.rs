@@ -18,6 +18,16 @@ fn red(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
     summary
 }
 
+/// A control: the run passes, and has the checks that the bug fails.
+#[track_caller]
+pub fn green(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
+    let summary = desk.run(args, 0);
+    for check in checks {
+        assert_eq!(entry(&summary["checks"], "name", check)["verdict"], "pass");
+    }
+    summary
+}
+
 #[test]
 fn the_tour_passes() {
     let desk = Desk::for_cluster();
@@ -74,6 +84,8 @@ fn a_real_loss_is_found_and_its_keys_are_listed() {
         ["no-lost-writes"]
     );
     assert_has(&ran.stdout.to_lowercase(), "lost keys");
+    let control = ["fluss/lost-writes", "--set", "load.writes.acks=-1"];
+    green(&desk, &control, &["no-lost-writes"]);
 }
 
 #[test]

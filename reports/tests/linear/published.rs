@@ -8,10 +8,9 @@ use faultgauge_reports::linear::{Budget, Clock, Status, check, read_history};
 use crate::jepsen_log::to_json_lines;
 
 #[test]
+#[ignore = "needs FAULTGAUGE_TEST_DATA"]
 fn every_published_history_gets_its_known_verdict() {
-    let Some(data) = std::env::var_os("FAULTGAUGE_TEST_DATA") else {
-        return eprintln!("skipped: FAULTGAUGE_TEST_DATA is not set");
-    };
+    let data = std::env::var_os("FAULTGAUGE_TEST_DATA").expect("FAULTGAUGE_TEST_DATA is not set");
     let read = |name: &str| fs::read_to_string(Path::new(&data).join("histories").join(name));
     let verdicts = read("verdicts.tsv").unwrap();
     assert!(verdicts.lines().count() > 50);

@@ -84,38 +84,43 @@ fn trend_seldom_flags_noise_and_usually_finds_a_clear_step() {
     assert!(found(50, 0.15) >= 90.0);
 }
 
-#[test]
-#[ignore = "takes minutes"]
-fn figures_of_compare() {
-    for (runs, noise) in [
-        (7, 0.02),
-        (7, 0.05),
-        (7, 0.1),
-        (7, 0.2),
-        (15, 0.05),
-        (15, 0.1),
-    ] {
-        let false_alarms = alarms(2000, runs, noise, 0.0);
-        let losses = Vec::from_iter(1..100);
-        let missed = losses
-            .partition_point(|&loss| alarms(300, runs, noise, f64::from(loss) / 100.0) < 80.0);
-        println!(
-            "{runs} runs, noise {noise}: {false_alarms}% false alarms, finds {}%",
-            losses[missed]
-        );
-        assert!(false_alarms < 3.5);
-    }
-}
+/// The figures of the manual.
+mod soak {
+    use super::*;
 
-#[test]
-#[ignore = "takes minutes"]
-fn figures_of_trend() {
-    for step in [0.05, 0.075, 0.1, 0.15] {
-        println!("step {step}: {}% found", found(500, step));
+    #[test]
+    #[ignore = "takes minutes"]
+    fn figures_of_compare() {
+        for (runs, noise) in [
+            (7, 0.02),
+            (7, 0.05),
+            (7, 0.1),
+            (7, 0.2),
+            (15, 0.05),
+            (15, 0.1),
+        ] {
+            let false_alarms = alarms(2000, runs, noise, 0.0);
+            let losses = Vec::from_iter(1..100);
+            let missed = losses
+                .partition_point(|&loss| alarms(300, runs, noise, f64::from(loss) / 100.0) < 80.0);
+            println!(
+                "{runs} runs, noise {noise}: {false_alarms}% false alarms, finds {}%",
+                losses[missed]
+            );
+            assert!(false_alarms < 3.5);
+        }
     }
-    for (name, noise) in NOISES {
-        let flagged = flagged(2000, noise);
-        println!("{name}: {flagged}% flagged");
-        assert!(flagged <= 2.0);
+
+    #[test]
+    #[ignore = "takes minutes"]
+    fn figures_of_trend() {
+        for step in [0.05, 0.075, 0.1, 0.15] {
+            println!("step {step}: {}% found", found(500, step));
+        }
+        for (name, noise) in NOISES {
+            let flagged = flagged(2000, noise);
+            println!("{name}: {flagged}% flagged");
+            assert!(flagged <= 2.0);
+        }
     }
 }

@@ -39,6 +39,7 @@ fn nights(count: usize, bend: impl Fn(usize, &mut Summary)) -> Trend {
 }
 
 #[test]
+#[ignore = "needs FAULTGAUGE_TEST_DATA"]
 fn it_finds_what_otava_finds_in_tigerbeetles_benchmarks() {
     #[derive(Deserialize)]
     struct Published {
@@ -48,9 +49,7 @@ fn it_finds_what_otava_finds_in_tigerbeetles_benchmarks() {
         min_change: f64,
         change_points: Vec<usize>,
     }
-    let Some(data) = std::env::var_os("FAULTGAUGE_TEST_DATA") else {
-        return eprintln!("skipped: FAULTGAUGE_TEST_DATA is not set");
-    };
+    let data = std::env::var_os("FAULTGAUGE_TEST_DATA").expect("FAULTGAUGE_TEST_DATA is not set");
     let file = fs::read(Path::new(&data).join("series/tigerbeetle.json")).unwrap();
     let series: Published = serde_json::from_slice(&file).unwrap();
     let settings = Settings {
