@@ -1,6 +1,7 @@
 //! What the pacer asks of a driver. The pacer keeps the timing, the deadlines and the record, and
 //! a driver only turns requests into replies.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,7 +10,7 @@ use faultgauge_record::{ErrorKind, clipped};
 use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
-use crate::{DataSet, Feed, LogEnds, Op, Scanned, Workload};
+use crate::{DataSet, Feed, LogEnds, Objection, Op, Scanned, Workload};
 
 /// A message may quote a server or a probe, and is kept for each operation in flight and in the record.
 pub(crate) const MAX_MESSAGE_CHARS: usize = 1000;
@@ -58,7 +59,7 @@ pub enum Answer {
     Done,
     /// A read's value, or `None` when the key has none.
     Value(Option<Vec<u8>>),
-    /// A create found its name taken.
+    /// A create found its name taken, and the client may have sent it before.
     Exists,
     /// A compare-and-set found another value, and changed nothing.
     Mismatch,
@@ -162,6 +163,11 @@ pub trait Native: Driver {
 
     /// The bucket index of a key, or `None` when the driver cannot tell.
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16>;
+
+    /// What speaks against this data, on a cluster with these settings. It asks no server.
+    fn objections(&self, _data: &DataSet, _cluster: &BTreeMap<String, String>) -> Vec<Objection> {
+        Vec::new()
+    }
 
     /// Creates the data and its partitions. Calling it again after an error is safe.
     async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure>;

@@ -9,6 +9,7 @@ pub mod fluss;
 pub mod http;
 mod load;
 mod logs;
+mod objection;
 mod process_group;
 mod shape;
 mod spec;
@@ -19,6 +20,7 @@ pub use driver::{
 };
 pub use load::{Access, IdleGuard, Load, once, try_fresh};
 pub use logs::{APPEND, Feed, LogEnds, Row, SCAN, Scanned};
+pub use objection::{Cause, Objection, Use};
 pub use process_group::ProcessGroup;
 pub use shape::{Arrivals, KeyOrder, Shape};
 pub use spec::{DataSet, Op, OpKind, Workload};

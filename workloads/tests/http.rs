@@ -86,7 +86,6 @@ async fn only_the_named_responses_mean_more_than_an_error() {
         caller.answer(request).await
     };
     assert_eq!(answer("make", 200, "acknowledged").await, Answer::Done);
-    assert_eq!(answer("make", 400, "name taken").await, Answer::Exists);
     assert_eq!(answer("unmake", 404, "").await, Answer::Done);
     let too_long = "x".repeat(5 << 20);
     for (op, status, body, expected) in [
@@ -94,10 +93,12 @@ async fn only_the_named_responses_mean_more_than_an_error() {
         ("get", 200, "{}", ("unexpected-response", false)),
         ("get", 200, &too_long, ("response-too-long", false)),
         ("make", 200, "timed out", ("unexpected-response", false)),
+        ("make", 400, "name taken", ("already-exists", false)),
         ("make", 400, "bad name", ("http-400", true)),
         ("put", 503, "", ("http-503", false)),
     ] {
         assert_eq!(error(&answer(op, status, body).await), expected, "{op}");
+        assert!(faultgauge_workloads::http::error_names().contains(&expected.0.into()));
     }
 }
 

@@ -1,10 +1,12 @@
 //! The data that a scenario creates during set-up.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
-use faultgauge_workloads::DataSet;
+use faultgauge_record::{Moment, Standing};
+use faultgauge_workloads::{Cause, DataSet, Op, OpKind, Use};
 
-use super::Cluster;
+use super::{Cluster, Context, LoadPlan};
 use crate::input::{Key, Problem, check_name, is_plain};
 use crate::spec::scenario::Scenario;
 use crate::spec::system::System;
@@ -12,6 +14,8 @@ use crate::spec::system::System;
 pub(super) const MAX_BUCKETS: usize = 10_000;
 const MAX_DATA: usize = 256;
 const USUAL_REPLICAS: u16 = 3;
+/// For what a duration does not tell: preloading, steps that wait, and verification.
+const BEYOND_DURATION: Duration = Duration::from_secs(600);
 
 pub(super) fn plan(
     scenario: &Scenario,
@@ -65,6 +69,53 @@ pub(super) fn plan(
         });
     }
     Ok(all)
+}
+
+/// Refuses data that the driver cannot serve, or on which a correct server would fail a check.
+pub(super) fn check_use(
+    context: &Context<'_>,
+    duration: &Moment,
+    loads: &[LoadPlan],
+    standing: &[Standing],
+) -> Result<(), Problem> {
+    let native = context.system.driver.native();
+    let native = native.expect("the system was checked");
+    let longest_run = Duration::from_micros(duration.offset) + BEYOND_DURATION;
+    let expect_writes = [
+        Standing::NoLostWrites,
+        Standing::ScansAreExact,
+        Standing::Linearizable,
+    ];
+    let misled = expect_writes.iter().find(|it| standing.contains(it));
+    for data in context.data {
+        let key = Key::new(["data", &data.name]);
+        let writers = loads.iter().map(|load| &load.workload).filter(|load| {
+            let writes = |(op, weight): &(Op, u32)| op.kind == OpKind::Write && *weight > 0;
+            load.data.iter().any(|own| own.name == data.name) && load.ops.iter().any(writes)
+        });
+        for objection in native.objections(data, &context.cluster.config.0) {
+            let key = match &objection.to {
+                Cause::Partitions => key.join("partitions"),
+                Cause::Setting(name) => key.join("config").join(name),
+                Cause::ClusterSetting(name) => Key::new(["cluster", "config", name]),
+            };
+            let writer = writers.clone().find(|load| match objection.when {
+                Use::Overwrites => load.keys.is_some(),
+                Use::ReadsBackAfter(age) => age < longest_run,
+                Use::Any => false,
+            });
+            if objection.when == Use::Any {
+                return Err(key.problem(objection.why));
+            } else if let (Some(load), Some(check)) = (writer, misled) {
+                let (why, check) = (objection.why, check.name());
+                return Err(key.problem(format_args!(
+                    "{why}, so writes of the load `{}` would seem lost: change this, or set `check.{check} = false`",
+                    load.name
+                )));
+            }
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn check_partitions(key: &Key, partitions: &[String]) -> Result<(), Problem> {

@@ -147,6 +147,7 @@ impl Plan {
         if standing.contains(&Standing::Linearizable) {
             linearizable::keep_histories(&mut loads)?;
         }
+        data::check_use(&context, &duration, &loads, &standing)?;
         order::check(&duration, &loads, &steps, &checks)?;
         Ok(Self {
             scenario: document.title(),

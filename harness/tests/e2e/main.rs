@@ -6,6 +6,7 @@ mod bench;
 mod common;
 mod fault_effects;
 mod faults;
+mod fluss_clients;
 mod fluss_faults;
 mod fluss_logs;
 mod formats;

@@ -1,5 +1,6 @@
 import java.util.HashMap;
 import java.util.Map;
+import java.util.OptionalInt;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
@@ -27,6 +28,8 @@ final class Client {
     private final Thread opener;
     /** Only the protocol thread touches the map. */
     private final Map<String, ThreadPoolExecutor> lanes = new HashMap<>();
+
+    private final Sends sends = new Sends();
 
     private volatile Connection connection;
     private volatile Map<String, Calls.Call> calls;
@@ -78,6 +81,9 @@ final class Client {
     private void connect(JsonNode open) {
         try {
             connection = ConnectionFactory.createConnection(Settings.of(open));
+            if (Settings.texts(open.get("ops")).stream().anyMatch(Sends::counts)) {
+                sends.watch(connection);
+            }
             calls = Calls.prepare(connection, open);
             if (Settings.texts(open.get("ops")).contains(Calls.SCAN)) {
                 scanner = new Scanner(number, connection, Calls.path(open.get("data")), output);
@@ -167,7 +173,8 @@ final class Client {
         }
 
         private void completed(ObjectNode answer, Throwable error) {
-            answer(error == null ? answer : Errors.answer(op, error));
+            OptionalInt sent = sends.take(op, request.path("name").asText());
+            answer(error == null ? answer : Errors.answer(op, error, sent));
         }
 
         void answer(ObjectNode answer) {

@@ -1,5 +1,6 @@
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
@@ -11,19 +12,22 @@ import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.node.Obje
 final class Errors {
     private static final Set<String> NAME_TAKEN =
             Set.of("DatabaseAlreadyExist", "TableAlreadyExist", "PartitionAlreadyExists");
-    private static final Set<String> WRONG_SERVER =
-            Set.of("NotCoordinatorLeader", "InvalidServerType");
     private static final int MAX_CAUSES = 10;
 
     private Errors() {}
 
-    static ObjectNode answer(String op, Throwable error) {
+    /** An error speaks only of the last attempt, so what it proves depends on how many were sent. */
+    static ObjectNode answer(String op, Throwable error, OptionalInt sent) {
         String outermost = nameOf(causes(error).get(0));
         if (op.startsWith("create-") && NAME_TAKEN.contains(outermost)) {
-            return Output.message("exists");
+            return sent.equals(OptionalInt.of(1))
+                    ? describe("error", error).put("name", "AlreadyExists")
+                    : Output.message("exists");
         }
-        // The writer retries by itself, so its last error says nothing of earlier attempts.
-        boolean refused = !Calls.WRITES.contains(op) && WRONG_SERVER.contains(outermost);
+        // A standby answers the request, and another kind of server is found out in the handshake.
+        boolean refused =
+                outermost.equals("NotCoordinatorLeader") && sent.equals(OptionalInt.of(1))
+                        || outermost.equals("InvalidServerType") && sent.equals(OptionalInt.of(0));
         return describe("error", error).put("refused", refused);
     }
 

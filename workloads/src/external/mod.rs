@@ -32,6 +32,7 @@ pub const FLUSS_PROBE: &[(&str, &str)] = sources![
     "FlussProbe.java",
     "Output.java",
     "Scanner.java",
+    "Sends.java",
     "Settings.java"
 ];
 

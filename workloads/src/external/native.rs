@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::Probe;
 use super::errand::{Errand, json_in, no_answer};
 use crate::{
-    APPEND, Bootstrap, Client, DataSet, Driver, Failure, LogEnds, Native, Op, OpKind, Placement,
-    Replies, SCAN, Workload,
+    APPEND, Bootstrap, Client, DataSet, Driver, Failure, LogEnds, Native, Objection, Op, OpKind,
+    Placement, Replies, SCAN, Workload,
 };
 
 const CREATE: &str = "chore-create";
@@ -145,14 +145,15 @@ impl Native for ProbeDriver {
         (self.spec.by_bucket).then(|| (key % u64::from(data.buckets)) as u16)
     }
 
+    fn objections(&self, data: &DataSet, _cluster: &BTreeMap<String, String>) -> Vec<Objection> {
+        Objection::to_plain_data(data, self.spec.chores.contains(&Chore::Create))
+    }
+
     async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
-        let creates = self.spec.chores.contains(&Chore::Create);
-        if data.partitions.is_some() || (!creates && !data.config.is_empty()) {
-            let why =
-                "this system's data has no `partitions`, and `config` only if its probe creates it";
-            return Err(Failure::refused(UNSUPPORTED, why));
+        if let Some(objection) = self.objections(data, &BTreeMap::new()).first() {
+            return Err(Failure::refused(UNSUPPORTED, &objection.why));
         }
-        if creates {
+        if self.spec.chores.contains(&Chore::Create) {
             let errand = self.open((CREATE, OpKind::Update), bootstrap, data).await?;
             errand.ask(None, Instant::now() + CREATES_WITHIN).await?;
         }

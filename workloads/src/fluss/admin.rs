@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::json;
 
+use super::errors::{bad_response, decode};
+use super::layout::Layout;
 use super::proto::{self, Api, Message, TablePath};
 use crate::{DataSet, Failure};
 
@@ -53,8 +56,7 @@ impl Query {
 }
 
 impl Change {
-    /// `None` when the change needs data or a name and has none. A create fails if its name is
-    /// taken, which is how a hidden retry shows.
+    /// `None` when the change needs data or a name and has none. A create fails if its name is taken.
     pub fn message(self, data: Option<&DataSet>, name: Option<&str>) -> Option<Message> {
         Some(match self {
             Self::Rebalance => Api::Rebalance.with(&proto::RebalanceRequest {
@@ -96,19 +98,25 @@ impl Change {
 }
 
 /// The requests that create a data set, in order. Each may be repeated.
-pub fn set_up(data: &DataSet) -> Result<Vec<Message>, Failure> {
-    let format = data.config.get("table.kv.format");
-    if format.is_some_and(|format| !format.eq_ignore_ascii_case("compacted")) {
-        let message = "the native driver reads and writes only `table.kv.format = compacted`";
-        return Err(Failure::refused("InvalidConfig", message));
-    }
+pub fn set_up(data: &DataSet) -> Vec<Message> {
     let mut messages = vec![
         create_database(database(data), true),
         create_table(data, true),
     ];
     let partitions = data.partitions.iter().flatten();
     messages.extend(partitions.map(|name| Api::CreatePartition.with(&partition(data, name, true))));
-    Ok(messages)
+    messages
+}
+
+/// The layout of a table, from the answer to [`Query::TableInfo`].
+pub fn layout(body: &[u8]) -> Result<Layout, Failure> {
+    #[derive(Deserialize)]
+    struct Descriptor {
+        properties: BTreeMap<String, String>,
+    }
+    let json = decode::<proto::TableInfoResponse>(body)?.json;
+    let table: Descriptor = serde_json::from_slice(&json).map_err(bad_response)?;
+    Layout::from_properties(&table.properties).map_err(|why| Failure::refused("unsupported", why))
 }
 
 /// Drops the run's own database with all that it holds, if the data is in one.

@@ -11,13 +11,14 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::admin::Change;
 use super::cluster::Cluster;
 use super::connection::Lane;
-use super::errors::ALREADY_EXISTS;
+use super::layout::Layout;
 use super::proto::{self, Message};
 use super::rows::Batch;
 use super::topology::Endpoint;
-use super::{Action, data};
+use super::{Action, data, errors};
 use crate::alarm::Alarm;
 use crate::{Answer, Bootstrap, Client, Failure, Replies, Request, Workload};
 
@@ -52,6 +53,7 @@ pub async fn connect(
     let cluster = Arc::new(Cluster::discover(bootstrap, followed).await?);
     warm_up(&cluster, &actions).await;
     let dispatcher = Dispatcher {
+        layout: workload.data.as_ref().map(Layout::of).unwrap_or_default(),
         workload,
         actions,
         cluster,
@@ -125,6 +127,7 @@ enum Finding {
 
 struct Dispatcher {
     workload: Arc<Workload>,
+    layout: Layout,
     /// By operation.
     actions: Vec<Action>,
     cluster: Arc<Cluster>,
@@ -199,7 +202,7 @@ impl Dispatcher {
         };
         let (group, batch) = self.writes[bucket].get_or_insert_with(open);
         group.add(request);
-        batch.push(request.key, &self.value, partition);
+        batch.push(self.layout, request.key, &self.value, partition);
         self.writes_due.get_or_insert_with(|| {
             let stretched = (DELAY_FOR_EACH_CALL * self.tasks.len() as u32).min(LONGEST_STRETCH);
             Instant::now()
@@ -226,7 +229,7 @@ impl Dispatcher {
             .saturating_duration_since(Instant::now());
         let route = self.cluster.topology().route(bucket);
         let call = route.map(|route| (data::put(&route, batch, acks, timeout), route.endpoint));
-        self.send(Lane::Writes, group, call, move |body| {
+        self.send(Action::Put, group, call, move |body| {
             data::put_result(body, acks).map(|()| Finding::Done)
         });
     }
@@ -234,15 +237,15 @@ impl Dispatcher {
     fn lookup(&mut self, bucket: Option<u16>, requests: &[Request]) {
         let (keys, count) = (requests.iter().map(|request| request.key), requests.len());
         let route = self.cluster.topology().route(bucket);
-        let call = route.map(|route| (data::lookup(&route, keys), route.endpoint));
-        self.send(Lane::Reads, Group::of(requests), call, move |body| {
+        let call = route.map(|route| (data::lookup(&route, self.layout, keys), route.endpoint));
+        self.send(Action::Lookup, Group::of(requests), call, move |body| {
             data::lookup_result(body, count).map(Finding::Values)
         });
     }
 
     fn send_alone(&mut self, action: Action, request: Request) {
         let call = self.address(action, &request);
-        self.send(action.lane(), Group::of(&[request]), call, move |body| {
+        self.send(action, Group::of(&[request]), call, move |body| {
             if action == Action::ListOffsets {
                 data::list_offsets_result(body)?;
             }
@@ -270,7 +273,7 @@ impl Dispatcher {
     /// Makes one call, and never a second.
     fn send(
         &mut self,
-        lane: Lane,
+        action: Action,
         Group { ids, deadlines }: Group,
         call: Result<(Message, Endpoint), Failure>,
         read: impl FnOnce(&[u8]) -> Result<Finding, Failure> + Send + 'static,
@@ -282,7 +285,9 @@ impl Dispatcher {
                 return self.replies.send(ids, Answer::Error(failure));
             }
         };
-        let call = self.cluster.call(&endpoint, lane, message, deadlines);
+        let call = self
+            .cluster
+            .call(&endpoint, action.lane(), message, deadlines);
         let (cluster, replies) = (self.cluster.clone(), self.replies.clone());
         self.tasks.spawn(async move {
             let mut call = pin!(call);
@@ -299,11 +304,12 @@ impl Dispatcher {
                         replies.send(vec![id], Answer::Value(value));
                     }
                 }
-                Err(failure) if lane == Lane::Admin && failure.kind.name == ALREADY_EXISTS => {
-                    replies.send(ids, Answer::Exists);
-                }
                 Err(failure) => {
                     cluster.doubt(Some(&endpoint));
+                    let failure = match action {
+                        Action::Change(Change::Drop(_)) => errors::of_drop(failure),
+                        _ => failure,
+                    };
                     replies.send(ids, Answer::Error(failure));
                 }
             }

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::errors::{self, bad_response, check_bucket, decode};
+use super::layout::Layout;
 use super::proto::{self, Api, Message};
 use super::rows::{self, Batch};
 use super::topology::Route;
@@ -34,13 +35,13 @@ pub fn put_result(body: &[u8], acks: i32) -> Result<(), Failure> {
         .map_err(|failure| errors::of_write(failure, acks))
 }
 
-pub fn lookup(route: &Route, keys: impl Iterator<Item = u64>) -> Message {
+pub fn lookup(route: &Route, layout: Layout, keys: impl Iterator<Item = u64>) -> Message {
     Api::Lookup.with(&proto::LookupRequest {
         table_id: route.table_id,
         buckets: vec![proto::LookupBucket {
             partition_id: route.partition_id,
             bucket_id: route.bucket_id,
-            keys: keys.map(rows::key_bytes).collect(),
+            keys: keys.map(|key| layout.key(key).to_vec()).collect(),
         }],
     })
 }

@@ -11,25 +11,31 @@ mod data;
 mod ends;
 mod errors;
 mod frames;
+mod layout;
+mod properties;
 mod proto;
 mod rows;
 #[cfg(test)]
 mod tests;
 mod topology;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
 use crate::{
-    Bootstrap, Client, DataSet, Driver, Failure, LogEnds, Native, Op, OpKind, Placement, Replies,
-    Workload, logs,
+    Bootstrap, Client, DataSet, Driver, Failure, LogEnds, Native, Objection, Op, OpKind, Placement,
+    Replies, Workload, logs,
 };
 use admin::{Change, Object, Query};
 use cluster::Cluster;
 use connection::Lane;
+pub use errors::error_names;
+use layout::Layout;
 
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -138,12 +144,19 @@ impl Native for Fluss {
             None => 0,
             Some(partitions) => key.checked_rem(partitions.len() as u64)?,
         };
-        let bucket = rows::bucket_of(key, data.buckets)?;
+        let bucket = Layout::of(data).bucket_of(key, data.buckets)?;
         u16::try_from(partition * u64::from(data.buckets) + u64::from(bucket)).ok()
     }
 
+    fn objections(&self, data: &DataSet, cluster: &BTreeMap<String, String>) -> Vec<Objection> {
+        properties::objections(data, cluster)
+    }
+
     async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
-        tell_coordinator(bootstrap, admin::set_up(data)?).await
+        let mut messages = admin::set_up(data);
+        messages.push(Query::TableInfo.message(data));
+        admin::layout(&tell_coordinator(bootstrap, messages).await?)?.remember_for(data);
+        Ok(())
     }
 
     async fn placements(
@@ -178,20 +191,24 @@ impl Native for Fluss {
         data: &'a DataSet,
     ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
         let messages = vec![admin::tear_down(data)?];
-        Some(Box::pin(tell_coordinator(bootstrap, messages)))
+        Some(Box::pin(async move {
+            tell_coordinator(bootstrap, messages).await.map(drop)
+        }))
     }
 }
 
+/// Gives the answer to the last message.
 async fn tell_coordinator(
     bootstrap: Bootstrap,
     messages: Vec<proto::Message>,
-) -> Result<(), Failure> {
+) -> Result<Bytes, Failure> {
     let cluster = Cluster::discover(bootstrap, None).await?;
     let coordinator = cluster.topology().coordinator()?;
+    let mut answer = Bytes::new();
     for message in messages {
         let deadline = Instant::now() + SET_UP_TIMEOUT;
         let call = cluster.call(&coordinator, Lane::Admin, message, deadline..deadline);
-        call.await?;
+        answer = call.await?;
     }
-    Ok(())
+    Ok(answer)
 }

@@ -157,7 +157,11 @@ impl Call {
         let reads = self.spec.kind == Some(OpKind::Read);
         let ok = is(&self.spec.ok).unwrap_or((200..300).contains(&response.status));
         if is(&self.spec.exists) == Some(true) {
-            Answer::Exists
+            match self.spec.kind {
+                None => Answer::Done,
+                // It was sent once. A server that retries for it may find its own first attempt.
+                Some(_) => Answer::Error(Failure::unknown("already-exists", quoted(response))),
+            }
         } else if is(&self.spec.mismatch) == Some(true) {
             Answer::Mismatch
         } else if ok && !reads {
@@ -188,17 +192,26 @@ impl Call {
     }
 
     fn failure(&self, response: &Response) -> Failure {
-        let Response { status, body } = response;
+        let status = response.status;
         let name = match status {
             200..300 => "unexpected-response".to_owned(),
             _ => format!("http-{status}"),
         };
-        let quoted = String::from_utf8_lossy(&body[..body.len().min(QUOTED_BYTES)]);
+        // "It does not exist" may be the drop's own doing, as "it exists" may be a create's.
+        let is_gone = matches!(
+            (&self.spec.kind, status),
+            (Some(OpKind::Drop(_)), 404 | 410)
+        );
         Failure {
-            refused: self.conventions.refused.contains(status),
-            ..Failure::unknown(&name, format!("status {status}: {quoted}"))
+            refused: self.conventions.refused.contains(&status) && !is_gone,
+            ..Failure::unknown(&name, quoted(response))
         }
     }
+}
+
+fn quoted(Response { status, body }: &Response) -> String {
+    let start = String::from_utf8_lossy(&body[..body.len().min(QUOTED_BYTES)]);
+    format!("status {status}: {start}")
 }
 
 fn matches(pattern: &Pattern, response: &Response) -> bool {

@@ -18,8 +18,8 @@ use super::pool::Pool;
 use super::spec::{CallSpec, HttpSpec, Problem, SpecError};
 use super::template::{Placeholder, Values};
 use crate::{
-    Answer, Bootstrap, Client, DataSet, Driver, Failure, Native, Op, OpKind, Placement, Replies,
-    Request, Workload,
+    Answer, Bootstrap, Client, DataSet, Driver, Failure, Native, Objection, Op, OpKind, Placement,
+    Replies, Request, Workload,
 };
 
 /// Requests of one client that are in flight or wait for a connection.
@@ -150,14 +150,14 @@ impl Native for Http {
         None
     }
 
+    fn objections(&self, data: &DataSet, _cluster: &BTreeMap<String, String>) -> Vec<Objection> {
+        let passes_config = self.create.iter().any(|c| c.uses(Placeholder::Config));
+        Objection::to_plain_data(data, passes_config)
+    }
+
     async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
-        if data.partitions.is_some() {
-            let why = "the HTTP driver has no partitions";
-            return Err(Failure::refused(UNSUPPORTED, why));
-        }
-        if !data.config.is_empty() && !self.create.iter().any(|c| c.uses(Placeholder::Config)) {
-            let why = "the data has settings, but the system's `create` does not use `{config}`";
-            return Err(Failure::refused(UNSUPPORTED, why));
+        if let Some(objection) = self.objections(data, &BTreeMap::new()).first() {
+            return Err(Failure::refused(UNSUPPORTED, &objection.why));
         }
         if let Some(create) = &self.create {
             self.chore(create, bootstrap, data).await?;

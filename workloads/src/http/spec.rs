@@ -22,6 +22,13 @@ pub struct HttpSpec {
     pub(super) op: BTreeMap<String, CallSpec>,
 }
 
+impl HttpSpec {
+    /// Whether the system says where buckets are.
+    pub fn has_placements(&self) -> bool {
+        self.placements.is_some()
+    }
+}
+
 /// A request, and what its responses mean.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -278,7 +278,7 @@ impl Pacer {
                 Ending::Ok
             }
             Answer::Mismatch => Ending::Declined,
-            Answer::Exists => Ending::Failed(self.window.error_id(&applied_twice().kind)),
+            Answer::Exists => Ending::Unknown(self.window.error_id(&applied_twice().kind)),
             Answer::Error(failure) if failure.refused || !self.kind(op).mutates() => {
                 Ending::Failed(self.window.error_id(&failure.kind))
             }

@@ -52,6 +52,12 @@ pub struct TableRequest {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
+pub struct TableInfoResponse {
+    #[prost(bytes = "vec", required, tag = "3")]
+    pub json: Vec<u8>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
 pub struct ListTablesRequest {
     #[prost(string, required, tag = "1")]
     pub database: String,

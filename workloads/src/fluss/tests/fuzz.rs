@@ -8,6 +8,7 @@ use prost::Message;
 
 use super::data;
 use crate::DataSet;
+use crate::fluss::layout::Layout;
 use crate::fluss::proto::*;
 use crate::fluss::topology::Topology;
 use crate::fluss::{self, frames, rows};
@@ -54,9 +55,9 @@ proptest! {
     #[test]
     fn a_row_comes_back_as_it_was_written_or_not_at_all(key: u64, value in vec(any::<u8>(), 0..200), end: Index) {
         let mut batch = rows::Batch::default();
-        batch.push(key, &value, None);
+        batch.push(Layout::Plain, key, &value, None);
         // A server stores the schema's id, and what follows the batch's header, the length and the key.
-        let row = batch.finish(1).split_off(33 + rows::key_bytes(key).len());
+        let row = batch.finish(1).split_off(33 + Layout::Plain.key(key).len());
         let stored = [&[1, 0], &row[..]].concat();
         prop_assert_eq!(rows::value_of(&stored), Some(&value[..]));
         prop_assert_eq!(rows::value_of(&stored[..end.index(stored.len())]), None);

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
+use super::layout::Layout;
 use super::proto::Api;
 use super::topology::Topology;
 use crate::fluss::Fluss;
@@ -18,6 +19,7 @@ use server::{Manner, Server, metadata};
 const LONG: Duration = Duration::from_secs(120);
 const PUT: u8 = 0;
 const CREATE: u8 = 1;
+const DROP: u8 = 2;
 
 fn data() -> DataSet {
     DataSet {
@@ -39,8 +41,9 @@ struct Caller {
 
 impl Caller {
     async fn connect(bootstrap: &[&Server]) -> Self {
+        let wanted = ["put", "create-database", "drop-table"];
         let ops = Fluss.ops().into_iter();
-        let ops = ops.filter(|op| ["put", "create-database"].contains(&op.name.as_str()));
+        let ops = ops.filter(|op| wanted.contains(&op.name.as_str()));
         let workload = Workload {
             index: 0,
             name: "test".to_owned(),
@@ -90,7 +93,11 @@ impl Caller {
 
     async fn failure(&mut self, op: u8) -> (String, bool) {
         match self.ask(op).await {
-            Answer::Error(failure) => (failure.kind.name.clone(), failure.refused),
+            Answer::Error(failure) => {
+                let name = failure.kind.name.clone();
+                assert!(super::error_names().contains(&name), "{name} is not listed");
+                (name, failure.refused)
+            }
             answer => panic!("{answer:?}"),
         }
     }
@@ -177,12 +184,49 @@ async fn nothing_is_sent_to_the_wrong_kind_of_server() {
 }
 
 #[tokio::test]
-async fn a_silent_bootstrap_server_is_passed_over_and_a_taken_name_is_reported() {
+async fn a_silent_bootstrap_server_is_passed_over() {
     let [coordinator, a, b] = &cluster().await;
     b.behave(Manner::Ignore);
-    coordinator.behave(Manner::Fail(6));
     let mut caller = Caller::connect(&[b, a]).await;
-    assert_eq!(caller.ask(CREATE).await, Answer::Exists);
+    assert_eq!(caller.ask(CREATE).await, Answer::Done);
+    assert_eq!(coordinator.count(Api::CreateDatabase), 1);
+}
+
+#[tokio::test]
+async fn an_answer_that_the_request_itself_may_have_caused_is_unknown() {
+    let [coordinator, a, _] = &cluster().await;
+    let mut caller = Caller::connect(&[a]).await;
+    for (op, code, name, refused) in [
+        (CREATE, 6, "AlreadyExists", false),
+        (DROP, 7, "TableNotExist", false),
+        (CREATE, 4, "DatabaseNotExist", true),
+        (DROP, 48, "Authorization", true),
+    ] {
+        coordinator.behave(Manner::Fail(code));
+        assert_eq!(caller.failure(op).await, (name.into(), refused));
+    }
+}
+
+#[tokio::test]
+async fn a_table_is_bucketed_by_the_format_that_the_cluster_gave_it() {
+    let [coordinator, ..] = &cluster().await;
+    let inherits = DataSet {
+        name: "inherits".to_owned(),
+        buckets: 64,
+        ..data()
+    };
+    let create = async |format| {
+        coordinator.behave(Manner::GiveFormat(format));
+        let bootstrap = vec![coordinator.address.to_string()];
+        Fluss.create(bootstrap, &inherits).await
+    };
+    let bucket = || Fluss.bucket_of(&inherits, 300);
+    let plain = bucket();
+    create("iceberg").await.unwrap();
+    assert_eq!(bucket(), Layout::Iceberg.bucket_of(300, 64));
+    assert_ne!(bucket(), plain);
+    let unheard_of = create("delta").await.unwrap_err();
+    assert!(unheard_of.to_string().contains("\"delta\" are not known"));
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use prost::Message;
+use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
@@ -14,6 +15,8 @@ use crate::fluss::proto::*;
 pub enum Manner {
     Serve,
     Fail(i32),
+    /// It describes any table as one with this lake format.
+    GiveFormat(&'static str),
     Ignore,
     HangUp,
     /// It answers a byte at a time.
@@ -124,6 +127,11 @@ async fn serve(mut stream: TcpStream, state: Arc<Mutex<State>>) -> std::io::Resu
                 Manner::Ignore => continue,
                 Manner::HangUp => return Ok(()),
                 Manner::Fail(code) => (1, ErrorResponse { code, message }.encode_to_vec()),
+                Manner::GiveFormat(format) if key == Api::GetTableInfo as i16 => {
+                    let table = json!({"properties": {"table.datalake.format": format}});
+                    let json = table.to_string().into_bytes();
+                    (0, TableInfoResponse { json }.encode_to_vec())
+                }
                 _ if key == Api::Metadata as i16 => (0, state.metadata.encode_to_vec()),
                 _ => {
                     let buckets = vec![PutKvResult::default()];

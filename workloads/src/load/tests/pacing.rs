@@ -183,7 +183,7 @@ async fn a_new_name_that_exists_was_applied_twice() {
     });
     rig.run(workload(&[("create", 1)]), 20).await;
     for (id, (operation, error)) in rig.state().recorded.iter().enumerate() {
-        assert_eq!(operation.outcome == Outcome::Failed, id == 5);
+        assert_eq!(operation.outcome == Outcome::Unknown, id == 5);
         assert_eq!(error.as_deref(), (id == 5).then_some(APPLIED_TWICE));
     }
 }

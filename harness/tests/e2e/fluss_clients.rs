@@ -1,0 +1,218 @@
+//! The native driver and Fluss's own client: they agree on keys, and each is blamed only for what it did.
+
+use std::process::Command;
+
+use crate::common::{Desk, assert_has, entry, failed_checks, finish};
+
+const LAKE_PLUGINS: &str = "META-INF/services/org.apache.fluss.lake.lakestorage.LakeStoragePlugin";
+
+/// A run whose servers only print their version leaves the client's class path in its plan.
+fn client_class_path(desk: &Desk) -> String {
+    let line = "run fluss/steady --client java:1.0.0 --set cluster.jvm=-version --out jars";
+    desk.faultgauge(&Vec::from_iter(line.split(' ')));
+    let plan = desk.json("jars/plan.json");
+    let words = plan["software"]["clients"][0]["words"].as_array().unwrap();
+    words[words.len() - 2].as_str().unwrap().to_owned()
+}
+
+fn jdk(desk: &Desk, tool: &str, args: &[&str]) {
+    finish(Command::new(tool).args(args).current_dir(desk.path(""))).expect(0);
+}
+
+/// Into the folder `classes`.
+fn compile(desk: &Desk, class_path: &str, sources: &[(&str, &str)]) {
+    let mut args = vec!["-proc:none", "-d", "classes", "-cp", class_path];
+    for (name, text) in sources {
+        desk.write(name, text);
+        args.push(name);
+    }
+    jdk(desk, "javac", &args);
+}
+
+/// The native driver reads back all puts, and the kill makes the servers encode each key again.
+#[test]
+fn tables_with_a_lake_format_are_keyed_and_bucketed_as_by_the_java_client() {
+    let desk = Desk::for_cluster();
+    let class_path = client_class_path(&desk);
+    let sources = [
+        ("NoLake.java", include_str!("fluss_clients/NoLake.java")),
+        ("Reader.java", include_str!("fluss_clients/Reader.java")),
+    ];
+    compile(&desk, &class_path, &sources);
+    std::fs::create_dir_all(desk.path("classes/META-INF/services")).unwrap();
+    desk.write(&format!("classes/{LAKE_PLUGINS}"), "NoLake");
+    let with_plugin = format!("{{artifact.reporter}}:{}:", desk.path("classes").display());
+    let system = include_str!("../../systems/fluss.toml");
+    desk.write(
+        "lake.toml",
+        system.replace("{artifact.reporter}:", &with_plugin),
+    );
+    let scenario = r#"
+        duration = "gone.end + 3s"
+
+        [cluster]
+        system = "lake.toml"
+        nodes = { tablet = 2 }
+        config = { "datalake.format" = "iceberg" }
+
+        [data]
+        inherits = { buckets = 3, replicas = 2 }
+        paimon = { buckets = 3, replicas = 2, config = { "table.datalake.format" = "paimon" } }
+        lance = { buckets = 3, replicas = 2, config = { "table.datalake.format" = "lance" } }
+        parted = { buckets = 3, replicas = 2, partitions = ["a", "b"], config = { "table.datalake.format" = "PAIMON" } }
+        events = { buckets = 3, replicas = 2, log = true }
+
+        [load]
+        a = { op = "put", data = "inherits", rate = "5/s", preload = 200 }
+        b = { op = "put", data = "paimon", rate = "5/s", preload = 200 }
+        c = { op = "put", data = "lance", rate = "5/s", preload = 200 }
+        d = { op = "put", data = "parted", rate = "5/s", preload = 200 }
+        java-a = { op = "put", data = "inherits", rate = "5/s", preload = 200, client = "java:1.0.0" }
+        java-b = { op = "put", data = "paimon", rate = "5/s", preload = 200, client = "java:1.0.0" }
+        java-c = { op = "put", data = "lance", rate = "5/s", preload = 200, client = "java:1.0.0" }
+        java-d = { op = "put", data = "parted", rate = "5/s", preload = 200, client = "java:1.0.0" }
+        java-e = { op = "append", data = "events", rate = "5/s", preload = 200, client = "java:1.0.0" }
+
+        [step]
+        kill = { at = "read.end", fault = "kill", nodes = "leader:paimon/0", restart = false }
+        gone = { at = "kill.on", wait = { measure = "leaves", min = 1 } }
+
+        [step.read]
+        at = "1s"
+        fault = "exec"
+        nodes = "coordinator"
+        inject = ["java", "-XX:TieredStopAtLevel=1", "-cp", "classes:JARS", "Reader", "{host}:{port}", "inherits", "paimon", "lance"]
+        confirm = ["true"]
+        heal = ["true"]
+    "#;
+    desk.write("scenario.toml", scenario.replace("JARS", &class_path));
+    let summary = desk.run(&["scenario.toml"], 0);
+    assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 9 * 200);
+    assert_eq!(summary["writes"]["lost"], 0);
+    assert_has(
+        &desk.read("out/commands/read/coordinator-1.log"),
+        "iceberg: 20 of 20\npaimon: 20 of 20\nlance: 20 of 20\n",
+    );
+}
+
+/// The coordinator gives the first two loads the answer that it gives after it has retried a write
+/// to ZooKeeper. The third load's client earns that answer by itself.
+#[test]
+fn only_a_client_that_resends_a_create_is_blamed_for_it() {
+    let desk = Desk::for_cluster();
+    let class_path = client_class_path(&desk);
+    let defect = include_str!("fluss_clients/GatewayClientProxy.java");
+    compile(&desk, &class_path, &[("GatewayClientProxy.java", defect)]);
+    let client = class_path.split(':').next().unwrap().replace(' ', "%20");
+    desk.write("manifest", format!("Class-Path: {client}\n"));
+    let pack = ["cfm", "resends.jar", "manifest", "-C", "classes", "."];
+    jdk(&desk, "jar", &pack);
+    let scenario = r#"
+        duration = "trip.on + 4s"
+        cluster = { system = "fluss", nodes = { tablet = 1 } }
+
+        [load]
+        a = { op = "create-database", rate = "3/s", timeout = "10s" }
+        b = { op = "create-database", rate = "3/s", timeout = "10s", client = "java:0.9.1-incubating" }
+        c = { op = "create-database", rate = "3/s", timeout = "10s", client = "java:./resends.jar" }
+
+        [step.trip]
+        at = "1s"
+        fault = "slow-apply"
+        nodes = "coordinator"
+        point = { class = "org.apache.fluss.server.coordinator.MetadataManager", method = "createDatabase" }
+        when = '$1.startsWith("fg_0_") || $1.startsWith("fg_1_")'
+        throw = "org.apache.fluss.exception.DatabaseAlreadyExistException"
+    "#;
+    desk.write("scenario.toml", scenario);
+    let summary = desk.run(&["scenario.toml"], 1);
+    assert!(failed_checks(&summary).contains(&"no-write-applied-twice"));
+    let check = entry(&summary["checks"], "name", "no-write-applied-twice");
+    assert_has(check["observed"].as_str().unwrap(), "resends.jar");
+    for (load, error) in [
+        ("a", "AlreadyExists"),
+        ("b", "AlreadyExists"),
+        ("c", "applied-twice"),
+    ] {
+        let load = entry(&summary["loads"], "name", load);
+        let errors = load["errors"].as_object().unwrap();
+        assert_eq!(Vec::from_iter(errors.keys()), [error], "{load}");
+        assert_eq!(load["unknown"], errors[error], "{load}");
+    }
+}
+
+#[test]
+fn table_settings_that_would_mislead_are_refused_before_anything_starts() {
+    let desk = Desk::new();
+    let puts = r#"op = "put""#;
+    let overwrites = r#"op = "put", keys = 5"#;
+    let appends = r#"op = "append", client = "java:1.0.0""#;
+    let check = |data: &str, load: &str, more: &str| {
+        let scenario = format!(
+            "duration = \"5s\"\ncluster.system = \"fluss\"\ndata.t = {{ {data} }}\n\
+             load.it = {{ {load}, data = \"t\", rate = \"5/s\" }}\n{more}"
+        );
+        desk.write("my.toml", scenario);
+        desk.faultgauge(&["check", "my.toml"])
+    };
+    let first_row = r#"config.table.merge-engine = "FIRST_ROW""#;
+    let automatic =
+        |name| format!(r#"partitions = ["{name}"], config.table.auto-partition.enabled = true"#);
+    for (data, load, message) in [
+        (
+            r#"config.table.datalake.format = "delta""#,
+            puts,
+            "paimon, iceberg",
+        ),
+        (r#"config.table.kv.format = "indexed""#, puts, "compacted"),
+        (
+            "config.table.kv.format-version = 3",
+            puts,
+            "versions 1 and 2",
+        ),
+        (r#"config.bucket.key = "v""#, puts, "by their key"),
+        ("config.table.replication.factor = 1", puts, "`replicas`"),
+        (first_row, overwrites, "check.no-lost-writes = false"),
+        (
+            r#"log = true, config.table.log.ttl = "30 s""#,
+            appends,
+            "delete rows",
+        ),
+        (
+            &automatic("20200101"),
+            puts,
+            "drop the partition `20200101`",
+        ),
+    ] {
+        let ran = check(data, load, "").expect(2);
+        assert_has(&ran.stderr, "my.toml:3: ");
+        assert_has(&ran.stderr, message);
+    }
+    let delta = r#"cluster.config.datalake.format = "delta""#;
+    assert_has(&check("", puts, delta).expect(2).stderr, "\"delta\"");
+
+    for (system, op) in [("etcd", "put"), ("kafka", "append")] {
+        let scenario = format!(
+            "duration = \"5s\"\ncluster.system = \"{system}\"\n\
+             data.t = {{ partitions = [\"a\"], log = {} }}\n\
+             load.it = {{ op = \"{op}\", data = \"t\", rate = \"5/s\" }}",
+            op == "append"
+        );
+        desk.write("other.toml", scenario);
+        let ran = desk.faultgauge(&["check", "other.toml"]).expect(2);
+        assert_has(&ran.stderr, "has no partitions");
+    }
+
+    check(first_row, overwrites, "check.no-lost-writes = false").expect(0);
+    for (data, load) in [
+        (first_row, puts),
+        (r#"config.table.merge-engine = "aggregation""#, overwrites),
+        (r#"config.table.datalake.format = "hudi""#, overwrites),
+        ("config.table.kv.format-version = 1", puts),
+        (r#"config.table.log.ttl = "30 s""#, puts),
+        (r#"log = true, config.table.log.ttl = "1d""#, appends),
+        (&automatic("29990101"), puts),
+    ] {
+        check(data, load, "").expect(0);
+    }
+}

@@ -1,0 +1,155 @@
+//! How a table's keys are encoded and dealt to buckets. A table with a lake format does both the
+//! lake's way, whether or not it is tiered. The server takes any bytes as a key, but encodes them
+//! again when it recovers, so rows under other bytes would seem lost after the first failover.
+//!
+//! The key is `k` alone in the tables `(k, v)` and `(k, v, p)`: Fluss leaves partition columns out.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::RwLock;
+
+use super::admin::database;
+use crate::DataSet;
+
+pub const LAKE_FORMAT: &str = "table.datalake.format";
+
+/// What the servers said of each table that this process created, by database and name. A cluster
+/// gives its own lake format to a table that names none, so a data set alone does not tell.
+static CREATED: RwLock<Vec<(String, String, Layout)>> = RwLock::new(Vec::new());
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Layout {
+    #[default]
+    Plain,
+    Paimon,
+    Iceberg,
+    Hudi,
+}
+
+/// An encoded key.
+pub struct Key {
+    bytes: [u8; 16],
+    length: usize,
+}
+
+impl Deref for Key {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+}
+
+impl Layout {
+    pub fn named(lake_format: &str) -> Result<Self, String> {
+        let known = [
+            ("paimon", Self::Paimon),
+            ("iceberg", Self::Iceberg),
+            ("lance", Self::Plain),
+            ("hudi", Self::Hudi),
+        ];
+        let found = (known.iter()).find(|(name, _)| name.eq_ignore_ascii_case(lake_format));
+        found.map(|(_, layout)| *layout).ok_or_else(|| {
+            let names = known.map(|(name, _)| name).join(", ");
+            format!(
+                "the keys of the lake format {lake_format:?} are not known: choose one of {names}"
+            )
+        })
+    }
+
+    pub fn from_properties(properties: &BTreeMap<String, String>) -> Result<Self, String> {
+        (properties.get(LAKE_FORMAT)).map_or(Ok(Self::Plain), |format| Self::named(format))
+    }
+
+    /// As the servers have it, or as the data asks if it has not been created yet.
+    pub fn of(data: &DataSet) -> Self {
+        let created = CREATED.read().expect("no holder of the lock panics");
+        let mut newest_first = created.iter().rev();
+        match newest_first.find(|(place, name, _)| *name == data.name && place == database(data)) {
+            Some((.., layout)) => *layout,
+            None => Self::from_properties(&data.config).unwrap_or_default(),
+        }
+    }
+
+    pub fn remember_for(self, data: &DataSet) {
+        let mut created = CREATED.write().expect("no holder of the lock panics");
+        created.push((database(data).to_owned(), data.name.clone(), self));
+    }
+
+    pub fn key(self, key: u64) -> Key {
+        let (bytes, length) = match self {
+            Self::Plain | Self::Hudi => {
+                let length = prost::encoding::encoded_len_varint(key);
+                let mut varint = std::array::from_fn(|i| (u128::from(key) >> (7 * i)) as u8 | 0x80);
+                varint[length - 1] &= 0x7f;
+                (varint, length)
+            }
+            // A row of one field, after eight bytes for its kind and its null bits.
+            Self::Paimon => ((u128::from(key) << 64).to_le_bytes(), 16),
+            Self::Iceberg => (u128::from(key).to_le_bytes(), 8),
+        };
+        Key { bytes, length }
+    }
+
+    /// The bucket of a key within its table or partition.
+    pub fn bucket_of(self, key: u64, buckets: u16) -> Option<u16> {
+        const NO_SIGN: u32 = i32::MAX as u32;
+        let hash = |seed| murmur(&self.key(key), seed);
+        let spread = match self {
+            Self::Plain => {
+                let twice = murmur(&hash(42).to_le_bytes(), 0) as i32;
+                twice.checked_abs().unwrap_or(0) as u32
+            }
+            Self::Paimon => (hash(42) as i32).unsigned_abs(),
+            Self::Iceberg => hash(0) & NO_SIGN,
+            // Java's hash code of a list that holds the key in decimal.
+            Self::Hudi => {
+                let add = |hash: u32, digit: u8| hash.wrapping_mul(31).wrapping_add(digit.into());
+                let text = itoa::Buffer::new().format(key).bytes().fold(0, add);
+                text.wrapping_add(31) & NO_SIGN
+            }
+        };
+        Some(spread.checked_rem(buckets.into())? as u16)
+    }
+}
+
+/// Unlike standard Murmur3, Fluss mixes each byte of the tail as a signed word.
+fn murmur(bytes: &[u8], seed: u32) -> u32 {
+    let (words, tail) = bytes.as_chunks();
+    let words = words.iter().map(|word| u32::from_le_bytes(*word));
+    let tail = tail.iter().map(|byte| *byte as i8 as u32);
+    let mix = |hash: u32, word: u32| {
+        let word = word.wrapping_mul(0xcc9e_2d51).rotate_left(15);
+        let hash = (hash ^ word.wrapping_mul(0x1b87_3593)).rotate_left(13);
+        hash.wrapping_mul(5).wrapping_add(0xe654_6b64)
+    };
+    let hash = words.chain(tail).fold(seed, mix) ^ bytes.len() as u32;
+    let hash = (hash ^ (hash >> 16)).wrapping_mul(0x85eb_ca6b);
+    let hash = (hash ^ (hash >> 13)).wrapping_mul(0xc2b2_ae35);
+    hash ^ (hash >> 16)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_and_buckets_agree_with_the_java_client() {
+        let vectors = include_str!("tests/keys.txt");
+        assert!(vectors.lines().count() >= 40);
+        for line in vectors.lines() {
+            let [format, key, bytes, buckets @ ..] = &Vec::from_iter(line.split(' '))[..] else {
+                panic!("{line}")
+            };
+            let layout = match *format {
+                "none" => Layout::Plain,
+                format => Layout::named(format).unwrap(),
+            };
+            let key = key.parse().unwrap();
+            let own = String::from_iter(layout.key(key).iter().map(|it| format!("{it:02x}")));
+            assert_eq!(own, *bytes, "{line}");
+            let own = [3, 64, 9973].map(|all| layout.bucket_of(key, all).unwrap().to_string());
+            assert_eq!(own, buckets, "{line}");
+        }
+    }
+}
