@@ -29,8 +29,8 @@ pub use ladder::{LadderSpec, sample_for};
 pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
 pub use scan::ScanFindings;
 pub use signal::{
-    CLIENT_REQUESTS, Combine, Explanation, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind,
-    SignalSource, SignalSpec, Unit,
+    Average, CLIENT_REQUESTS, Combine, Corrections, Explanation, Pairing, SERVER_CPU,
+    SERVER_MEMORY, SignalKind, SignalSource, SignalSpec, Unit, WhileDead,
 };
 pub use text::{clipped, plain, plain_lines};
 pub use time::{Clock, Micros, Moment, SECOND, Span, TimeError, Window, parse_duration, seconds};

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Micros;
+
 /// A counter that every run has: the CPU seconds of each server.
 pub const SERVER_CPU: &str = "server_cpu";
 /// A gauge that every run has: the resident bytes of each server.
@@ -56,6 +58,8 @@ pub enum SignalSource {
         combine: Combine,
         /// The server leaves the series out until it first moves, so a reading without it is 0.
         absent_is_zero: bool,
+        #[serde(default)]
+        corrections: Box<Corrections>,
     },
     /// Log lines that match a named pattern, counted one by one.
     Log {
@@ -74,6 +78,38 @@ pub enum Combine {
     Sum,
     /// The largest value. For a counter: every node counts the same events, so they count once.
     Max,
+}
+
+/// What is known of a series that would mislead if it were taken as it is read.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Corrections {
+    /// Only some servers have it, such as the leader, and nothing is missing without the others.
+    pub on_some_servers: bool,
+    /// The gauge is a rate over this much of the past, of which a window owns only its own part.
+    pub average_over: Option<Micros>,
+    /// Events that the counter leaves out.
+    pub plus: Option<Average>,
+    pub while_dead: Option<WhileDead>,
+}
+
+/// A series of the same source and labels that gives events only as a rate over the recent past.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Average {
+    pub series: String,
+    pub over: Micros,
+}
+
+/// A cluster takes a dead server for alive at first. Until it notices, the gauge is at least what
+/// such servers last gave for this series.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WhileDead {
+    pub source: String,
+    pub series: String,
+    pub combine: Combine,
+    /// Log patterns whose key is a server's name or number: the cluster drops it, or takes it in.
+    pub left: String,
+    pub joined: String,
 }
 
 /// Splits lines by whether they answer a proposal.

@@ -108,6 +108,7 @@ fn header() -> Header {
         scale: 1.0,
         combine: Combine::Sum,
         absent_is_zero: false,
+        corrections: Box::default(),
     };
     let shrinks = SignalSource::Log {
         pattern: "shrunk".into(),

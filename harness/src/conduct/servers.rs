@@ -54,6 +54,11 @@ impl Servers {
         self.leaders.of(role)
     }
 
+    /// Whether its present process is the one that leads its role.
+    pub fn leads(&self, node: &Node) -> bool {
+        self.leaders.includes(node)
+    }
+
     fn placeholders<'a>(
         &'a self,
         server: &'a Place,
@@ -174,7 +179,7 @@ impl Program for Servers {
         };
 
         let [data, tmp] = values.scratch_folders();
-        [&data, &tmp, &folder]
+        [&data, &tmp, &folder, &Place::shared_folder()]
             .iter()
             .try_for_each(fs::create_dir_all)?;
         let is_new = fs::read_dir(&data)?.next().is_none();
@@ -214,21 +219,23 @@ impl Program for Servers {
             .iter()
             .filter(|(_, log)| log.role.as_ref().is_none_or(|own| *own == node.role))
         {
-            let counts = |_: &_| !log.leader_only || self.leaders.includes(node);
-            let Some(found) = log.find(line).filter(counts) else {
+            let events = log.events(line);
+            if events.is_empty() || (log.leader_only && !self.leads(node)) {
                 continue;
-            };
+            }
             if role.leader.as_ref().and_then(Sign::line) == Some(name) {
                 self.leaders.announce(node);
             }
-            let capture = |group: &str| found.name(group).map(|text| text.as_str().to_owned());
-            record(Event::Log {
-                node: node.name.clone(),
-                pattern: name.clone(),
-                key: capture("key"),
-                value: capture("value"),
-                line: line.chars().take(MAX_RECORDED_LINE_CHARS).collect(),
-            });
+            for found in events {
+                let capture = |group: &str| found.name(group).map(|text| text.as_str().to_owned());
+                record(Event::Log {
+                    node: node.name.clone(),
+                    pattern: name.clone(),
+                    key: capture("key"),
+                    value: capture("value"),
+                    line: line.chars().take(MAX_RECORDED_LINE_CHARS).collect(),
+                });
+            }
         }
         if system
             .fatal

@@ -209,10 +209,9 @@ mod tests {
 
     /// Writes each sample out again by other means, and expects to find it in the file.
     #[test]
+    #[ignore = "needs FAULTGAUGE_TEST_DATA"]
     fn the_public_openmetrics_cases_parse_whole() {
-        let Some(data) = std::env::var_os("FAULTGAUGE_TEST_DATA") else {
-            return eprintln!("skipped: FAULTGAUGE_TEST_DATA is not set");
-        };
+        let data = std::env::var_os("FAULTGAUGE_TEST_DATA").expect("FAULTGAUGE_TEST_DATA is set");
         let files: Vec<_> = std::fs::read_dir(Path::new(&data).join("openmetrics"))
             .unwrap()
             .collect();

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use regex::Captures;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::Reading;
@@ -64,6 +64,12 @@ pub fn from_text(text: &str, series: &IndexMap<String, Pattern>) -> Option<Readi
     for (name, Pattern(pattern)) in series {
         if pattern.captures_len() == 1 {
             values.push((name.as_str(), pattern.find_iter(text).count() as f64));
+        } else if is_a_sum(pattern) {
+            let numbers = pattern.captures_iter(text).map(|found| {
+                let number = found.name("sum").and_then(|it| it.as_str().parse().ok());
+                number.unwrap_or(f64::NAN)
+            });
+            values.extend(numbers.reduce(|a, b| a + b).map(|sum| (name.as_str(), sum)));
         } else if let Some(found) = pattern.captures(text) {
             let (value, epoch) = number_in(&found).unwrap_or((f64::NAN, 0));
             values.push((name, value));
@@ -76,6 +82,11 @@ pub fn from_text(text: &str, series: &IndexMap<String, Pattern>) -> Option<Readi
         epochs,
         ..values.into_iter().collect()
     })
+}
+
+fn is_a_sum(pattern: &Regex) -> bool {
+    let mut groups = pattern.capture_names().flatten();
+    !groups.any(|group| group == "value" || group == "hex")
 }
 
 /// The number and its epoch, which is written in the same base.
@@ -140,6 +151,18 @@ mod tests {
             [("zxid".into(), 31.0), ("leads".into(), 0.0)]
         );
         assert!(from_text("This instance is not serving requests\n", &series).is_none());
+    }
+
+    #[test]
+    fn a_sum_takes_every_match_and_is_absent_without_one() {
+        let series = toml::from_str(
+            r"all = 'n_\w+ (?<sum>\d+)'
+                                      up = 'up'",
+        )
+        .unwrap();
+        let read = |text| values(from_text(text, &series).unwrap());
+        assert_eq!(read("n_a 2\nn_b 40\n")[0], ("all".into(), 42.0));
+        assert_eq!(read("up\n"), [("up".into(), 1.0)]);
     }
 
     proptest! {

@@ -20,7 +20,7 @@ use futures_util::future::join_all;
 pub use leaders::Leaders;
 
 use crate::spec::system::{Format, Sign, System};
-use buckets::IsLeaving;
+use buckets::Holders;
 use observer::Observer;
 use reader::{Commands, Reader};
 
@@ -103,14 +103,10 @@ impl Observers {
             nodes.cloned().collect()
         };
         let holders = such_that(&|node| system.role[&node.role].holds_data);
-        let is_leaving: IsLeaving = Arc::new(move |id| {
-            holders
-                .iter()
-                .any(|node| node.place().id as u64 == id && node.is_leaving())
-        });
+        let holders: Arc<dyn Holders> = Arc::new(holders);
         let reader = |name: &str| {
             let source = system.source.get(name).cloned();
-            Reader::new(name, source, Arc::clone(&commands), Arc::clone(&is_leaving))
+            Reader::new(name, source, Arc::clone(&commands), Arc::clone(&holders))
         };
         let mut all = Vec::new();
         let mut add = |name: &str, nodes: Vec<Arc<Node>>| {

@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::buckets::{Buckets, IsLeaving};
+use super::buckets::{Buckets, Holders};
 use super::{Reading, exposition, extract, first_line, process};
 use crate::spec::system::{Format, Source};
 
@@ -36,13 +36,13 @@ impl Reader {
         name: &str,
         source: Option<Source>,
         commands: Commands,
-        is_leaving: IsLeaving,
+        holders: Arc<dyn Holders>,
     ) -> Self {
         Self {
             name: name.to_owned(),
             source,
             commands,
-            buckets: Buckets::new(is_leaving),
+            buckets: Buckets::new(holders),
         }
     }
 

@@ -116,6 +116,7 @@ impl Plan {
             return Err(Key::new(["requires"]).unknown("feature", name, system.feature.keys()));
         }
         let cluster = cluster::plan(document, &scenario.cluster, &system)?;
+        system::configure(&mut system, &cluster.config)?;
         let data = data::plan(scenario, &system, &cluster)?;
         let mut signals = signals::plan(&system, &cluster.config)?;
         if cluster.is_attached() {

@@ -7,7 +7,7 @@ use faultgauge_record::{
     Unit, parse_duration,
 };
 
-use super::system::known;
+use super::system::{corrections, known};
 use crate::input::{Key, Problem, Settings};
 use crate::observe::{process, series_names};
 use crate::spec::system::{Explain, Signal, Source, System};
@@ -99,6 +99,7 @@ fn source(key: &Key, signal: &Signal, system: &System) -> Result<SignalSource, P
                 scale: signal.scale.unwrap_or(1.0),
                 combine: signal.combine,
                 absent_is_zero: signal.absent_is_zero,
+                corrections: Box::new(corrections(key, signal, source, system)?),
             })
         }
         (None, Some(_)) if signal.kind != SignalKind::Counter => {
@@ -151,7 +152,14 @@ fn check_keys_apply(key: &Key, signal: &Signal) -> Result<(), Problem> {
     let log = (signal.log.is_some(), "`log`");
     let is_paired = signal.answering.is_some() || signal.not_answering.is_some();
     let pairing = (is_paired, "`answering` or `not_answering`");
+    let of_kind = |kind| signal.series.is_some() && signal.kind == kind;
+    let gauge = (of_kind(SignalKind::Gauge), "a gauge from a `series`");
+    let counter = (of_kind(SignalKind::Counter), "a counter from a `series`");
     let keys = [
+        ("on_some_servers", signal.on_some_servers, series),
+        ("average_over", signal.average_over.is_some(), gauge),
+        ("while_dead", signal.while_dead.is_some(), gauge),
+        ("plus", signal.plus.is_some(), counter),
         ("labels", !signal.labels.is_empty(), series),
         ("scale", signal.scale.is_some(), series),
         ("combine", signal.combine != Combine::Sum, series),
@@ -225,6 +233,7 @@ fn of_each_process(
         scale: 1.0,
         combine: Combine::Sum,
         absent_is_zero: false,
+        corrections: Box::default(),
     };
     SignalSpec {
         name: name.to_owned(),
@@ -234,5 +243,70 @@ fn of_each_process(
         source,
         chart: None,
         explanation: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use faultgauge_record::{Entry, Event, Header, Phase};
+    use faultgauge_reports::Analysis;
+
+    use super::*;
+    use crate::input::{Document, Kind};
+
+    /// What a built-in signal makes of these lines, for the failures that no run can time.
+    fn count(system: &str, signal: &str, lines: &[&str]) -> f64 {
+        let document = Document::open(Kind::System, system, Path::new("")).unwrap();
+        let system = crate::plan::read_system(&document).unwrap();
+        let mut analysis = Analysis::new(Header {
+            signals: plan(&system, &Settings::default()).unwrap(),
+            ..Header::default()
+        });
+        let mut push = |event| analysis.push(&Entry::Event { at: 1, event });
+        push(Event::Phase(Phase::Running));
+        for line in lines {
+            for (name, log) in &system.log {
+                for found in log.events(line) {
+                    push(Event::Log {
+                        node: "server".into(),
+                        pattern: name.clone(),
+                        key: found.name("key").map(|key| key.as_str().into()),
+                        value: None,
+                        line: String::new(),
+                    });
+                }
+            }
+        }
+        analysis.signal_total(signal).unwrap()
+    }
+
+    #[test]
+    fn a_fluss_rebalance_that_gave_up_on_a_bucket_is_not_completed() {
+        let planned = "Build cluster model for rebalance id 7 with 3 ms.";
+        let ended = "[coordinator-event-thread] RebalanceManager - Rebalance complete with 9 ms.";
+        for abandoned in [
+            "Skipping rebalance task of tableBucket TableBucket{tableId=0, bucket=1} since it doesn't exist.",
+            "Error when processing bucket reassignment.",
+            "Failed to complete the reassignment for table bucket TableBucket{tableId=0, bucket=1}",
+            "In-flight rebalance task for TableBucket{tableId=0, bucket=1} timed out after 120001ms.",
+        ] {
+            let count = |lines: &[&str]| count("fluss", "rebalances", lines);
+            assert_eq!(count(&[planned, abandoned, ended]), 0.0);
+            assert_eq!(count(&[planned, abandoned, planned, ended]), 1.0);
+        }
+    }
+
+    #[test]
+    fn a_fluss_snapshot_is_restored_only_when_its_store_opens() {
+        let [start, using, opened] = [
+            "Start to init kv tablet for TableBucket{tableId=0, bucket=1} of table d.t.",
+            "Use snapshot 3 to restore kv tablet for TableBucket{tableId=0, bucket=1} of table d.t.",
+            "Recover kv tablet for TableBucket{tableId=0, bucket=1} of table d.t from log offset 5 finish, cost 2 ms.",
+        ];
+        let count = |lines: &[&str]| count("fluss", "snapshot_restores", lines);
+        assert_eq!(count(&[start, using, start, using, opened]), 1.0);
+        assert_eq!(count(&[start, using, start, opened]), 0.0);
     }
 }

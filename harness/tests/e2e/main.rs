@@ -23,5 +23,6 @@ mod provisioning;
 mod real_servers;
 mod regressions;
 mod schemas;
+mod signals;
 mod unruly;
 mod verify;

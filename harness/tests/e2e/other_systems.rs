@@ -1,71 +1,7 @@
-//! Runs on real etcd, Kafka, Redis and ZooKeeper, and what a user's own system file can and cannot say.
+//! Runs on real Kafka, Redis and ZooKeeper, and what a user's own system file can and cannot say.
 
 use crate::common::{Desk, FIXTURE, assert_has, entry, failed_checks, total};
-use regex::Regex;
-use serde_json::Value;
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
-}
-
-#[test]
-fn the_etcd_tour_passes_and_each_put_is_one_proposal() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["etcd/tour"], 0);
-    assert_has(summary["system"]["version"].as_str().unwrap(), "3.");
-    assert_eq!(summary["writes"]["lost"], 0);
-    let writes = &summary["loads"][0];
-    let (ok, unknown) = (number(&writes["ok"]), number(&writes["unknown"]));
-    assert!(ok > 1000.0, "{writes}");
-    // Puts may be in flight at the end. Elections and the control client's puts add a few.
-    let proposals = total(&summary, "metadata_writes");
-    assert!(
-        (ok - 100.0..ok + unknown + 50.0).contains(&proposals),
-        "{proposals} proposals for {writes}"
-    );
-}
-
-/// How often the controller made an ISR shorter, by the lengths of the lists in its log.
-fn shortened_isrs(desk: &Desk) -> f64 {
-    let change = Regex::new(r"partition change for .* isr: \[(.*?)\] -> \[(.*?)\]").unwrap();
-    let log = desk.read("out/nodes/controller-1/server.log");
-    let changes = change.captures_iter(&log);
-    changes.filter(|isr| isr[2].len() < isr[1].len()).count() as f64
-}
-
-#[test]
-fn the_kafka_tour_passes_and_tells_shrinks_from_removals() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["kafka/tour"], 0);
-    let [shrinks, removals, expands] =
-        ["isr_shrinks", "isr_removals", "isr_expands"].map(|name| total(&summary, name));
-    // The killed broker was in all six ISRs.
-    assert_eq!(removals, 6.0);
-    assert_eq!(shrinks + removals, shortened_isrs(&desk));
-    assert_eq!(expands, shrinks + removals);
-    assert!(total(&summary, "metadata_writes") >= 2.0 * expands);
-    assert_eq!(
-        ["leaves", "joins"].map(|name| total(&summary, name)),
-        [1.0; 2]
-    );
-    assert!(number(&summary["signals"]["under_replicated"]["max"]) > 0.0);
-    assert!(number(&summary["signals"]["control_queue_time"]["max"]) > 0.0);
-    assert!(number(&summary["writes"]["acknowledged"]) > 2000.0);
-}
-
-#[test]
-fn kafka_evicts_followers_only_after_their_grace() {
-    let desk = Desk::for_cluster();
-    let within = desk.run(&["kafka/isr-grace"], 0);
-    assert_eq!(shortened_isrs(&desk), 0.0);
-    // The topic and its six partitions.
-    assert_eq!(total(&within, "metadata_writes"), 7.0);
-
-    let beyond = desk.run(&["kafka/isr-grace", "--set", "step.hold.delay=20s"], 1);
-    assert_eq!(failed_checks(&beyond), ["no-eviction"]);
-    assert_eq!(total(&beyond, "isr_shrinks"), shortened_isrs(&desk));
-    assert!(shortened_isrs(&desk) >= 6.0);
-}
+use crate::signals::number;
 
 #[test]
 fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
@@ -217,6 +153,49 @@ fn a_mistake_in_a_system_file_is_shown_at_its_line_with_the_fix() {
             "leader = \"controller-leads\"",
             "",
             "a `role` that has a `leader`",
+        ),
+        (
+            "kafka",
+            "left = \"broker-fenced",
+            "left = \"controller-leads",
+            "name or number as `key`",
+        ),
+        (
+            "kafka",
+            "{ series = \"kafka_server_LeaderCount_Value",
+            "{ series = \"kafka_raft_high_watermark",
+            "not be `cluster_wide`",
+        ),
+        ("opensearch", "(?<list>", "(", "capture the `list`"),
+        (
+            "fluss",
+            "{config.zookeeper.path.root}",
+            "{config.root}",
+            "its usual value under [config]",
+        ),
+        (
+            "fluss",
+            "{config.zookeeper.path.root}",
+            "{config.bind.listeners}",
+            "only a `command`",
+        ),
+        (
+            "fluss",
+            "average_over = \"60s\"\n",
+            "average_over = \"1s\"\n",
+            "from 5s to 1h",
+        ),
+        (
+            "fluss",
+            "log = \"tablet-left\"",
+            "log = \"tablet-left\"\naverage_over = \"60s\"",
+            "only with a gauge",
+        ),
+        (
+            "fluss",
+            "{ series = \"fluss_tabletserver_request_errorsPerSecond",
+            "{ series = \"zk_zxid",
+            "as the counter does",
         ),
         ("kafka", "by_bucket = true", "", "they need `by_bucket`"),
         (

@@ -127,7 +127,7 @@ impl Counter {
             }
             // A reading can be overtaken by the end of its process.
             _ if node.down => {}
-            Reading::Failed | Reading::Absent => {
+            Reading::Failed | Reading::Absent | Reading::Exempt => {
                 (node.answering, node.missed) = (false, true);
                 if summed && node.part.matters() {
                     self.tally.mark_gap(at, window);

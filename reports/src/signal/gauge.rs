@@ -12,12 +12,16 @@ use crate::timeline::Span;
 
 #[derive(Default, Clone, Copy, PartialEq)]
 enum State {
-    /// It is down, or has no such series now, so nothing is missing without it.
+    /// It is down, or need not have the series, so nothing is missing without it.
     #[default]
     Out,
     /// It is not expected to answer yet.
     Starting,
-    Gap,
+    Gap {
+        since: Micros,
+        /// Its process gave the series before, and has answered without it.
+        withdrawn: bool,
+    },
     Read {
         value: f64,
         at: Micros,
@@ -29,6 +33,42 @@ struct Node {
     part: Part,
     down: bool,
     state: State,
+}
+
+impl Node {
+    /// Says whether this ends a gap in which the window may have missed something.
+    fn push(&mut self, at: Micros, reading: Reading, window: Option<Span>) -> bool {
+        self.part.learn(reading);
+        self.down = reading == Reading::Stopped || (self.down && reading != Reading::Started);
+        let before = self.state;
+        self.state = match (reading, before) {
+            _ if self.down => State::Out,
+            (Reading::Started, _) | (Reading::Failed, State::Starting) => State::Starting,
+            (Reading::Value(value), _) => State::Read { value, at },
+            (Reading::Failed | Reading::Absent, State::Gap { .. }) => before,
+            (Reading::Failed | Reading::Absent, _) if self.part.matters() => State::Gap {
+                since: at,
+                withdrawn: reading == Reading::Absent && matches!(before, State::Read { .. }),
+            },
+            (Reading::Exempt, _) | (Reading::Ready, State::Starting) => State::Out,
+            _ => before,
+        };
+        if matches!(self.state, State::Gap { .. }) {
+            return false;
+        }
+        let (State::Gap { since, withdrawn }, Some(window)) = (before, window) else {
+            return false;
+        };
+        let missed = Span {
+            from: since,
+            to: at,
+        }
+        .within(window)
+        .length();
+        // A reading may fail now and then, and a server that shuts down drops its series first.
+        let is_back = matches!(reading, Reading::Value(_));
+        missed > STALE || (withdrawn && is_back && missed > 0)
+    }
 }
 
 #[derive(Default)]
@@ -67,6 +107,10 @@ pub struct Gauge {
     /// A node that could not be read does not hide what the others showed.
     pub highest: Option<f64>,
     lowest: Option<f64>,
+    /// What it is known to be at least, whatever the nodes say.
+    least: Option<f64>,
+    /// A node that had a gap in the window, of which no reading will ever tell.
+    lost: Option<String>,
     held: Held,
     bins: Bins<HighestBin>,
 }
@@ -78,28 +122,41 @@ impl Gauge {
             nodes: BTreeMap::new(),
             highest: None,
             lowest: None,
+            least: None,
+            lost: None,
             held: Held::default(),
             bins: Bins::default(),
         }
     }
 
-    pub fn push(&mut self, at: Micros, name: &str, reading: Reading, window: Option<Span>) {
+    fn advance(&mut self, at: Micros, window: Option<Span>) {
         if let Some(window) = window {
             self.draw_until(at, window);
             self.held = self.held_until(at, window);
         }
         self.held.until = at;
+    }
+
+    pub fn set_least(&mut self, at: Micros, least: Option<f64>, window: Option<Span>) {
+        self.advance(at, window);
+        self.least = least;
+        if window.is_some_and(|window| window.contains(at)) {
+            self.highest = higher(self.highest, least);
+        }
+    }
+
+    pub fn push(&mut self, at: Micros, name: &str, mut reading: Reading, window: Option<Span>) {
+        self.advance(at, window);
+        // A node may give up the series, as a leader does, but only to another.
+        let has_it = |node: &Node| matches!(node.state, State::Read { .. });
+        let is_taken_over = (self.nodes.iter()).any(|(other, node)| other != name && has_it(node));
         let node = self.nodes.entry(name.to_owned()).or_default();
-        node.part.learn(reading);
-        node.down = reading == Reading::Stopped || (node.down && reading != Reading::Started);
-        node.state = match (reading, node.state) {
-            _ if node.down => State::Out,
-            (Reading::Started, _) | (Reading::Failed, State::Starting) => State::Starting,
-            (Reading::Value(value), _) => State::Read { value, at },
-            (Reading::Failed, _) if node.part.matters() => State::Gap,
-            (Reading::Absent, _) | (Reading::Ready, State::Starting) => State::Out,
-            (_, state) => state,
-        };
+        if reading == Reading::Exempt && node.part == Part::Yes && !is_taken_over {
+            reading = Reading::Absent;
+        }
+        if node.push(at, reading, window) {
+            self.lost.get_or_insert(name.to_owned());
+        }
         let Some(window) = window.filter(|window| window.contains(at)) else {
             return;
         };
@@ -122,12 +179,13 @@ impl Gauge {
         let values = self.nodes.values().filter_map(|node| match node.state {
             State::Read { value, at } if at >= since => Some(value),
             State::Out | State::Starting => None,
-            State::Read { .. } | State::Gap => {
+            State::Read { .. } | State::Gap { .. } => {
                 whole = false;
                 None
             }
         });
-        (combined(self.combine, values), whole)
+        let value = combined(self.combine, values);
+        (value.and(higher(value, self.least)), whole)
     }
 
     pub fn present(&self, now: Micros) -> Option<f64> {
@@ -185,9 +243,15 @@ impl Gauge {
         };
         let value = value.ok_or("some node could not be read at any time in the window")?;
         let covered = held.covered as f64 / span.length() as f64;
-        let shortfall = (covered < 0.5)
+        let sparse = (covered < 0.5)
             .then(|| format!("readings cover only {:.0}% of the window", covered * 100.0));
-        Ok(Estimate::exact(value).missing(stat, shortfall))
+        let stops = |node: &Node| matches!(node.state, State::Gap { since, .. } if since < span.to);
+        let unread = self.nodes.iter().find(|(_, node)| stops(node));
+        let unread =
+            unread.map(|(name, _)| format!("readings of {name} stop before the window ends"));
+        let lost = self.lost.as_ref();
+        let lost = lost.map(|name| format!("{name} was not read for part of the window"));
+        Ok(Estimate::exact(value).missing(stat, unread.or(lost).or(sparse)))
     }
 
     pub fn points(&self, end: Micros) -> Vec<Point> {

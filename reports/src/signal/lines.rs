@@ -8,6 +8,7 @@ use faultgauge_record::{
 
 use super::keyed::{Keyed, MOST_KEYS, digest};
 use super::reading::{CLUSTER, Reading};
+use super::series::Series;
 use crate::timeline::Timeline;
 use crate::words::count;
 
@@ -30,7 +31,8 @@ struct Process {
 pub struct Lines {
     pattern: String,
     pairing: Option<Pairing>,
-    witness: Option<SignalSpec>,
+    /// Its name, and its readings.
+    witness: Option<(String, Series)>,
     nodes: Vec<NodeSpec>,
     processes: BTreeMap<String, Process>,
     /// For each node, the first rise of the witness that no line explains.
@@ -56,7 +58,8 @@ impl Lines {
         Some(Self {
             pattern: pattern.clone(),
             pairing: pairing.clone(),
-            witness: signals.find(|s| Some(&s.name) == witness.as_ref()).cloned(),
+            witness: (signals.find(|s| Some(&s.name) == witness.as_ref()))
+                .and_then(|own| Some((own.name.clone(), Series::new(own, header)?))),
             nodes: header.nodes.clone(),
             processes: BTreeMap::new(),
             unexplained: BTreeMap::new(),
@@ -70,6 +73,7 @@ impl Lines {
         match event {
             Event::NodeStarted { node, .. } => {
                 self.processes.remove(node);
+                self.witness.as_mut()?.1.push(at, event);
             }
             Event::LinesDropped { node, reason } => {
                 self.dropped.get_or_insert(format!("{node} {reason}"));
@@ -92,9 +96,7 @@ impl Lines {
                 }
             }
             _ => {
-                if let (node, Reading::Value(value)) =
-                    Reading::of(&self.witness.as_ref()?.source, event)?
-                {
+                if let (node, Reading::Value(value)) = self.witness.as_mut()?.1.push(at, event)? {
                     self.hear_witness(at, node, value);
                 }
             }
@@ -172,7 +174,7 @@ impl Lines {
         let (node, _) = self.unexplained.iter().find(|(_, at)| is_final(**at))?;
         Some(format!(
             "{} rose on {node} but no log line was counted, so the pattern `{}` has stopped matching",
-            self.witness.as_ref()?.name,
+            self.witness.as_ref()?.0,
             self.pattern
         ))
     }

@@ -67,6 +67,13 @@ impl Meter {
         }
     }
 
+    /// What is missing from the whole cluster says nothing of some of its nodes.
+    pub fn set_least(&mut self, at: Micros, least: Option<f64>, timeline: &Timeline) {
+        if let (Kind::Gauge(gauge), None) = (&mut self.kind, &self.nodes) {
+            gauge.set_least(at, least, timeline.span(&self.scope.over));
+        }
+    }
+
     pub fn estimate(&self, stat: Stat, timeline: &Timeline) -> Result<Estimate, String> {
         if self.nodes.as_ref().is_some_and(Vec::is_empty) {
             return Err("no node has that name or role".to_owned());

@@ -1,29 +1,34 @@
 //! Signals: what the servers' own numbers and log lines come to, over the run and over windows.
 
+mod average;
 mod counter;
+mod dead;
 mod explanation;
 mod gauge;
 mod keyed;
 mod lines;
 mod meter;
 mod reading;
+mod series;
 mod tally;
 
 use std::collections::BTreeMap;
 
 use faultgauge_record::{
-    Event, Header, Measure, Micros, SECOND, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSpec,
-    Stat, Window,
+    Event, Header, Measure, Micros, SECOND, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource,
+    SignalSpec, Stat, Window,
 };
 
 use crate::bins::Point;
 use crate::estimate::Estimate;
 use crate::timeline::Timeline;
 use crate::{SignalSnapshot, SignalSummary};
+use dead::Dead;
 pub use explanation::{Causes, Effects};
 use lines::Lines;
 use meter::Meter;
 use reading::Reading;
+use series::Series;
 
 /// Sources are read about once a second. A reading that is older than this says nothing of now.
 const STALE: Micros = 5 * SECOND;
@@ -57,6 +62,10 @@ pub struct Signal {
     /// One for each scope that anything asks about.
     meters: Vec<Meter>,
     lines: Option<Lines>,
+    series: Option<Series>,
+    /// For an average: the log lines that tell just when each of its events came.
+    events: Option<Lines>,
+    dead: Option<Dead>,
     pub causes: Option<Causes>,
 }
 
@@ -85,7 +94,16 @@ impl Signal {
                 meters.push(Meter::new(spec, scope, header));
             }
         }
+        let series = Series::new(spec, header);
+        let corrections = series.as_ref().map(Series::corrections);
+        let witnessed = header.signals.iter().find(|other| {
+            matches!(&other.source, SignalSource::Log { witness: Some(own), .. } if *own == spec.name)
+        });
         Self {
+            events: (witnessed.filter(|_| corrections.is_some_and(|it| it.average_over.is_some())))
+                .and_then(|witnessed| Lines::new(witnessed, header)),
+            dead: corrections.and_then(|it| it.while_dead.clone().map(Dead::new)),
+            series,
             spec: spec.clone(),
             meters,
             lines: Lines::new(spec, header),
@@ -98,12 +116,29 @@ impl Signal {
         if let Some(causes) = &mut self.causes {
             causes.push(at, event, counted.is_some(), timeline);
         }
-        if let Event::Phase(phase) = event {
-            let meters = self.meters.iter_mut();
-            meters.for_each(|meter| meter.enter(*phase, at));
-        } else if let Some((node, reading)) = counted.or(Reading::of(&self.spec.source, event)) {
-            let meters = self.meters.iter_mut();
-            meters.for_each(|meter| meter.push(at, node, reading, timeline));
+        let least = self.dead.as_mut().and_then(|dead| dead.push(event));
+        let read = counted.or_else(|| self.read(at, event));
+        for meter in &mut self.meters {
+            if let Event::Phase(phase) = event {
+                meter.enter(*phase, at);
+            }
+            if let Some(least) = least {
+                meter.set_least(at, least, timeline);
+            }
+            if let Some((node, mut reading)) = read {
+                if let Some(series) = &self.series {
+                    reading = series.within(timeline.span(&meter.scope.over), at, node, reading);
+                }
+                meter.push(at, node, reading, timeline);
+            }
+        }
+    }
+
+    fn read<'a>(&mut self, at: Micros, event: &'a Event) -> Option<(&'a str, Reading)> {
+        let series = self.series.as_mut()?;
+        match self.events.as_mut().and_then(|lines| lines.push(at, event)) {
+            Some((node, _)) => Some((node, series.date_event(at, node)?)),
+            None => series.push(at, event),
         }
     }
 

@@ -1,6 +1,8 @@
 //! What an event means for one signal on one node.
 
-use faultgauge_record::{Combine, Event, Sample, SignalSource};
+use std::collections::BTreeMap;
+
+use faultgauge_record::{Combine, Event, Sample};
 
 /// The name that stands for the whole cluster where a source belongs to no node.
 pub const CLUSTER: &str = "the cluster";
@@ -11,26 +13,22 @@ pub enum Reading {
     Ready,
     Stopped,
     Value(f64),
-    /// The source was read, and has no such series.
+    /// The source was read, and lacks a series that it should have.
     Absent,
+    /// The source was read, and this node need not have the series.
+    Exempt,
     Failed,
     /// A log line was counted.
     Line,
 }
 
 impl Reading {
-    pub fn of<'a>(signal: &SignalSource, event: &'a Event) -> Option<(&'a str, Self)> {
-        let SignalSource::Series {
-            source: wanted,
-            name,
-            labels,
-            scale,
-            combine,
-            absent_is_zero,
-        } = signal
-        else {
-            return None;
-        };
+    /// What an event says of a source. `value_in` picks a value from the samples of a reading.
+    pub fn of<'a>(
+        event: &'a Event,
+        wanted: &str,
+        value_in: impl FnOnce(&str, &[Sample]) -> Option<f64>,
+    ) -> Option<(&'a str, Self)> {
         let named = |node: &'a Option<String>| node.as_deref().unwrap_or(CLUSTER);
         Some(match event {
             Event::NodeStarted { node, .. } => (node, Self::Started),
@@ -47,18 +45,24 @@ impl Reading {
                 source,
                 samples,
             } if source == wanted => {
-                let values = samples
-                    .iter()
-                    .filter(|sample| sample.name == *name)
-                    .filter(|sample| labels.iter().all(|(key, any)| has_label(sample, key, any)))
-                    .map(|sample| sample.value * scale)
-                    .filter(|value| value.is_finite());
-                let value = combined(*combine, values).or(absent_is_zero.then_some(0.0));
+                let value = value_in(named(node), samples);
                 (named(node), value.map_or(Self::Absent, Self::Value))
             }
             _ => return None,
         })
     }
+}
+
+/// The values of the samples that have this name and these labels.
+pub fn values<'a>(
+    samples: &'a [Sample],
+    name: &'a str,
+    labels: &'a BTreeMap<String, String>,
+) -> impl Iterator<Item = f64> + 'a {
+    let named = samples.iter().filter(move |sample| sample.name == name);
+    named
+        .filter(|sample| labels.iter().all(|(key, any)| has_label(sample, key, any)))
+        .map(|sample| sample.value)
 }
 
 fn has_label(sample: &Sample, key: &str, alternatives: &str) -> bool {
@@ -78,7 +82,7 @@ pub fn combined(combine: Combine, values: impl Iterator<Item = f64>) -> Option<f
 pub enum Part {
     #[default]
     NeverAsked,
-    /// It was asked, but has never answered.
+    /// It was asked, but has never given a value.
     Unknown,
     No,
     Yes,
@@ -88,7 +92,8 @@ impl Part {
     pub fn learn(&mut self, reading: Reading) {
         *self = match (*self, reading) {
             (_, Reading::Value(_)) => Self::Yes,
-            (Self::NeverAsked | Self::Unknown, Reading::Absent) => Self::No,
+            (Self::NeverAsked | Self::Unknown, Reading::Exempt) => Self::No,
+            (Self::NeverAsked | Self::No, Reading::Absent) => Self::Unknown,
             (Self::NeverAsked, Reading::Failed) => Self::Unknown,
             (known, _) => known,
         };

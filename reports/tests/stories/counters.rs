@@ -1,9 +1,12 @@
 //! Counters that are read once a second: resets, gaps and replicas.
 
-use faultgauge_record::{Combine, Event, Measure, Sample, SignalKind, SignalSource, Stat};
+use faultgauge_record::{
+    Average, Combine, Event, Measure, SECOND, Sample, SignalKind, SignalSource, Stat,
+};
 use faultgauge_reports::SignalSummary;
 use faultgauge_reports::Verdict::{Fail, Inconclusive, Pass};
 
+use crate::gauges::{corrections, expose, meter_of};
 use crate::story::*;
 
 fn counted(combine: Combine) -> Story {
@@ -98,6 +101,42 @@ fn a_missing_series_is_zero_only_where_the_system_says_so() {
         *absent_is_zero = true;
     }
     assert_eq!(story.judge("n", Stat::Total, "..", 0.0), Pass);
+
+    // A reading that also lacks what is always there came from the wrong place.
+    let mut always = series("n", SignalKind::Gauge, Combine::Sum);
+    always.name = "always".into();
+    story.header.signals.push(always);
+    assert_eq!(story.judge("n", Stat::Total, "..", 0.0), Inconclusive);
+}
+
+#[test]
+fn a_server_that_never_has_the_counter_of_its_role_is_missing() {
+    let mut story = counted(Combine::Sum);
+    story.readings("n", "a", steady);
+    expose(&mut story, ("n", "b"), 20, |_| Vec::new());
+    assert_eq!(story.judge("n", Stat::Total, "..", 99.0), Inconclusive);
+    corrections(&mut story.header.signals[0]).on_some_servers = true;
+    assert_eq!(story.judge("n", Stat::Total, "..", 99.0), Pass);
+}
+
+#[test]
+fn events_that_only_an_average_shows_are_added_one_for_one() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let steady: Vec<f64> = (0..400).map(|half| f64::from(half) / 2.0).collect();
+    let uneven: Vec<f64> = (0..900).map(|_| random.f64().powi(2) * 200.0).collect();
+    for events in [Vec::new(), vec![3.0], steady, uneven] {
+        let mut story = Story::lasting(215.0);
+        let mut spec = series("n", SignalKind::Counter, Combine::Sum);
+        corrections(&mut spec).plus = Some(Average {
+            series: "errors".into(),
+            over: 60 * SECOND,
+        });
+        story.header.signals.push(spec);
+        expose(&mut story, ("n", "a"), 215, |time| {
+            vec![("n", 9.0 + time), ("errors", meter_of(&events, time))]
+        });
+        assert_eq!(total(&story), Some(215.0 + events.len() as f64));
+    }
 }
 
 #[test]

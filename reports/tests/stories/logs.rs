@@ -1,12 +1,13 @@
 //! Signals that count log lines.
 
 use faultgauge_record::{
-    Combine, Entry, Event, Explanation, Pairing, SignalKind, SignalSource, SignalSpec, Standing,
-    Stat,
+    Combine, Entry, Event, Explanation, Measure, Pairing, SECOND, SignalKind, SignalSource,
+    SignalSpec, Standing, Stat,
 };
 use faultgauge_reports::Verdict::{Fail, Inconclusive, Pass};
 use faultgauge_reports::html;
 
+use crate::gauges::{corrections, meter_of};
 use crate::story::*;
 
 /// Adds "shrinks", with its witness "meter", and "expands".
@@ -185,4 +186,26 @@ fn proposals_without_end_are_not_all_remembered_and_the_count_says_so() {
         &analysis.summary().incomplete_signals["expands"],
         "more than 100,000 proposals",
     );
+}
+
+#[test]
+fn an_average_over_a_window_holds_only_that_windows_events() {
+    let events = [-6.0, -6.0, 11.0, 11.5, 12.0, 71.0, 99.5];
+    for is_logged in [true, false] {
+        let mut story = Story::lasting(100.0);
+        watch_replication(&mut story);
+        corrections(&mut story.header.signals[2]).average_over = Some(60 * SECOND);
+        story.readings("meter", "a", |time| Some(meter_of(&events, time)));
+        for time in events.into_iter().filter(|_| is_logged) {
+            shrink(&mut story, time, "a", "0");
+        }
+        let mut count = |over| {
+            let result = story.ask(Measure::Signal("meter".into()), Stat::Max, over, 9.0);
+            result.value.unwrap() * 60.0
+        };
+        let windows = ["..10s", "10s..20s", "20s..70s", "70s..90s", "90s.."];
+        assert_eq!(windows.map(&mut count), [0.0, 3.0, 0.0, 1.0, 1.0]);
+        // Only a log tells which side of an edge an event is on.
+        assert_eq!(count("13s..20s"), if is_logged { 0.0 } else { 3.0 });
+    }
 }

@@ -1,11 +1,14 @@
 //! A copy of the znodes that describe buckets, and the counts that follow from it. It does no I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::SERIES;
 use crate::observe::{Reading, first_line};
+
+/// It exists while a coordinator leads.
+pub const COORDINATOR: &str = "/coordinators/active";
 
 /// A znode that was made as a parent is empty at first. What is not JSON becomes `false`, which has no member.
 pub fn content_of(data: &[u8]) -> Value {
@@ -21,28 +24,24 @@ pub fn content_of(data: &[u8]) -> Value {
 /// Without this member, a bucket would go uncounted, or be counted as offline.
 fn is_as_fluss_writes_it(path: &str, value: &Value) -> bool {
     match path {
-        _ if value.is_null() || path.starts_with("/tabletservers/ids/") => true,
+        _ if value.is_null() || path == COORDINATOR || path.starts_with("/tabletservers/ids/") => {
+            true
+        }
         _ if path.starts_with("/metadata") => value["table_id"].is_u64(),
         _ if path.ends_with("/leader_isr") => value["leader"].is_i64() && value["isr"].is_array(),
         _ => value["buckets"].is_object(),
     }
 }
 
-pub fn is_mirrored(path: &str) -> bool {
-    let parts: Vec<&str> = path.split('/').skip(1).collect();
-    matches!(
-        parts[..],
-        ["tabletservers", "ids" | "tables" | "partitions", _]
-            | ["tabletservers", _, _, "buckets", _, "leader_isr"]
-            | ["metadata", "databases", _, "tables", _]
-            | ["metadata", "databases", _, "tables", _, "partitions", _]
-    )
-}
-
 #[derive(Default)]
 pub struct Mirror {
     znodes: BTreeMap<String, Value>,
     removals: u64,
+    /// Servers that serve no bucket, though they may be registered: the dead, and those that have
+    /// had no coordinator since to tell them of their buckets.
+    idle: BTreeSet<u64>,
+    /// The offline and the under-replicated buckets, until something changes.
+    counted: Option<[u64; 2]>,
 }
 
 fn ids(list: &Value) -> Vec<u64> {
@@ -69,6 +68,7 @@ impl Mirror {
     }
 
     pub fn update(&mut self, path: String, value: Option<Value>, is_leaving: &dyn Fn(u64) -> bool) {
+        self.counted = None;
         let Some(new) = value else {
             return drop(self.znodes.remove(&path));
         };
@@ -81,6 +81,7 @@ impl Mirror {
     }
 
     pub fn replace(&mut self, znodes: BTreeMap<String, Value>, is_leaving: &dyn Fn(u64) -> bool) {
+        self.counted = None;
         let before = std::mem::replace(&mut self.znodes, znodes);
         let changed = before
             .iter()
@@ -90,8 +91,26 @@ impl Mirror {
             .count() as u64;
     }
 
+    /// The session of a `dead` server keeps it registered for a while.
+    pub fn reading(&mut self, mut dead: BTreeSet<u64>) -> Result<Reading, String> {
+        if !self.znodes.contains_key(COORDINATOR) {
+            dead.extend(&self.idle);
+        }
+        if dead != self.idle {
+            (self.idle, self.counted) = (dead, None);
+        }
+        let [offline, under_replicated] = self.counted.map_or_else(|| self.count(), Ok)?;
+        self.counted = Some([offline, under_replicated]);
+        let counts = [offline, under_replicated, self.removals].map(|count| count as f64);
+        Ok(SERIES.into_iter().zip(counts).collect())
+    }
+
+    fn serves(&self, server: u64) -> bool {
+        !self.idle.contains(&server) && self.is_registered(server)
+    }
+
     /// Counts from the catalogue, since the buckets of a dropped table linger while a server is down.
-    pub fn reading(&self) -> Result<Reading, String> {
+    fn count(&self) -> Result<[u64; 2], String> {
         let mut znodes = self.znodes.iter();
         if let Some((path, _)) = znodes.find(|(path, value)| !is_as_fluss_writes_it(path, value)) {
             return Err(format!("cannot read the znode {}", first_line(path)));
@@ -118,11 +137,11 @@ impl Mirror {
                     .unwrap_or(&Value::Null);
                 let live_in_sync = ids(&state["isr"])
                     .into_iter()
-                    .filter(|server| self.is_registered(*server))
+                    .filter(|server| self.serves(*server))
                     .count();
                 if !state["leader"]
                     .as_u64()
-                    .is_some_and(|leader| self.is_registered(leader))
+                    .is_some_and(|leader| self.serves(leader))
                 {
                     offline += 1;
                 } else if live_in_sync < ids(replicas).len() {
@@ -130,8 +149,7 @@ impl Mirror {
                 }
             }
         }
-        let counts = [offline, under_replicated, self.removals].map(|count| count as f64);
-        Ok(SERIES.into_iter().zip(counts).collect())
+        Ok([offline, under_replicated])
     }
 }
 
@@ -140,13 +158,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::observe::buckets::walk::is_mirrored;
 
     const STATE: &str = "/tabletservers/tables/7/buckets/0/leader_isr";
     const TABLE: &str = "/metadata/databases/d/tables/t";
 
     /// Applies the changes to a healthy bucket on servers 1 to 3, of which 3 is leaving.
-    fn after(changes: &[(&str, Option<Value>)]) -> Vec<f64> {
+    fn mirror_after(changes: &[(&str, Option<Value>)]) -> Mirror {
         let healthy = [
+            (COORDINATOR, json!({})),
             ("/tabletservers/ids/1", json!({})),
             ("/tabletservers/ids/2", json!({})),
             ("/tabletservers/ids/3", json!({})),
@@ -166,8 +186,35 @@ mod tests {
             assert!(is_mirrored(path));
             mirror.update((*path).to_owned(), value.clone(), &|server| server == 3);
         }
-        let samples = mirror.reading().unwrap_or_default().samples;
+        mirror
+    }
+
+    fn read(mirror: &mut Mirror, dead: &[u64]) -> Vec<f64> {
+        let reading = mirror.reading(dead.iter().copied().collect());
+        let samples = reading.unwrap_or_default().samples;
         samples.iter().map(|sample| sample.value).collect()
+    }
+
+    fn after(changes: &[(&str, Option<Value>)]) -> Vec<f64> {
+        read(&mut mirror_after(changes), &[])
+    }
+
+    #[test]
+    fn a_dead_server_serves_nothing_while_its_session_lasts() {
+        let mirror = &mut mirror_after(&[]);
+        assert_eq!(read(mirror, &[1]), [1.0, 0.0, 0.0]);
+        assert_eq!(read(mirror, &[2]), [0.0, 1.0, 0.0]);
+        assert_eq!(read(mirror, &[]), [0.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn a_restarted_leader_leads_only_once_there_is_a_coordinator() {
+        let mirror = &mut mirror_after(&[(COORDINATOR, None)]);
+        assert_eq!(read(mirror, &[]), [0.0, 0.0, 0.0]);
+        assert_eq!(read(mirror, &[1]), [1.0, 0.0, 0.0]);
+        assert_eq!(read(mirror, &[]), [1.0, 0.0, 0.0]);
+        mirror.update(COORDINATOR.to_owned(), Some(json!({})), &|_| false);
+        assert_eq!(read(mirror, &[]), [0.0, 0.0, 0.0]);
     }
 
     fn isr(members: &[u64]) -> (&'static str, Option<Value>) {

@@ -3,21 +3,20 @@
 //!
 //! Emits `fluss_buckets_offline`, `fluss_buckets_under_replicated` and `fluss_isr_removals_total`.
 
+mod connection;
 mod mirror;
+mod walk;
 
-use std::collections::BTreeMap;
-use std::io;
+use std::collections::BTreeSet;
 use std::net::SocketAddrV4;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio::task::JoinHandle;
-use zookeeper_client::{AddWatchMode, Client, Error, EventType};
+use faultgauge_faults::Node;
+use zookeeper_client::{Client, SessionInfo};
 
 use super::Reading;
-use mirror::{Mirror, content_of, is_mirrored};
+use connection::Connection;
+use mirror::Mirror;
 
 pub const SERIES: [&str; 3] = [
     "fluss_buckets_offline",
@@ -25,105 +24,86 @@ pub const SERIES: [&str; 3] = [
     "fluss_isr_removals_total",
 ];
 
-/// Says whether the server with this id is shutting down on request.
-pub type IsLeaving = Arc<dyn Fn(u64) -> bool + Send + Sync>;
+/// A coordinator makes this when it first starts.
+const LANDMARK: &str = "/metadata/databases";
+
+/// What the harness knows of the servers that hold buckets, by id, before ZooKeeper does.
+pub trait Holders: Send + Sync {
+    /// Whether it is shutting down on request.
+    fn is_leaving(&self, id: u64) -> bool;
+    /// Those with no process, or with a new one that has not registered yet.
+    fn dead(&self) -> BTreeSet<u64>;
+}
+
+impl Holders for Vec<Arc<Node>> {
+    fn is_leaving(&self, id: u64) -> bool {
+        (self.iter()).any(|node| node.place().id as u64 == id && node.is_leaving())
+    }
+
+    fn dead(&self) -> BTreeSet<u64> {
+        let dead = self.iter().filter(|node| !node.is_ready());
+        dead.map(|node| node.place().id as u64).collect()
+    }
+}
+
+/// What outlives a connection.
+struct Shared {
+    mirror: Mutex<Mirror>,
+    /// Opening or closing a session is a transaction, so one is kept for the whole run.
+    session: Mutex<Option<SessionInfo>>,
+    holders: Arc<dyn Holders>,
+}
+
+impl Shared {
+    fn mirror(&self) -> MutexGuard<'_, Mirror> {
+        self.mirror.lock().expect("no holder panics")
+    }
+
+    fn session(&self) -> MutexGuard<'_, Option<SessionInfo>> {
+        self.session.lock().expect("no holder panics")
+    }
+}
 
 pub struct Buckets {
-    mirror: Arc<Mutex<Mirror>>,
-    is_leaving: IsLeaving,
-    session: Option<(Client, JoinHandle<()>)>,
+    shared: Arc<Shared>,
+    connection: Option<Connection>,
 }
 
 impl Buckets {
-    pub fn new(is_leaving: IsLeaving) -> Self {
+    pub fn new(holders: Arc<dyn Holders>) -> Self {
         Self {
-            mirror: Arc::default(),
-            is_leaving,
-            session: None,
+            shared: Arc::new(Shared {
+                mirror: Mutex::default(),
+                session: Mutex::default(),
+                holders,
+            }),
+            connection: None,
         }
     }
 
+    /// A reading that is given up leaves the copying to go on, for the next one.
     pub async fn read(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<Reading, String> {
-        if (self.session.as_ref()).is_none_or(|(_, follower)| follower.is_finished()) {
-            (recognise(zookeeper).await).map_err(|error| error.to_string())?;
-            let session = self.follow(zookeeper, root).await;
-            self.session = Some(session.map_err(|error| error.to_string())?);
+        // Fluss, too, trims the slashes.
+        let root = format!("/{}", root.trim_matches('/'));
+        let client = self.client(zookeeper, &root).await?;
+        // A mirror of a ZooKeeper that does not answer, or has lost its leader, is a gap.
+        let (_, landmark) = tokio::try_join!(client.sync("/"), client.check_stat(LANDMARK))
+            .map_err(|error| error.to_string())?;
+        if landmark.is_none() {
+            return Err(format!("ZooKeeper has no Fluss cluster under {root}"));
         }
-        // A mirror of a ZooKeeper that does not answer is a gap, not a reading.
-        let (client, _) = self.session.as_ref().expect("it was just set");
-        (client.check_stat("/").await).map_err(|error| error.to_string())?;
-        self.mirror.lock().expect("no holder panics").reading()
+        self.shared.mirror().reading(self.shared.holders.dead())
     }
 
-    /// Copies the tree, and keeps the copy true until the connection breaks.
-    async fn follow(
-        &self,
-        zookeeper: SocketAddrV4,
-        root: &str,
-    ) -> Result<(Client, JoinHandle<()>), Error> {
-        let client = Client::connect(&format!("{zookeeper}{root}")).await?;
-        let mut watcher = client.watch("/", AddWatchMode::PersistentRecursive).await?;
-        let mut found = BTreeMap::new();
-        let mut unvisited = vec!["/tabletservers".to_owned(), "/metadata".to_owned()];
-        while let Some(path) = unvisited.pop() {
-            let children = absent_as_none(client.list_children(&path).await)?.unwrap_or_default();
-            unvisited.extend(children.iter().map(|child| format!("{path}/{child}")));
-            if is_mirrored(&path) {
-                found.extend(fetch(&client, &path).await?.map(|value| (path, value)));
-            }
+    /// Any server will do for as long as its connection lasts.
+    async fn client(&mut self, zookeeper: SocketAddrV4, root: &str) -> Result<Client, String> {
+        if let Some(connection) = &mut self.connection
+            && let Ok(client) = connection.client().await
+        {
+            return Ok(client);
         }
-        self.mirror
-            .lock()
-            .expect("no holder panics")
-            .replace(found, &*self.is_leaving);
-
-        let (mirror, is_leaving, reader) = (
-            Arc::clone(&self.mirror),
-            Arc::clone(&self.is_leaving),
-            client.clone(),
-        );
-        let follower = tokio::spawn(async move {
-            loop {
-                let event = watcher.changed().await;
-                let value = match event.event_type {
-                    // Changes are not replayed after a broken connection, so the tree is copied anew.
-                    EventType::Session => return,
-                    _ if !is_mirrored(&event.path) => continue,
-                    EventType::NodeDeleted => None,
-                    _ => match fetch(&reader, &event.path).await {
-                        Ok(value) => value,
-                        Err(_) => return,
-                    },
-                };
-                mirror
-                    .lock()
-                    .expect("no holder panics")
-                    .update(event.path, value, &*is_leaving);
-            }
-        });
-        Ok((client, follower))
-    }
-}
-
-/// The client library buffers a frame of any length, so it is let loose only on a ZooKeeper. No
-/// setting turns `srvr` off, and each answer to it opens with that name.
-async fn recognise(endpoint: SocketAddrV4) -> io::Result<()> {
-    let (mut stream, mut start) = (TcpStream::connect(endpoint).await?, Vec::new());
-    stream.write_all(b"srvr").await?;
-    stream.take(4096).read_to_end(&mut start).await?;
-    if (String::from_utf8_lossy(&start).to_lowercase()).contains("zookeeper") {
-        return Ok(());
-    }
-    Err(io::Error::other("what answers there is no ZooKeeper"))
-}
-
-async fn fetch(client: &Client, path: &str) -> Result<Option<Value>, Error> {
-    Ok(absent_as_none(client.get_data(path).await)?.map(|(data, _)| content_of(&data)))
-}
-
-fn absent_as_none<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
-    match result {
-        Err(Error::NoNode) => Ok(None),
-        other => other.map(Some),
+        let connection = Connection::open(zookeeper, root, Arc::clone(&self.shared));
+        let connection = connection.map_err(|error| error.to_string())?;
+        self.connection.insert(connection).client().await
     }
 }

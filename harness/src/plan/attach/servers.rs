@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use crate::input::{Key, Problem};
-use crate::plan::system::known;
+use crate::plan::system::{known, settings_read};
 use crate::plan::{BuildChoice, Cluster};
 use crate::spec::scenario::{self, AttachedServer};
 use crate::spec::system::System;
@@ -27,7 +27,6 @@ pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Pro
         ("version", cluster.version.is_some()),
         ("dist", cluster.dist.is_some()),
         ("nodes", !cluster.nodes.is_empty()),
-        ("config", !cluster.config.0.is_empty()),
         ("jvm", !cluster.jvm.0.is_empty()),
         ("sizing", cluster.sizing.is_some()),
         ("names", cluster.names.is_some()),
@@ -36,6 +35,12 @@ pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Pro
         return Err(key
             .join(field)
             .problem("an attached cluster is not launched, so this has no effect: remove it"));
+    }
+    let read = settings_read(system);
+    if let Some(name) = cluster.config.0.keys().find(|name| !read.contains(name)) {
+        return Err(key.join("config").join(name).problem(
+            "an attached cluster is not launched, and no source depends on this setting: remove it",
+        ));
     }
     let key = key.join("attach");
     let given = cluster.attach.iter().flatten();
@@ -74,7 +79,7 @@ pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Pro
         build: BuildChoice::Version(Some("attached".to_owned())),
         nodes,
         attached,
-        config: Default::default(),
+        config: cluster.config.clone(),
         jvm: Vec::new(),
         names: None,
     })

@@ -26,6 +26,7 @@ pub fn narrow(system: &mut System, signals: &mut [SignalSpec], cluster: &Cluster
                 scale: 1.0,
                 combine: Combine::Sum,
                 absent_is_zero: false,
+                corrections: Box::default(),
             };
         }
     }

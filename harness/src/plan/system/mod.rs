@@ -1,12 +1,17 @@
 //! Checks that the parts of a system file refer to each other correctly.
 
+mod corrections;
 mod reading;
+mod settings;
 mod templates;
 
 use faultgauge_faults::MAX_NODES;
 use faultgauge_record::SignalKind;
 use faultgauge_workloads::external::ProbeSpec;
 use indexmap::IndexMap;
+
+pub(super) use corrections::corrections;
+pub(super) use settings::settings_read;
 
 use super::signals;
 use crate::failure::Failure;
@@ -22,6 +27,18 @@ pub fn read_system(document: &Document) -> Result<System, Failure> {
     system.here = document.folder();
     check(&system).map_err(|problem| document.explain(problem))?;
     Ok(system)
+}
+
+/// Points the sources of a system that was checked to where the scenario's settings put things.
+pub(super) fn configure(system: &mut System, scenario: &Settings) -> Result<(), Problem> {
+    settings::fill(system, scenario)?;
+    let checked = reading::check(system).and_then(|()| templates::check(system));
+    checked.map_err(|_| {
+        Key::new(["cluster", "config"]).problem(
+            "a source of the system cannot be read with these values: \
+             a path starts with a slash and has no spaces, and a command's word has no braces",
+        )
+    })
 }
 
 pub(super) fn known<'a, T>(
@@ -85,8 +102,10 @@ fn check(system: &System) -> Result<(), Problem> {
         return Err(Key::new(["role"])
             .problem("give the role that clients connect to `serves_clients = true`"));
     }
-    reading::check(system)?;
-    templates::check(system)?;
+    let mut configured = system.clone();
+    settings::fill(&mut configured, &Settings::default())?;
+    reading::check(&configured)?;
+    templates::check(&configured)?;
     for name in &system.settled {
         let key = Key::new(["settled"]);
         if known(&key, "signal", name, &system.signal)?.kind != SignalKind::Gauge {

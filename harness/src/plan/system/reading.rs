@@ -45,6 +45,11 @@ fn check_log(system: &System, key: &Key, log: &LogPattern) -> Result<(), Problem
             .join("change")
             .problem("the pattern has to capture the lists `from` and `to`"));
     }
+    if log.each.is_some() && !captures("list") {
+        return Err(key
+            .join("each")
+            .problem("the pattern has to capture the `list` that this is looked for in"));
+    }
     Ok(())
 }
 
@@ -87,7 +92,7 @@ fn check_source(system: &System, name: &str, source: &Source) -> Result<(), Prob
             for (name, pattern) in series {
                 let key = key.join("read").join("text").join("series").join(name);
                 let groups: Vec<&str> = pattern.0.capture_names().flatten().collect();
-                let has_number = groups.contains(&"value") || groups.contains(&"hex");
+                let has_number = ["value", "hex", "sum"].iter().any(|it| groups.contains(it));
                 // Else a forgotten name would turn a number into a count of 1.
                 if !has_number && pattern.0.captures_len() > 1 {
                     let why = "name the number's group, as in (?<value>\\d+), or write (?:...) to count matches";

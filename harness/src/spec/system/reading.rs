@@ -95,6 +95,8 @@ pub struct LogPattern {
     pub leader_only: bool,
     /// Only lines in which the list `from` becomes the list `to` in this way.
     pub change: Option<Change>,
+    /// The line counts once for each match of this within the capture `list`.
+    pub each: Option<Pattern>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -105,7 +107,18 @@ pub enum Change {
 }
 
 impl LogPattern {
-    pub fn find<'a>(&self, line: &'a str) -> Option<Captures<'a>> {
+    /// What the line tells of. Each may have a `key` and a `value`.
+    pub fn events<'a>(&self, line: &'a str) -> Vec<Captures<'a>> {
+        match (self.find(line), &self.each) {
+            (Some(found), Some(each)) => {
+                let list = found.name("list").map_or("", |list| list.as_str());
+                each.0.captures_iter(list).collect()
+            }
+            (found, _) => found.into_iter().collect(),
+        }
+    }
+
+    fn find<'a>(&self, line: &'a str) -> Option<Captures<'a>> {
         let found = self.pattern.0.captures(line)?;
         let members = |group: &str| {
             let list = found.name(group).map_or("", |list| list.as_str());
@@ -148,7 +161,7 @@ pub enum Format {
         path: Option<String>,
         series: IndexMap<String, JsonSeries>,
     },
-    /// Each pattern captures `value` or `hex`, or else its matches are counted.
+    /// Each pattern captures `value`, `hex` or `sum`, or else its matches are counted.
     Text {
         path: Option<String>,
         /// A word that is sent over TCP.
@@ -204,6 +217,11 @@ pub struct Signal {
     pub combine: Combine,
     #[serde(default)]
     pub absent_is_zero: bool,
+    #[serde(default)]
+    pub on_some_servers: bool,
+    pub average_over: Option<Span>,
+    pub plus: Option<Plus>,
+    pub while_dead: Option<WhileDead>,
 
     pub log: Option<String>,
     pub answering: Option<String>,
@@ -211,6 +229,25 @@ pub struct Signal {
     pub withdrawn_by: Option<String>,
     pub witness: Option<String>,
     pub explain: Option<Explain>,
+}
+
+/// Events that a counter leaves out, and that the same source gives only as a recent rate.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Plus {
+    pub series: String,
+    pub average_over: Span,
+}
+
+/// What a gauge is at least, from the end of a server's process until the cluster notices it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WhileDead {
+    pub series: String,
+    #[serde(default)]
+    pub combine: Combine,
+    pub left: String,
+    pub joined: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -160,7 +160,8 @@ impl Fluss {
             &[main, "./zoo.cfg"],
         )];
         let mut table = format!(
-            "[cluster]\nsystem = \"fluss\"\n[cluster.attach]\nzookeeper-1 = \"127.0.0.1:{zookeeper}\"\n"
+            "[cluster]\nsystem = \"fluss\"\nconfig.zookeeper.path.root = \"/prod\"\n\
+             [cluster.attach]\nzookeeper-1 = \"127.0.0.1:{zookeeper}\"\n"
         );
         let all = [
             (
@@ -178,7 +179,7 @@ impl Fluss {
                  tablet-server.id: {id}\ndata.dir: {}\nremote.data.dir: {}\n\
                  metrics.reporters: prometheus\nmetrics.reporter.prometheus.port: {metrics}\n\
                  server.buffer.memory-size: 32mb\nserver.buffer.per-request-memory-size: 1mb\n\
-                 zookeeper.client.retry-wait: 500ms\nlog.index.file-size: 256kb\n",
+                 zookeeper.path.root: /prod\nzookeeper.client.retry-wait: 500ms\nlog.index.file-size: 256kb\n",
                 desk.path(&name).join("data").display(),
                 desk.path("remote").display(),
             );

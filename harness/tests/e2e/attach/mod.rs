@@ -224,6 +224,17 @@ fn on_fluss_only_its_own_database_is_touched_and_that_is_removed() {
         );
     }
 
+    assert!(total(&summary, "metadata_updates") >= 1.0);
+
+    // Under the wrong root there is nothing to read, which is not the same as nothing offline.
+    let system = desk.faultgauge(&["show", "fluss"]).stdout;
+    desk.write("hasty.toml", system.replace("\nsettled =", "\n# settled ="));
+    let check = "[check]\nnone = { measure = 'offline', max = 0 }";
+    let astray = format!("duration = '1s'\n{}{check}", fluss.table);
+    let astray = astray.replace("/prod", "/fluss");
+    desk.write("astray.toml", astray.replace("\"fluss\"", "'hasty.toml'"));
+    assert!(desk.run(&["astray.toml"], 3)["signals"]["offline"].is_null());
+
     // The outer process dies while a server is frozen.
     let mut run = run_until(
         &desk,

@@ -60,6 +60,7 @@ pub fn series(name: &str, kind: SignalKind, combine: Combine) -> SignalSpec {
             scale: 1.0,
             combine,
             absent_is_zero: false,
+            corrections: Box::default(),
         },
         chart: Some(name.into()),
         explanation: None,
