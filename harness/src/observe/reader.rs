@@ -47,7 +47,12 @@ impl Reader {
     }
 
     pub async fn read(&mut self, node: &Node) -> Result<Reading, String> {
-        let reading = timeout(ANSWERS_WITHIN, self.fetch(node)).await;
+        // The mirror holds a session like any client's, so a fault against clients meets it.
+        let format = self.source.as_ref().map(|source| &source.read);
+        let reading = match format {
+            Some(Format::FlussBuckets { .. }) => timeout(ANSWERS_WITHIN, self.fetch(node)).await,
+            _ => timeout(ANSWERS_WITHIN, node.observe(self.fetch(node))).await,
+        };
         reading
             .map_err(|_| format!("no answer within {}", Span(ANSWERS_WITHIN)))??
             .vetted()
@@ -55,8 +60,7 @@ impl Reader {
 
     async fn fetch(&mut self, node: &Node) -> Result<Reading, String> {
         let Some(source) = &self.source else {
-            let pid = node.pid().ok_or("it is not running")?;
-            let usage = process::Usage::of(pid).map_err(|error| error.to_string())?;
+            let usage = node.consumption().ok_or("it is not running")?;
             return Ok(Reading::from_iter([
                 (process::CPU, usage.cpu_seconds),
                 (process::MEMORY, usage.resident_bytes as f64),
