@@ -26,7 +26,8 @@ pub enum Measure {
     /// A counter has `Total`, `Rate`, `Peak` and `PerOp`. A gauge has `Max`, `Min`, `Mean` and
     /// `Last`.
     Signal(String),
-    /// Of all operations, whatever their outcome: `P50`, `P90`, `P99`, `P999`, `Mean` or `Max`.
+    /// Of all operations. Against a `max`, a bad one counts as at least its time-out: `P50`, `P90`,
+    /// `P99`, `P999`, `Mean` or `Max`.
     Latency,
     /// Operations that were not good: `Share` or `Total`.
     Errors,
@@ -37,6 +38,8 @@ pub enum Measure {
     /// `Max`: the worst stream's time from the window's start. When the window has no start, the
     /// worst time from the healing of any episode of faults.
     Recovery,
+    /// `Max`: the longest time without a good operation of any stream.
+    Outage,
 }
 
 /// As a scenario spells it.
@@ -49,6 +52,7 @@ impl fmt::Display for Measure {
             Self::Error(name) => write!(f, "errors:{name}"),
             Self::Throughput => f.write_str("throughput"),
             Self::Recovery => f.write_str("recovery"),
+            Self::Outage => f.write_str("outage"),
         }
     }
 }
@@ -100,6 +104,7 @@ impl Stat {
 #[serde(rename_all = "kebab-case")]
 pub enum Standing {
     NoLostWrites,
+    NoWrongReads,
     NoWriteAppliedTwice,
     ScansAreExact,
     NoServerFails,
@@ -110,8 +115,9 @@ pub enum Standing {
 }
 
 impl Standing {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::NoLostWrites,
+        Self::NoWrongReads,
         Self::NoWriteAppliedTwice,
         Self::ScansAreExact,
         Self::NoServerFails,
@@ -122,6 +128,7 @@ impl Standing {
     pub fn name(self) -> &'static str {
         match self {
             Self::NoLostWrites => "no-lost-writes",
+            Self::NoWrongReads => "no-wrong-reads",
             Self::NoWriteAppliedTwice => "no-write-applied-twice",
             Self::ScansAreExact => "scans-are-exact",
             Self::NoServerFails => "no-server-fails",

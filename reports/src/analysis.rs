@@ -2,21 +2,22 @@
 
 use faultgauge_record::{
     Entry, Event, FORMAT, Header, Mark, Measure, Micros, Moment, Operations, Phase, ReadError,
-    Stat, Window, seconds,
+    Stat, seconds,
 };
 
 use crate::bench::{self, Ladder, Totals};
-use crate::check::{self, Accesses, OperationTally, covers};
+use crate::check::{self, Accesses, OperationTally, Reads, covers};
 use crate::journal::Journal;
 use crate::latencies::Latencies;
 use crate::load::{Load, ended, folded};
 use crate::recovery::Recoveries;
 use crate::signal::{Scope, Signal};
 use crate::sources::Sources;
+use crate::starvation::Starvation;
 use crate::timeline::Timeline;
 use crate::{
     FaultSummary, HarnessLoad, LoadSnapshot, Recovery, RungSummary, Snapshot, Summary, Writes,
-    verdict,
+    verdict, warnings,
 };
 
 /// It has no clock and does no I/O, and its memory does not grow with the number of operations,
@@ -35,6 +36,8 @@ pub struct Analysis {
     pub(crate) tallies: Vec<OperationTally>,
     pub(crate) ladders: Vec<Ladder>,
     pub(crate) accesses: Accesses,
+    pub(crate) reads: Reads,
+    pub(crate) starvation: Starvation,
     /// Why the rest of the record could not be read.
     pub(crate) damage: Option<String>,
     lags: Latencies,
@@ -45,9 +48,8 @@ pub struct Analysis {
 impl Analysis {
     pub fn new(header: Header) -> Self {
         let recoveries = header.loads.iter().map(|load| {
-            let checks = header.checks.iter();
-            let checks = checks.filter(|c| c.measure == Measure::Recovery && covers(c, load));
-            Recoveries::new(load, checks.map(|check| &check.over))
+            let checks = header.checks.iter().filter(|check| covers(check, load));
+            Recoveries::new(load, &Vec::from_iter(checks))
         });
         let signals = header.signals.iter();
         Self {
@@ -60,6 +62,8 @@ impl Analysis {
             tallies: header.checks.iter().map(OperationTally::new).collect(),
             ladders: Ladder::all_of(&header),
             accesses: Accesses::default(),
+            reads: Reads::default(),
+            starvation: Starvation::default(),
             lags: Latencies::precise(),
             damage: None,
             usage: None,
@@ -90,6 +94,7 @@ impl Analysis {
             .push(&self.header, at, self.timeline.phase(), event);
         self.sources.push(at, event);
         self.accesses.push(event);
+        self.reads.push(event);
         for signal in &mut self.signals {
             signal.push(at, event, &self.timeline);
         }
@@ -102,6 +107,9 @@ impl Analysis {
                 cpu_seconds,
                 peak_rss_bytes,
             } => self.usage = Some((*cpu_seconds, *peak_rss_bytes)),
+            Event::Pressure(pressure) if self.timeline.phase() == Phase::Running => {
+                self.starvation.push(at, *pressure);
+            }
             Event::LoadActive { load, .. } | Event::Control { load, .. } => {
                 if let Some(recoveries) = self.recoveries.get_mut(*load) {
                     recoveries.push_event(at, event);
@@ -124,7 +132,7 @@ impl Analysis {
         self.recoveries[batch.load].push(&alike, &self.timeline);
         (self.ladders.iter_mut()).for_each(|ladder| ladder.push_operations(batch));
         for (check, tally) in self.header.checks.iter().zip(&mut self.tallies) {
-            if check.measure != Measure::Recovery
+            if !matches!(check.measure, Measure::Recovery | Measure::Outage)
                 && covers(check, spec)
                 && let Some(window) = self.timeline.span(&check.over)
             {
@@ -199,6 +207,7 @@ impl Analysis {
             seed: header.seed,
             labels: header.labels.clone(),
             system: header.system.clone(),
+            other_builds: header.other_builds.clone(),
             clients: header.clients.clone(),
             machine: header.machine.clone(),
             started_unix_micros: header.started_unix_micros,
@@ -207,6 +216,7 @@ impl Analysis {
             verdict,
             reason,
             problems: problems.into_iter().map(|problem| problem.text).collect(),
+            warnings: warnings::all(self),
             signals: signals()
                 .map(|(name, signal)| (name, signal.summary(&Scope::default(), timeline)))
                 .collect(),
@@ -253,9 +263,7 @@ impl Analysis {
         }
         for (load, recoveries) in self.header.loads.iter().zip(&self.recoveries) {
             let failure = self.journal.client_failure(&load.client);
-            let assessments = recoveries.assess(&Window::default(), timeline);
-            let episodes = assessments.iter().zip(&timeline.episodes);
-            all.extend(episodes.map(|(a, episode)| a.of_episode(episode, load, failure, timeline)));
+            all.extend(recoveries.summaries(load, failure, timeline));
         }
         all.sort_by(|a, b| a.start_seconds.total_cmp(&b.start_seconds));
         all
@@ -279,6 +287,24 @@ impl Analysis {
                 if let (Some(load), false) = (self.header.loads.get(*load), lost_keys.is_empty()) {
                     let listed = all.lost_keys.entry(load.name.clone()).or_default();
                     listed.extend(lost_keys);
+                }
+            }
+            if let Event::ServerReadBack {
+                server,
+                lost,
+                unreadable,
+                ..
+            } = event
+            {
+                let all = all.get_or_insert_default();
+                for (by_server, count) in [
+                    (&mut all.lost_by_server, *lost),
+                    (&mut all.unreadable_by_server, *unreadable),
+                ] {
+                    if count > 0 {
+                        let sum = by_server.entry(server.clone()).or_default();
+                        *sum = sum.saturating_add(count);
+                    }
                 }
             }
         }

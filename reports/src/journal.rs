@@ -91,6 +91,8 @@ impl Journal {
             | Event::NodeReady { .. }
             | Event::NodeStopped { .. }
             | Event::Step { .. }
+            | Event::Rolling { .. }
+            | Event::ReadsChecked { .. }
             | Event::Evidence { .. }
             | Event::LoadActive { .. } => (&mut self.routine, MOST_ROUTINE_EVENTS),
             _ => return true,

@@ -24,12 +24,14 @@ mod render;
 mod signal;
 mod snapshot;
 mod sources;
+mod starvation;
 pub mod stored;
 pub mod suite;
 mod summary;
 mod timeline;
 pub mod trend;
 mod verdict;
+mod warnings;
 mod words;
 
 pub use analysis::Analysis;

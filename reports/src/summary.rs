@@ -1,5 +1,6 @@
 //! The result of a run. Serialized, it is `summary.json`.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -44,6 +45,9 @@ pub struct Summary {
     pub seed: u64,
     pub labels: BTreeMap<String, String>,
     pub system: Build,
+    /// The builds that a step restarts servers onto.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_builds: Vec<Build>,
     pub clients: Vec<Build>,
     pub machine: Machine,
     pub started_unix_micros: u64,
@@ -56,6 +60,9 @@ pub struct Summary {
     pub reason: String,
     /// Whatever kept the run from passing, other than its checks.
     pub problems: Vec<String>,
+    /// What a reader should know before trusting the figures, whatever the verdict.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     /// `None` for a signal that was not observed.
     pub signals: BTreeMap<String, Option<SignalSummary>>,
     /// For each signal that was not observed, or only in part, what is missing.
@@ -77,6 +84,18 @@ impl Summary {
     pub(crate) fn checks_with(&self, verdict: Verdict) -> BTreeSet<String> {
         let alike = self.checks.iter().filter(|check| check.verdict == verdict);
         alike.map(|check| check.name.clone()).collect()
+    }
+
+    /// The recoveries, with each server of a roll in place of the roll.
+    pub(crate) fn each_recovery(&self) -> Vec<&Recovery> {
+        let parts = self
+            .recoveries
+            .iter()
+            .flat_map(|it| match &it.restarts[..] {
+                [] => std::slice::from_ref(it),
+                restarts => restarts,
+            });
+        parts.collect()
     }
 
     /// Whether a check on recovery has failed.
@@ -160,6 +179,9 @@ pub struct Recovery {
     pub step: String,
     /// All of its faults.
     pub steps: Vec<String>,
+    /// The servers that a rolling restart took in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub servers: Vec<String>,
     pub state: RecoveryState,
     /// The worst stream, such as "put, bucket 2". `None` when none stands out.
     pub stream: Option<String>,
@@ -179,6 +201,32 @@ pub struct Recovery {
     pub start_seconds: f64,
     /// From the end of set-up until it had recovered, or else to the horizon.
     pub end_seconds: f64,
+    /// Of a rolling restart: one for each server. The figures above are those of the worst.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<Recovery>,
+}
+
+impl Recovery {
+    /// The worse one is the greater.
+    pub(crate) fn cmp_badness(&self, other: &Self) -> Ordering {
+        let seconds = |it: &Self| {
+            let took = it.from_injection_seconds.or(it.not_within_seconds);
+            took.unwrap_or(0.0)
+        };
+        (self.state.cmp(&other.state)).then(seconds(self).total_cmp(&seconds(other)))
+    }
+
+    pub(crate) fn title(&self) -> String {
+        episode_title(&self.steps, &self.servers)
+    }
+}
+
+/// Such as "kill + pause", or "roll (tablet-1)".
+pub(crate) fn episode_title(steps: &[String], servers: &[String]) -> String {
+    match servers {
+        [] => steps.join(" + "),
+        _ => format!("{} ({})", steps.join(" + "), servers.join(", ")),
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -209,6 +257,12 @@ pub struct Writes {
     pub unreadable: u64,
     /// The first lost keys of each load that lost any.
     pub lost_keys: BTreeMap<String, Vec<u64>>,
+    /// Where servers gave different answers: how many of the lost writes each one lacks.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub lost_by_server: BTreeMap<String, u64>,
+    /// The same for the writes that a server gave no answer about, although another did.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unreadable_by_server: BTreeMap<String, u64>,
 }
 
 /// The harness's own processes: no server and no external client.

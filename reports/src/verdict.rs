@@ -1,8 +1,9 @@
 //! The verdict of a run, and its reason.
 
-use faultgauge_record::{Event, Mark, Phase, StepAction, clipped, plain};
+use faultgauge_record::{Event, Mark, Measure, Phase, StepAction, clipped, plain};
 
-use crate::words::{LONGEST_LINE, counted};
+use crate::check::covers;
+use crate::words::{LONGEST_LINE, count, counted, length, sentence};
 use crate::{Analysis, CheckResult, Verdict};
 
 /// Something other than a check that keeps a run from passing.
@@ -15,6 +16,7 @@ pub struct Problem {
 pub fn problems(analysis: &Analysis) -> Vec<Problem> {
     let errors = errors(analysis).map(|text| (Verdict::Error, text));
     let doubts = early_end(analysis).into_iter().chain(idle_parts(analysis));
+    let doubts = doubts.chain(broken_loads(analysis));
     let all = errors.chain(doubts.map(|text| (Verdict::Inconclusive, text)));
     all.map(|(verdict, text)| Problem {
         verdict,
@@ -27,6 +29,7 @@ fn errors(analysis: &Analysis) -> impl Iterator<Item = String> {
     let events = analysis.journal.events.iter();
     events.filter_map(|noted| match &noted.event {
         Event::HarnessFailed { reason } => Some(format!("the harness failed: {reason}")),
+        Event::SetUpFailed { reason } => Some(format!("set-up did not finish: {reason}")),
         Event::ClientFailed { client, reason, .. } => Some(format!(
             "the probe of client {client} failed, so its loads say nothing about the cluster: {reason}"
         )),
@@ -43,6 +46,8 @@ fn early_end(analysis: &Analysis) -> Option<String> {
         &format!("the record could be read only in part: {why}")
     } else if timeline.interrupted.is_some() {
         "the run was interrupted"
+    } else if (analysis.journal.iter()).any(|it| matches!(it, Event::SetUpFailed { .. })) {
+        return None;
     } else if timeline.phase() < Phase::Done {
         "the record ends before the run did"
     } else if timeline.start().is_none() {
@@ -87,6 +92,34 @@ fn idle_parts(analysis: &Analysis) -> Vec<String> {
         .filter(|(_, load)| load.latencies.count() == 0)
         .map(|(spec, _)| format!("load {} recorded no operation", spec.name));
     failed.chain(unfinished).chain(silent).collect()
+}
+
+/// The loads that did not work, with no step to explain it. A benchmark overloads the cluster on
+/// purpose, and a scenario that asks for errors from a healthy cluster has explained them itself.
+fn broken_loads(analysis: &Analysis) -> impl Iterator<Item = String> {
+    let (header, timeline) = (&analysis.header, &analysis.timeline);
+    let loads = header.loads.iter().zip(&analysis.recoveries);
+    loads.filter_map(move |(load, recoveries)| {
+        let wants_errors = header.checks.iter().any(|check| {
+            matches!(check.measure, Measure::Errors | Measure::Error(_))
+                && check.min.is_some_and(|min| min > 0.0)
+                && covers(check, load)
+        });
+        if !analysis.ladders.is_empty() || (wants_errors && timeline.episodes.is_empty()) {
+            return None;
+        }
+        let broken = recoveries.unexplained.first_broken()?;
+        let since = broken.since.zip(timeline.start());
+        let since = since.map(|(at, start)| format!(" from {} on", length(at.saturating_sub(start))));
+        Some(format!(
+            "load {} did not work, with no fault to explain it: {} of {} ({}) failed or were late{}",
+            load.name,
+            count(broken.bad),
+            counted(broken.all, "operation"),
+            broken.stream.name(load),
+            since.unwrap_or_default()
+        ))
+    })
 }
 
 pub fn decide(
@@ -145,11 +178,4 @@ fn all_is_well(checks: usize, faults: usize) -> String {
             counted(faults as u64, "confirmed fault")
         ),
     }
-}
-
-fn sentence(text: &str) -> String {
-    let text = plain(text);
-    let mut chars = text.trim_end_matches(['.', ' ']).chars();
-    let first = chars.next().into_iter().flat_map(char::to_uppercase);
-    first.chain(chars).chain(['.']).collect()
 }

@@ -1,6 +1,6 @@
 //! Numbers and foreign text, put the way that every output shows them.
 
-use faultgauge_record::{Micros, Unit, seconds};
+use faultgauge_record::{Micros, Unit, plain, seconds};
 
 /// About three significant digits, without an exponent. Whole numbers are exact.
 pub fn number(value: f64) -> String {
@@ -58,6 +58,13 @@ pub fn quantity(value: f64, unit: Unit) -> String {
         Unit::Bytes => format!("{} B", number(value)),
         Unit::PerSecond => format!("{}/s", number(value)),
     }
+}
+
+pub fn sentence(text: &str) -> String {
+    let text = plain(text);
+    let mut chars = text.trim_end_matches(['.', ' ']).chars();
+    let first = chars.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(chars).chain(['.']).collect()
 }
 
 /// What a table shows where there is no value.

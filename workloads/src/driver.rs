@@ -179,6 +179,17 @@ pub trait Native: Driver {
         data: &DataSet,
     ) -> Result<Vec<Placement>, Failure>;
 
+    /// The ways to reach the data that can give different answers, each with its own server first.
+    /// A driver that finds each bucket's leader has just one.
+    fn routes(&self, bootstrap: Bootstrap, _data: Option<&DataSet>) -> Vec<Bootstrap> {
+        vec![bootstrap]
+    }
+
+    /// Whether the name that this create or drop takes is that of a table, an index or the like.
+    fn acts_on_whole_data(&self, op: &Op) -> bool {
+        !op.needs_partitions
+    }
+
     /// Whether the operation leaves everything outside its data's [`DataSet::database`] as it is.
     fn stays_in_database(&self, op: &Op) -> bool {
         !op.kind.mutates()

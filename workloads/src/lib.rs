@@ -18,7 +18,7 @@ mod spread;
 pub use driver::{
     Answer, Bootstrap, Client, Driver, Failure, Native, Placement, Replies, Reply, Request,
 };
-pub use load::{Access, IdleGuard, Load, once, try_fresh};
+pub use load::{Access, IdleGuard, Load, Server, once, try_fresh};
 pub use logs::{APPEND, Feed, LogEnds, Row, SCAN, Scanned};
 pub use objection::{Cause, Objection, Use};
 pub use process_group::ProcessGroup;

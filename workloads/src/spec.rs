@@ -118,6 +118,8 @@ pub struct Workload {
     pub value_bytes: usize,
     /// The replicas that must hold a write before it is acknowledged: 1, or -1 for all in sync.
     pub acks: i32,
+    /// The names of its reads that the system allows to miss an acknowledged write.
+    pub stale_reads: Vec<String>,
     /// How long a write may wait for others to share its request.
     pub batch_delay: Duration,
     /// The most writes in one request to one bucket.
@@ -141,6 +143,7 @@ impl Workload {
             keys: None,
             value_bytes: 0,
             acks: -1,
+            stale_reads: Vec::new(),
             batch_delay: Duration::ZERO,
             batch_rows: 1,
             config: BTreeMap::new(),
@@ -162,8 +165,14 @@ impl Workload {
         }
     }
 
+    /// Whether this read has to find each write that was acknowledged before it was sent. One that
+    /// only the leader holds need not show yet.
+    pub(crate) fn sees_its_writes(&self, op: u8) -> bool {
+        self.acks == -1 && !self.stale_reads.contains(&self.ops[usize::from(op)].0.name)
+    }
+
     /// Whether an operation of this kind has any weight.
-    pub(crate) fn plans(&self, kind: &OpKind) -> bool {
+    pub fn plans(&self, kind: &OpKind) -> bool {
         let mut ops = self.ops.iter();
         ops.any(|(op, weight)| *weight > 0 && op.kind == *kind)
     }

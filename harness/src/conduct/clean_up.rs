@@ -28,7 +28,7 @@ impl Run {
 
     /// Heals come first, since a faulty cluster may be unable to remove anything.
     pub(super) async fn clean_up(&self) {
-        self.clients.connected().for_each(Load::stop);
+        self.clients.loads.iter().for_each(Load::stop);
         // The time that this takes must not count as time under load.
         if self.recorder.read(|analysis| analysis.snapshot().phase) == Phase::Running {
             self.recorder.event(Event::Phase(Phase::Verifying));
@@ -58,7 +58,7 @@ impl Run {
         };
         let quiet_then_remove = async {
             // A write that is still on its way could bring its key back.
-            let is_quiet = || self.clients.connected().all(Load::is_quiet).then_some(());
+            let is_quiet = || self.clients.loads.iter().all(Load::is_quiet).then_some(());
             let _ = timeout(QUIET_WITHIN, until(is_quiet)).await;
             retry(KEEPS_TRYING_FOR, remove_all).await
         };

@@ -13,7 +13,6 @@ use faultgauge_workloads::{Access, Driver, Load, Native};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::Signal;
 use tokio::runtime::Handle;
-use tokio::sync::OnceCell;
 
 use crate::job::Job;
 use crate::plan::LoadPlan;
@@ -33,14 +32,11 @@ pub struct Clients {
     /// A native client of all servers, for set-up, look-ups and single operations.
     pub chores: Access,
     pub external: Vec<ExternalClient>,
-    /// By load: how it connects, and the load once it has.
-    pub loads: Vec<(Access, OnceCell<Load>)>,
-    /// Loads run on a thread of their own, so that scraping and logs cannot delay the pacer.
-    load_thread: Handle,
-    sink: Arc<dyn Sink>,
+    pub loads: Vec<Load>,
 }
 
 impl Clients {
+    /// Loads run on a thread of their own, so that scraping and logs cannot delay the pacer.
     pub async fn start(
         job: &Job,
         run_folder: &Path,
@@ -96,12 +92,12 @@ impl Clients {
                 Some(client) => client.probe.clone(),
                 None => native.clone(),
             };
-            (
-                access(driver, servers(&|node| load.bootstrap.contains(&node.name))),
-                OnceCell::new(),
-            )
+            let access = access(driver, servers(&|node| load.bootstrap.contains(&node.name)));
+            let _on_its_thread = load_thread.enter();
+            Load::new(load.workload.clone(), access, Arc::clone(&sink))
         };
-        let loads = job.plan.loads.iter().map(for_load).collect();
+        let loads: Result<Vec<Load>, _> = job.plan.loads.iter().map(for_load).collect();
+        let loads = loads.map_err(|error| error.to_string())?;
         let chores = access(
             native.clone(),
             servers(&|node| system.role[&node.role].serves_clients),
@@ -110,29 +106,7 @@ impl Clients {
             chores,
             external,
             loads,
-            load_thread,
-            sink,
         })
-    }
-
-    pub async fn connect(&self, plan: &LoadPlan) -> Result<&Load, faultgauge_workloads::Failure> {
-        let (access, load) = &self.loads[plan.workload.index];
-        let connect = || async {
-            let connecting = Load::connect(
-                plan.workload.clone(),
-                access.clone(),
-                Arc::clone(&self.sink),
-            );
-            self.load_thread
-                .spawn(connecting)
-                .await
-                .expect("a panic ends the process")
-        };
-        load.get_or_try_init(connect).await
-    }
-
-    pub fn connected(&self) -> impl Iterator<Item = &Load> {
-        self.loads.iter().filter_map(|(_, load)| load.get())
     }
 }
 

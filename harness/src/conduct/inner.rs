@@ -17,6 +17,7 @@ use super::clean_up::fresh_database_name;
 use super::recorder::Recorder;
 use crate::failure::{Exit, Failure};
 use crate::job::{JOB_FILE, Job, Message};
+use crate::observe::pressure;
 use crate::observe::process::Usage;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
@@ -89,6 +90,7 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         loop {
             tokio::time::sleep(FLUSH_EVERY).await;
             recorder.event(usage());
+            recorder.event(Event::Pressure(pressure::read()));
             recorder.flush();
         }
     };
@@ -104,10 +106,10 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         let run = OnceCell::new();
         let mut conduct = Box::pin(async {
             let built = Run::build(Arc::new(job), folder, &recorder, loads).await?;
-            run.get_or_init(|| built).conduct().await
+            Ok(run.get_or_init(|| built).conduct().await)
         });
         let mut last_event = tokio::select! {
-            ended = &mut conduct => ended.map_or_else(|reason| Event::HarnessFailed { reason }, |()| Event::Phase(Phase::Done)),
+            ended = &mut conduct => ended.unwrap_or_else(|reason| Event::HarnessFailed { reason }),
             () = interrupt.notified() => Event::Interrupted,
             _ = keep_flushing() => unreachable!("it loops for ever"),
         };

@@ -2,6 +2,7 @@
 
 mod clean_up;
 mod clients;
+mod data;
 mod dumps;
 mod inner;
 mod ladder;
@@ -16,13 +17,13 @@ mod wait;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use faultgauge_faults::Lab;
 use faultgauge_record::{Event, Phase, Sink};
 use faultgauge_workloads::Load;
-use futures_util::FutureExt;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 
@@ -30,7 +31,9 @@ pub use inner::{run_job, try_lab};
 
 use crate::job::Job;
 use crate::observe::Observers;
+use crate::plan::LoadPlan;
 use clients::Clients;
+use data::Data;
 use recorder::Recorder;
 use servers::Servers;
 
@@ -44,9 +47,12 @@ struct Run {
     lab: Lab,
     observers: Observers,
     clients: Clients,
+    data: Data,
     /// A step asks for the run to end before its time.
     cut_short: Notify,
-    /// Whether the run's time is up.
+    /// From here on no step starts.
+    time_is_up: AtomicBool,
+    /// Whether the last readings have been taken too, so that faults are to heal.
     over: watch::Sender<bool>,
 }
 
@@ -66,52 +72,70 @@ impl Run {
         Ok(Self {
             observers: servers.observe(&lab),
             clients: Clients::start(&job, folder, &lab, load_thread, sink).await?,
+            data: Data::new(job.plan.data.clone()),
             job,
             folder: folder.to_owned(),
             recorder: Arc::clone(recorder),
             servers,
             lab,
             cut_short: Notify::new(),
+            time_is_up: AtomicBool::new(false),
             over: watch::Sender::new(false),
         })
     }
 
-    /// An error is the harness's own. What the cluster did wrong is in the record.
-    async fn conduct(&self) -> Result<(), String> {
+    /// Gives the record's last event.
+    async fn conduct(&self) -> Event {
         let plan = &self.job.plan;
-
-        self.launch().await?;
-        tokio::select! {
-            set_up = self.set_up() => set_up?,
-            name = self.any_server_failed() => return Err(format!("{name} failed during set-up")),
+        if let Err(failure) = self.get_ready().await {
+            return failure;
         }
 
-        // Steps, late loads and the clock run side by side. Each waits for its own moment.
+        // Steps, loads and the clock run side by side. Each waits for its own moment.
         self.recorder.event(Event::Phase(Phase::Running));
-        self.clients.connected().for_each(Load::start);
-        let late_loads = try_join_all(plan.loads.iter().map(|load| self.start_late(load)));
+        let loads = plan.loads.iter().zip(&self.clients.loads);
+        let loads = join_all(loads.map(|(plan, load)| self.start_load(plan, load)));
         let steps = plan.steps.iter().enumerate();
         let steps = join_all(steps.map(|(index, step)| step::play(self, index, step)));
         let clock = async {
             tokio::select! {
-                () = self.recorder.reach(&plan.duration) => {}
+                () = self.run_its_course() => {}
                 () = self.cut_short.notified() => {}
             }
+            self.clients.loads.iter().for_each(Load::stop);
+            self.time_is_up.store(true, Ordering::Relaxed);
+            self.recorder.event(Event::TimeUp);
             self.observers.read_all().await;
-            self.clients.connected().for_each(Load::stop);
             self.recorder.event(Event::Phase(Phase::Verifying));
             // Each step that still holds a fault now heals it.
             self.over.send_replace(true);
-            join_all(self.clients.connected().map(Load::drain)).await;
+            join_all(self.clients.loads.iter().map(Load::drain)).await;
         };
-        tokio::try_join!(late_loads, steps.map(Ok), clock.map(Ok))?;
+        tokio::join!(biased; loads, steps, clock);
         self.lab.until_started().await;
 
         if self.has_stuck_client().await {
             self.take_dumps().await;
         }
         self.verify().await;
-        Ok(())
+        Event::Phase(Phase::Done)
+    }
+
+    async fn start_load(&self, plan: &LoadPlan, load: &Load) {
+        let at = plan.at.clone().unwrap_or_default();
+        let start = async {
+            self.recorder.reach(&at).await;
+            load.start_from(Some(self.recorder.time_of(&at).await));
+        };
+        self.unless_over(start).await;
+    }
+
+    /// The loads know their end in advance, so a busy main thread cannot make them overrun it.
+    async fn run_its_course(&self) {
+        let duration = &self.job.plan.duration;
+        let end = self.recorder.time_of(duration).await;
+        self.clients.loads.iter().for_each(|load| load.end_at(end));
+        self.recorder.reach(duration).await;
     }
 
     /// `None` if the run's time is up first.

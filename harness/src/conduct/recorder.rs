@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use faultgauge_record::{
-    Clock, Entry, Event, Header, Moment, Operations, RECORD_FILE, Sink, Writer,
+    Clock, Entry, Event, Header, Micros, Moment, Operations, RECORD_FILE, Sink, Writer,
 };
 use faultgauge_reports::Analysis;
 use tokio::sync::watch;
@@ -46,10 +46,16 @@ impl Recorder {
 
     /// Returns when the moment has come.
     pub async fn reach(&self, moment: &Moment) {
+        let time = self.time_of(moment).await;
+        tokio::time::sleep_until(self.clock.instant(time).into()).await;
+    }
+
+    /// Returns as soon as that is known.
+    pub async fn time_of(&self, moment: &Moment) -> Micros {
         let mut marks = self.marks.subscribe();
         loop {
             if let Some(time) = self.read(|analysis| analysis.moment(moment)) {
-                return tokio::time::sleep_until(self.clock.instant(time).into()).await;
+                return time;
             }
             marks
                 .changed()

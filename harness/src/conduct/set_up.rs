@@ -2,20 +2,44 @@
 
 use std::time::Duration;
 
-use faultgauge_record::Span;
+use faultgauge_record::{Event, Span};
 use faultgauge_workloads::Load;
 use futures_util::future::try_join_all;
+use tokio::time::timeout;
 
 use super::{Run, SETTLES_WITHIN, retry, wait};
 use crate::plan::LoadPlan;
 
 const CONNECTS_WITHIN: Duration = Duration::from_secs(30);
+/// A client may notice that a server has gone before the harness does.
+const FAILURE_SHOWS_WITHIN: Duration = Duration::from_millis(500);
 
 impl Run {
+    /// The error is the event that ends the record, and says who is to blame.
+    pub(super) async fn get_ready(&self) -> Result<(), Event> {
+        let failed = |name: &str| Event::SetUpFailed {
+            reason: format!("{name} failed"),
+        };
+        let set_up = async {
+            let launched = self.launch().await;
+            launched.map_err(|reason| Event::HarnessFailed { reason })?;
+            (self.set_up().await).map_err(|reason| Event::SetUpFailed { reason })
+        };
+        let failure = tokio::select! {
+            done = set_up => match done {
+                Ok(()) => return Ok(()),
+                Err(failure) => failure,
+            },
+            name = self.any_server_failed() => return Err(failed(name)),
+        };
+        let server = timeout(FAILURE_SHOWS_WITHIN, self.any_server_failed()).await;
+        Err(server.map_or(failure, failed))
+    }
+
     /// Creates the data and connects the loads, and leaves the cluster settled and freshly read.
-    pub(super) async fn set_up(&self) -> Result<(), String> {
+    async fn set_up(&self) -> Result<(), String> {
         let (plan, chores) = (&self.job.plan, &self.clients.chores);
-        let unsettled = |why: String| format!("the cluster did not settle during set-up: {why}");
+        let unsettled = |why: String| format!("the cluster did not settle: {why}");
         for data in &plan.data {
             let created = retry(CONNECTS_WITHIN, || {
                 chores.native.create((chores.bootstrap)(), data)
@@ -29,8 +53,7 @@ impl Run {
             let warmed = self.try_fresh_clients(CONNECTS_WITHIN).await;
             warmed.map_err(|why| format!("before any fault, {why}"))?;
         }
-        let early_loads = plan.loads.iter().filter(|load| load.at.is_none());
-        try_join_all(early_loads.map(|load| self.connect(load))).await?;
+        try_join_all(self.early_loads().map(connect)).await?;
         if plan.loads.iter().any(|load| load.preload > 0) {
             self.preload().await?;
             self.settle(SETTLES_WITHIN).await.map_err(unsettled)?;
@@ -47,7 +70,7 @@ impl Run {
 
     fn early_loads(&self) -> impl Iterator<Item = (&LoadPlan, &Load)> {
         let loads = self.job.plan.loads.iter().zip(&self.clients.loads);
-        loads.filter_map(|(plan, (_, load))| Some((plan, load.get()?)))
+        loads.filter(|(plan, _)| plan.at.is_none())
     }
 
     async fn preload(&self) -> Result<(), String> {
@@ -58,7 +81,7 @@ impl Run {
         Ok(())
     }
 
-    pub(super) async fn any_server_failed(&self) -> &str {
+    async fn any_server_failed(&self) -> &str {
         wait::until(|| {
             self.lab
                 .nodes()
@@ -68,28 +91,12 @@ impl Run {
         })
         .await
     }
+}
 
-    async fn connect(&self, load: &LoadPlan) -> Result<&Load, String> {
-        let connected = retry(CONNECTS_WITHIN, || self.clients.connect(load)).await;
-        connected.map_err(|error| {
-            format!(
-                "the load {} did not connect within {}: {error}",
-                load.workload.name,
-                Span(CONNECTS_WITHIN)
-            )
-        })
-    }
-
-    pub(super) async fn start_late(&self, load: &LoadPlan) -> Result<(), String> {
-        let Some(at) = &load.at else { return Ok(()) };
-        let connect = async {
-            self.recorder.reach(at).await;
-            self.connect(load).await
-        };
-        self.unless_over(connect)
-            .await
-            .transpose()?
-            .inspect(|load| load.start());
-        Ok(())
-    }
+async fn connect((plan, load): (&LoadPlan, &Load)) -> Result<(), String> {
+    let connected = retry(CONNECTS_WITHIN, || load.try_to_connect()).await;
+    connected.map_err(|error| {
+        let (name, limit) = (&plan.workload.name, Span(CONNECTS_WITHIN));
+        format!("the load {name} did not connect within {limit}: {error}")
+    })
 }

@@ -46,11 +46,8 @@ pub(super) fn equip(run: &Run) -> Result<(), String> {
 
 /// A step that fails ends the run, since what was to follow it would test something else.
 pub(super) async fn play(run: &Run, index: usize, step: &StepPlan) {
-    if run
-        .unless_over(run.recorder.reach(&step.at))
-        .await
-        .is_none()
-    {
+    let reached = run.unless_over(run.recorder.reach(&step.at)).await;
+    if reached.is_none() || run.time_is_up.load(Ordering::Relaxed) {
         return;
     }
     let player = Player {
@@ -124,9 +121,10 @@ impl Player<'_> {
             }
             Action::FreshOp { workload, name } => {
                 self.mark(Mark::Start);
-                once(workload.clone(), &run.clients.chores, name.clone())
-                    .await
-                    .map_err(|error| error.to_string())?;
+                let what = (&workload.ops[0].0, workload.data.as_ref(), name.as_deref());
+                let operation = once(workload.clone(), &run.clients.chores, name.clone());
+                let done = run.change_data(what, operation).await;
+                done.map_err(|error| error.to_string())?;
                 self.stay_on().await;
             }
             Action::OpVia {
@@ -136,25 +134,24 @@ impl Player<'_> {
                 timeout,
             } => {
                 self.mark(Mark::Start);
-                self.load(*load)?
-                    .once(op.clone(), name.clone(), timeout.0)
-                    .await
-                    .map_err(|error| error.to_string())?;
+                let data = run.job.plan.loads[*load].workload.data.as_ref();
+                let operation = self.load(*load).once(op.clone(), name.clone(), timeout.0);
+                let done = run
+                    .change_data((op, data, name.as_deref()), operation)
+                    .await;
+                done.map_err(|error| error.to_string())?;
                 self.stay_on().await;
             }
             Action::Ladder(plan) => {
                 self.mark(Mark::Start);
-                let climb = run.climb(&self.step.spec.name, plan, self.load(plan.spec.load)?);
+                let climb = run.climb(&self.step.spec.name, plan, self.load(plan.spec.load));
                 let climbed = run.unless_over(climb).await;
                 climbed.ok_or("the run ended before the ladder did")??;
                 self.stay_on().await;
             }
             Action::Idle(loads) => {
                 self.mark(Mark::Start);
-                let _idle = loads
-                    .iter()
-                    .map(|load| self.load(*load).map(Load::idle))
-                    .collect::<Result<Vec<_>, String>>()?;
+                let _idle = Vec::from_iter(loads.iter().map(|load| self.load(*load).idle()));
                 self.stay_on().await;
             }
             Action::Wait { trigger, timeout } => {
@@ -174,12 +171,8 @@ impl Player<'_> {
         self.hold().await;
     }
 
-    fn load(&self, index: usize) -> Result<&Load, String> {
-        let name = &self.run.job.plan.loads[index].workload.name;
-        self.run.clients.loads[index]
-            .1
-            .get()
-            .ok_or_else(|| format!("the load {name} has not connected yet"))
+    fn load(&self, index: usize) -> &Load {
+        &self.run.clients.loads[index]
     }
 
     fn fail(&self, reason: String) {

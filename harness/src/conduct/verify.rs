@@ -1,16 +1,18 @@
 //! Tries the standing checks that need the live cluster, after the last fault has healed.
 //!
-//! Records `Inspected`, `ReadBack` and `Scanned`.
+//! Records `Inspected`, `ReadBack`, `ServerReadBack`, `ReadsChecked` and `Scanned`.
 
 use std::time::Duration;
 
 use faultgauge_record::{Event, Sink, Standing};
-use faultgauge_workloads::{Load, Workload, try_fresh};
+use faultgauge_workloads::{OpKind, Server, try_fresh};
 use futures_util::future::try_join_all;
 
+use super::clients::contact;
 use super::{Run, SETTLES_WITHIN, retry};
-use crate::plan::single_op_workload;
+use crate::plan::{LoadPlan, single_op_workload};
 
+const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
 /// As long as a killed leader's session may take to expire at a server's defaults, and a little more.
 const WORKS_WITHIN: Duration = Duration::from_secs(75);
 
@@ -36,21 +38,18 @@ impl Run {
         if applies(Standing::FreshClientWorks) {
             record(
                 Standing::FreshClientWorks,
-                self.try_fresh_clients(WORKS_WITHIN)
-                    .await
-                    .map(|()| "a fresh client works"),
+                self.try_everything().await.map(|()| "a fresh client works"),
             );
         }
-        let loads: Vec<&Load> = self.clients.connected().collect();
-        for (plan, (_, load)) in self.job.plan.loads.iter().zip(&self.clients.loads) {
-            let Some(load) = load.get() else { continue };
+        let loads = Vec::from_iter(&self.clients.loads);
+        for (plan, load) in self.job.plan.loads.iter().zip(&loads) {
             // Only reading a log back shows a row that was appended twice.
             let shows_repeats = plan.workload.is_on_a_log();
             let mut events = Vec::new();
             if applies(Standing::NoLostWrites)
                 || (shows_repeats && applies(Standing::NoWriteAppliedTwice))
             {
-                events = load.read_back().await;
+                events = load.read_back_through(&self.servers_of(plan)).await;
             }
             if applies(Standing::ScansAreExact) {
                 events.extend(load.audit_scanner(&loads).await);
@@ -61,32 +60,71 @@ impl Run {
         }
     }
 
-    /// Each load's own kind of client does that load's operations. With no load, one just connects.
-    pub(super) async fn try_fresh_clients(&self, within: Duration) -> Result<(), String> {
-        let loads = &self.job.plan.loads;
-        if loads.is_empty() {
-            let nothing = single_op_workload(0, None, None, Duration::from_secs(5));
-            return retry(within, || try_fresh(&nothing, &self.clients.chores))
-                .await
-                .map_err(|error| error.to_string());
+    /// Those that a load may contact, and that are up.
+    fn servers_of(&self, load: &LoadPlan) -> Vec<Server> {
+        let by_name = self.job.plan.cluster.names.is_some();
+        let nodes = self.lab.nodes().iter();
+        let nodes = nodes.filter(|node| load.bootstrap.contains(&node.name) && node.is_up());
+        let servers = nodes.map(|node| Server {
+            name: node.name.clone(),
+            endpoint: contact(node, by_name),
+        });
+        servers.collect()
+    }
+
+    /// Loads may need only a part of the cluster, so the data and the control plane are tried too.
+    async fn try_everything(&self) -> Result<(), String> {
+        let roles = &self.job.plan.system.role;
+        let mut nodes = self.lab.nodes().iter();
+        if !nodes.any(|node| node.is_up() && roles[&node.role].serves_clients) {
+            return Err("no server that clients connect to is running".to_owned());
         }
-        let tries = loads
-            .iter()
-            .zip(&self.clients.loads)
-            .map(async |(load, (access, _))| {
-                // The load itself is to create its new partitions.
-                let mut data = self.job.plan.data.iter();
-                let own = load.workload.data.as_ref();
-                let data = own.and_then(|own| data.find(|data| data.name == own.name));
-                let workload = Workload {
-                    data: data.cloned(),
-                    ..load.workload.clone()
-                };
-                let tried = retry(within, || try_fresh(&workload, access)).await;
-                tried.map_err(|error| {
-                    format!("a fresh client for {} fails: {error}", load.workload.name)
-                })
-            });
+        let data = retry(WORKS_WITHIN, async || {
+            self.unserved().await.map_or(Ok(()), Err)
+        });
+        tokio::try_join!(self.try_fresh_clients(WORKS_WITHIN), self.try_admin(), data).map(drop)
+    }
+
+    /// Each load's own kind of client does that load's operations.
+    pub(super) async fn try_fresh_clients(&self, within: Duration) -> Result<(), String> {
+        let loads = self.job.plan.loads.iter().zip(&self.clients.loads);
+        let tries = loads.map(async |(plan, load)| {
+            // Without its new partitions, which the load itself is to create.
+            let data = (plan.workload.data.as_ref()).and_then(|own| self.data.named(&own.name));
+            let tried = retry(within, || load.try_fresh(data.as_ref())).await;
+            tried.map_err(|error| {
+                format!("a fresh client for {} fails: {error}", plan.workload.name)
+            })
+        });
         try_join_all(tries).await.map(drop)
+    }
+
+    /// Does the first of the system's `admin_ops` that suits this run. With none, it just connects.
+    async fn try_admin(&self) -> Result<(), String> {
+        let (plan, chores) = (&self.job.plan, &self.clients.chores);
+        let (ops, data) = (chores.native.ops(), self.data.all().into_iter().next());
+        let named = plan.system.admin_ops.iter();
+        let mut named = named.filter_map(|name| ops.iter().find(|op| op.name == *name));
+        let op = named.find(|op| {
+            (data.is_some() || !op.needs_data)
+                && (!plan.cluster.is_attached() || chores.native.stays_in_database(op))
+        });
+        let data = data.filter(|_| op.is_some_and(|op| op.needs_data));
+        let mut workload = single_op_workload(plan.loads.len(), None, data, ANSWERS_WITHIN);
+        if let Some(op) = op {
+            // A drop that has its create beside it does both, and leaves nothing behind.
+            let drop = ops
+                .iter()
+                .find(|it| it.kind == OpKind::Drop(op.name.clone()));
+            workload.ops = match drop {
+                Some(drop) => vec![(op.clone(), 0), (drop.clone(), 1)],
+                None => vec![(op.clone(), 1)],
+            };
+        }
+        let tried = retry(WORKS_WITHIN, || try_fresh(&workload, chores)).await;
+        tried.map_err(|error| match op {
+            Some(op) => format!("a fresh client cannot {}: {error}", op.name),
+            None => format!("a fresh client cannot connect: {error}"),
+        })
     }
 }

@@ -74,14 +74,11 @@ impl Run {
     }
 
     /// A leader may be elected seconds before it has recovered its data, so each bucket is asked.
-    async fn unserved(&self) -> Option<String> {
+    pub(super) async fn unserved(&self) -> Option<String> {
         let (chores, plan) = (&self.clients.chores, &self.job.plan);
         let ops = chores.native.ops();
-        for data in plan
-            .data
-            .iter()
-            .filter(|data| !data.bucket_names().is_empty())
-        {
+        let data = self.data.all();
+        for data in data.iter().filter(|data| !data.bucket_names().is_empty()) {
             let kind = match data.log {
                 true => OpKind::BucketQuery,
                 false => OpKind::Read,

@@ -5,6 +5,7 @@ mod exposition;
 mod extract;
 mod leaders;
 mod observer;
+pub mod pressure;
 pub mod process;
 mod progress;
 mod reader;

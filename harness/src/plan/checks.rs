@@ -2,6 +2,7 @@
 
 use faultgauge_record::{
     CheckSpec, Measure, SignalKind, SignalSource, SignalSpec, Span, Stat, Unit, parse_duration,
+    seconds,
 };
 use toml::Value;
 
@@ -10,6 +11,8 @@ use crate::input::{Key, Problem, check_name, parse_number, parse_rate};
 use crate::spec::scenario::Check;
 
 pub(super) const LOAD_MEASURES: [&str; 4] = ["latency", "errors", "throughput", "recovery"];
+/// A system may have a signal of this name, which then wins.
+const OUTAGE: &str = "outage";
 /// Followed by a name, it is the measure of one error.
 const ONE_ERROR: &str = "errors:";
 const MAX_BOUND: f64 = 1e18;
@@ -27,13 +30,18 @@ pub(super) fn plan(context: &Context<'_>, loads: &[LoadPlan]) -> Result<Vec<Chec
     own.map(|(name, table)| {
         let key = Key::new(["check", name]);
         let check = plan_check(context, &key, name, key.read(table.clone())?)?;
-        check_can_fail(&key, &check, loads)?;
+        check_can_fail(context, &key, &check, loads)?;
         Ok(check)
     })
     .collect()
 }
 
-fn check_can_fail(key: &Key, check: &CheckSpec, loads: &[LoadPlan]) -> Result<(), Problem> {
+fn check_can_fail(
+    context: &Context<'_>,
+    key: &Key,
+    check: &CheckSpec,
+    loads: &[LoadPlan],
+) -> Result<(), Problem> {
     let is_of_a_gauge = matches!(check.measure, Measure::Signal(_))
         && matches!(check.stat, Stat::Max | Stat::Min | Stat::Mean | Stat::Last);
     // Only a gauge can lie below 0.
@@ -42,10 +50,24 @@ fn check_can_fail(key: &Key, check: &CheckSpec, loads: &[LoadPlan]) -> Result<()
     if !has_floor && !has_ceiling {
         return Err(key.problem("every value lies within these bounds, so it could not fail"));
     }
-    let mut covered = (loads.iter().map(|load| &load.workload))
-        .filter(|load| check.of.as_ref().is_none_or(|of| *of == load.name));
+    let duration = context.scenario.duration.as_ref();
+    let duration = duration.filter(|it| it.anchor.is_none() && !has_floor);
+    if let (Measure::Outage, Some(max), Some(duration)) = (&check.measure, check.max, duration)
+        && max >= seconds(duration.offset)
+    {
+        return Err(key.join("max").problem(format_args!(
+            "the run lasts {duration}, so even a load that never works would pass: lower this"
+        )));
+    }
+    let is_covered =
+        |load: &&LoadPlan| check.of.as_ref().is_none_or(|of| *of == load.workload.name);
+    let covered = Vec::from_iter(loads.iter().filter(is_covered));
+    if let Measure::Error(name) = &check.measure {
+        error_names::check(context, &key.join("measure"), name, &covered)?;
+    }
+    let mut workloads = covered.iter().map(|load| &load.workload);
     if let (Measure::Latency, Some(max)) = (&check.measure, check.max)
-        && let Some(load) = covered.find(|load| load.timeout.as_secs_f64() <= max)
+        && let Some(load) = workloads.find(|load| load.timeout.as_secs_f64() <= max)
     {
         return Err(key.join("max").problem(format_args!(
             "`{}` gives up after {}, so even an operation with no answer would pass: \
@@ -76,9 +98,11 @@ fn plan_check(
         "errors" => (Measure::Errors, Unit::Count, &[Share, Total]),
         "throughput" => (Measure::Throughput, Unit::Count, &[Rate, Total]),
         "recovery" => (Measure::Recovery, Unit::Seconds, &[Max]),
+        OUTAGE if !context.system.signal.contains_key(OUTAGE) => {
+            (Measure::Outage, Unit::Seconds, &[Max])
+        }
         name if name.starts_with(ONE_ERROR) => {
             let name = name[ONE_ERROR.len()..].trim();
-            error_names::check(context, &key.join("measure"), name)?;
             (
                 Measure::Error(name.to_owned()),
                 Unit::Count,
@@ -86,7 +110,8 @@ fn plan_check(
             )
         }
         name => {
-            let signal = context.signal(&key.join("measure"), name, &LOAD_MEASURES)?;
+            let others = [&LOAD_MEASURES[..], &[OUTAGE]].concat();
+            let signal = context.signal(&key.join("measure"), name, &others)?;
             let stats: &[Stat] = match signal.kind {
                 SignalKind::Counter => &[Total, Rate, Peak, PerOp],
                 SignalKind::Gauge => &[Max, Min, Mean, Last],

@@ -7,14 +7,8 @@ use crate::input::{Key, Problem};
 
 /// Has each load that both reads and writes a fixed set of keys keep its history.
 pub(super) fn keep_histories(loads: &mut [LoadPlan]) -> Result<(), Problem> {
-    let plans = |workload: &Workload, kind| {
-        workload
-            .ops
-            .iter()
-            .any(|(op, weight)| op.kind == kind && *weight > 0)
-    };
     let suits = |it: &&mut Workload| {
-        it.keys.is_some() && plans(it, OpKind::Write) && plans(it, OpKind::Read)
+        it.keys.is_some() && it.plans(&OpKind::Write) && it.plans(&OpKind::Read)
     };
     let mut any = false;
     for workload in loads

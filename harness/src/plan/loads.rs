@@ -12,9 +12,10 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
-use super::{BuildChoice, Context, shape};
+use super::{BuildChoice, Context, StepPlan, shape};
 use crate::input::{Key, Problem, check_name};
 use crate::spec::load::Load;
+use crate::spec::system::{Stale, System};
 
 const NATIVE: &str = "native";
 
@@ -182,6 +183,17 @@ fn plan_load(
     Ok(plan)
 }
 
+/// Tells each load which of its reads may miss an acknowledged write in this scenario.
+pub(super) fn allow_stale_reads(system: &System, steps: &[StepPlan], loads: &mut [LoadPlan]) {
+    let has_faults = (steps.iter()).any(|step| step.fault().is_some() && !step.spec.skip);
+    let reads = system.stale_reads.iter();
+    let stale = reads.filter(|(_, when)| has_faults || **when == Stale::Always);
+    let stale: Vec<String> = stale.map(|(name, _)| name.clone()).collect();
+    for load in loads {
+        load.workload.stale_reads.clone_from(&stale);
+    }
+}
+
 /// A workload with every default. Its seed is set for each run.
 pub fn single_op_workload(
     index: usize,
@@ -201,6 +213,7 @@ pub fn single_op_workload(
         keys: None,
         value_bytes: shape::VALUE_BYTES,
         acks: -1,
+        stale_reads: Vec::new(),
         batch_delay: Duration::from_millis(10),
         batch_rows: shape::BATCH_ROWS,
         config: BTreeMap::new(),

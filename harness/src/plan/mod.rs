@@ -139,6 +139,7 @@ impl Plan {
             steps.extend(bench::ladders(&context, bench, &loads, under_faults)?);
         }
         attach::locate_commands(document, &mut steps)?;
+        loads::allow_stale_reads(&system, &steps, &mut loads);
         let checks = checks::plan(&context, &loads)?;
         let standing = standing::plan(&context, &loads, &steps)?;
         if cluster.is_attached() {

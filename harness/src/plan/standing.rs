@@ -45,6 +45,11 @@ pub(super) fn plan(
         }
     }
     standing.retain(|check| blindness(*check, context, loads).is_none());
+    // A load that only writes is read by the read-back, or not at all.
+    let any_reads = loads.iter().any(|it| it.workload.plans(&OpKind::Read));
+    if !any_reads && !standing.contains(&Standing::NoLostWrites) {
+        standing.retain(|check| *check != Standing::NoWrongReads);
+    }
     if standing.is_empty() && !has_own {
         let why = "nothing is left to check, so the run could not fail: add a check";
         return Err(Key::new(["check"]).problem(why));
@@ -54,18 +59,21 @@ pub(super) fn plan(
 
 /// Why this scenario would give the check nothing to look at.
 fn blindness(check: Standing, context: &Context<'_>, loads: &[LoadPlan]) -> Option<&'static str> {
-    let plans = |load: &LoadPlan, kind: OpKind| {
-        (load.workload.ops.iter()).any(|(op, weight)| op.kind == kind && *weight > 0)
-    };
+    let plans = |load: &LoadPlan, kind: OpKind| load.workload.plans(&kind);
     let shows_repeats = |load: &LoadPlan| {
         plans(load, OpKind::Create) || (load.workload.is_on_a_log() && plans(load, OpKind::Write))
     };
+    let has_keys = |load: &LoadPlan| plans(load, OpKind::Read) || plans(load, OpKind::Write);
     let is_attached = context.cluster.is_attached();
     let unseen = "this cannot be observed on this attached cluster";
     match check {
         Standing::NoLostWrites if !loads.iter().any(|load| plans(load, OpKind::Write)) => {
             Some("no load writes")
         }
+        Standing::NoWrongReads if !context.ops.iter().any(|op| op.kind == OpKind::Write) => {
+            Some("the system has no write to hold a read against")
+        }
+        Standing::NoWrongReads if !loads.iter().any(has_keys) => Some("no load reads or writes"),
         Standing::NoWriteAppliedTwice if !loads.iter().any(shows_repeats) => {
             Some("no load creates or appends")
         }

@@ -173,6 +173,14 @@ fn a_check_or_a_wait_that_could_not_fail_is_refused() {
             "unknown error `NetworkException`",
         ),
         (
+            "check.x={ measure = 'errors:Timeout', max = 0 }",
+            "No client of this check reports that name",
+        ),
+        (
+            "client=java:1.0.0 & check.x={ measure = 'errors:Unreachable', max = 0 }",
+            "No client of this check reports that name",
+        ),
+        (
             "check.x={ measure = 'errors:http-503', max = 0 }",
             "list it in `error_names`",
         ),

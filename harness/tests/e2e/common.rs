@@ -59,6 +59,8 @@ impl Desk {
             "fixture.toml",
             system.replace("SERVER_SCRIPT", script.to_str().unwrap()),
         );
+        desk.write("store.py", include_str!("fixture/store.py"));
+        desk.write("store.toml", include_str!("fixture/store.toml"));
         desk
     }
 

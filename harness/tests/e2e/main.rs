@@ -25,4 +25,5 @@ mod regressions;
 mod schemas;
 mod signals;
 mod unruly;
+mod verdicts;
 mod verify;

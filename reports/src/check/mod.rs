@@ -2,6 +2,8 @@
 
 mod linearizable;
 mod operations;
+mod outage;
+mod reads;
 mod recovery;
 mod scans;
 mod standing;
@@ -15,6 +17,7 @@ use crate::words::{number, quantity};
 use crate::{Analysis, CheckResult, Verdict};
 pub use linearizable::Accesses;
 pub use operations::OperationTally;
+pub use reads::Reads;
 pub use scans::anomalies;
 
 /// Whether a check is on the operations of this load.
@@ -76,6 +79,7 @@ fn measure(
     }
     let estimate = match &check.measure {
         Measure::Recovery => return recovery::measure(check, analysis),
+        Measure::Outage => return outage::measure(check, span, analysis),
         Measure::Signal(name) => {
             let signal = analysis.signal(name).ok_or("there is no such signal")?;
             let (of, over) = (check.of.clone(), check.over.clone());
@@ -85,19 +89,19 @@ fn measure(
                 stat => estimate(stat)?,
             }
         }
-        _ => tally.estimate(check, span)?,
+        _ => tally.estimate(check, span.within(timeline.under_way()))?,
     };
     let estimate = estimate
         .missing(check.stat, timeline.cut_short(&check.over))
         .missing(check.stat, operations::undrained(check, span, analysis));
-    let observed = shown(estimate.value, check, analysis);
+    let observed = shown(estimate.value, check, analysis) + &tally.remark();
     Ok((estimate, observed))
 }
 
 fn shown(value: f64, check: &CheckSpec, analysis: &Analysis) -> String {
     let unit = match &check.measure {
         Measure::Signal(name) => analysis.signal(name).map(|signal| signal.spec.unit),
-        Measure::Latency | Measure::Recovery => Some(Unit::Seconds),
+        Measure::Latency | Measure::Recovery | Measure::Outage => Some(Unit::Seconds),
         Measure::Errors | Measure::Error(_) | Measure::Throughput => None,
     };
     let amount = quantity(value, unit.unwrap_or_default());
@@ -116,7 +120,7 @@ fn expected(check: &CheckSpec, analysis: &Analysis) -> String {
         other => other.to_string(),
     };
     let stat = match check.stat {
-        _ if check.measure == Measure::Recovery => "",
+        _ if matches!(check.measure, Measure::Recovery | Measure::Outage) => "",
         Stat::Total | Stat::Rate | Stat::Share | Stat::PerOp => "",
         Stat::Peak => "peak ",
         Stat::Max => "highest ",

@@ -25,6 +25,8 @@ pub struct OperationTally {
     error: Option<String>,
     /// Only for a check on latency: as measured, and less the harness's lag.
     latencies: Option<(Latencies, Latencies)>,
+    /// Only for an upper limit on latency, which a quick error must not help to meet.
+    quick_errors: Option<u64>,
 }
 
 impl OperationTally {
@@ -32,6 +34,7 @@ impl OperationTally {
         let is_on_latency = check.measure == Measure::Latency;
         Self {
             latencies: is_on_latency.then(|| (Latencies::precise(), Latencies::precise())),
+            quick_errors: (is_on_latency && check.max.is_some()).then_some(0),
             error: match &check.measure {
                 Measure::Error(name) => Some(name.clone()),
                 _ => None,
@@ -58,10 +61,23 @@ impl OperationTally {
             count.all += 1;
             count.held_up += u64::from(is_held_up(operation, timeout));
             if let Some((measured, without_lag)) = &mut self.latencies {
-                measured.record(operation.latency);
-                without_lag.record(operation.latency.saturating_sub(operation.lag));
+                let mut latency = operation.latency;
+                let timeout = u32::try_from(timeout).unwrap_or(u32::MAX);
+                if let Some(quick_errors) = self.quick_errors.as_mut().filter(|_| !is_good) {
+                    *quick_errors += u64::from(latency < timeout);
+                    latency = latency.max(timeout);
+                }
+                measured.record(latency);
+                without_lag.record(latency.saturating_sub(operation.lag));
             }
         }
+    }
+
+    /// What has to be said after the value, if anything.
+    pub fn remark(&self) -> String {
+        let errors = self.quick_errors.filter(|errors| *errors > 0);
+        let errors = errors.map(|errors| counted(errors, "quick error"));
+        errors.map_or_else(String::new, |it| format!(", counting {it} as timed out"))
     }
 
     pub fn planned(&self) -> Result<u64, String> {

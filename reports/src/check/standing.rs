@@ -2,7 +2,7 @@
 
 use faultgauge_record::{APPLIED_TWICE, Event, Phase, Standing};
 
-use super::{linearizable, scans};
+use super::{linearizable, reads, scans};
 use crate::words::{count, counted};
 use crate::{Analysis, CheckResult, Verdict};
 
@@ -12,6 +12,7 @@ pub(super) type Finding = (Verdict, String);
 pub fn result(check: Standing, analysis: &Analysis) -> Option<CheckResult> {
     let (expected, (verdict, observed)) = match check {
         Standing::NoLostWrites => ("no acknowledged write is lost", lost_writes(analysis)?),
+        Standing::NoWrongReads => ("each read agrees with the writes", reads::judge(analysis)),
         Standing::NoWriteAppliedTwice => {
             let findings = [created_twice(analysis), scans::appended_twice(analysis)];
             let worst = findings.into_iter().flatten().max_by_key(|found| found.0);
@@ -50,7 +51,7 @@ pub(super) fn unobserved(why: &str) -> Finding {
 }
 
 /// That something did not happen is known only once the whole run has been seen.
-fn never_happened(observed: String, analysis: &Analysis) -> Finding {
+pub(super) fn never_happened(observed: String, analysis: &Analysis) -> Finding {
     let timeline = &analysis.timeline;
     if timeline.start().is_none() {
         unobserved("the load never began")
@@ -72,10 +73,15 @@ fn lost_writes(analysis: &Analysis) -> Option<Finding> {
     };
     let writes = analysis.writes().unwrap_or_default();
     let all = counted(writes.acknowledged, "acknowledged write");
+    let lacks = writes.lost_by_server.iter();
+    let lacks = lacks.map(|(server, lost)| format!("; {server} lacks {}", count(*lost)));
+    let silent = writes.unreadable_by_server.iter();
+    let silent = silent.map(|(server, it)| format!("; {server} gave no answer for {}", count(*it)));
+    let servers: String = lacks.chain(silent).collect();
     Some(if writes.lost > 0 {
         (
             Verdict::Fail,
-            format!("{} of {all} lost", count(writes.lost)),
+            format!("{} of {all} lost{servers}", count(writes.lost)),
         )
     } else if let Some((_, load)) = writers.find(|(index, _)| !was_read(*index)) {
         unobserved(&format!("load {} was not read back", load.name))
@@ -85,7 +91,7 @@ fn lost_writes(analysis: &Analysis) -> Option<Finding> {
     } else if writes.acknowledged == 0 {
         unobserved("no write was acknowledged")
     } else {
-        (Verdict::Pass, format!("0 of {all} lost"))
+        (Verdict::Pass, format!("0 of {all} lost{servers}"))
     })
 }
 
@@ -118,9 +124,10 @@ fn created_twice(analysis: &Analysis) -> Option<Finding> {
 fn failed_servers(analysis: &Analysis) -> Finding {
     let events = analysis.journal.events.iter();
     let mut failures = events.filter_map(|noted| match &noted.event {
-        Event::NodeFailed { node, reason, .. } if noted.phase > Phase::SetUp => {
-            Some(format!("{node} {reason}"))
-        }
+        Event::NodeFailed { node, reason, .. } => Some(match noted.phase {
+            Phase::SetUp => format!("during set-up, {node} {reason}"),
+            _ => format!("{node} {reason}"),
+        }),
         _ => None,
     });
     let dropped = analysis.journal.iter().find_map(|event| match event {

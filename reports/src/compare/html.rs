@@ -33,6 +33,7 @@ impl Comparison {
             Section::new("Runs", plots),
         ];
         let page = Page {
+            warnings: Vec::new(),
             title: &self.scenario,
             verdict: self.verdict,
             outcome: self.outcome(),

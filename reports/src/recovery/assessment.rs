@@ -1,12 +1,14 @@
 //! What the streams of a load add up to at a horizon, and who is at fault.
 
-use faultgauge_record::{LoadSpec, Micros, SECOND, seconds};
+use std::cmp::Reverse;
+
+use faultgauge_record::{Micros, SECOND};
 
 use super::control::Fresh;
-use super::{Activity, Ending};
-use crate::timeline::{Episode, Span, Timeline};
+use super::{Activity, Ending, Recoveries};
+use crate::RecoveryState;
+use crate::timeline::Span;
 use crate::words::length;
-use crate::{Recovery, RecoveryState};
 
 /// A client is blamed only for failures planned this long after a fresh one had worked, since even
 /// a correct client needs a failure or two to learn that it must look again.
@@ -20,21 +22,44 @@ pub struct Assessment<'a> {
     pub streams: Vec<Ending>,
     pub fresh: Fresh,
     pub longest_lag: Micros,
+    load: &'a Recoveries,
 }
 
-impl Ending {
-    pub fn name(&self, load: &LoadSpec) -> String {
-        let name =
-            |names: &[String], index: usize| names.get(index).cloned().unwrap_or(index.to_string());
-        let op = name(&load.ops, self.id.op.into());
-        match self.id.bucket {
-            Some(bucket) => format!("{op}, bucket {}", name(&load.buckets, bucket.into())),
-            None => op,
+impl<'a> Assessment<'a> {
+    pub(super) fn new(
+        load: &'a Recoveries,
+        span: Span,
+        mut streams: Vec<Ending>,
+        longest_lag: Micros,
+    ) -> Self {
+        streams.sort_by_key(|s| Reverse((s.state, s.not_before, s.outage)));
+        let latest = streams.iter().rev().max_by_key(|s| s.not_before);
+        let trouble_from = latest.map_or(0, |stream| stream.spell_from);
+        Self {
+            span,
+            activity: &load.activity,
+            fresh: (load.controls).fresh(span, latest.map(|stream| stream.id), trouble_from),
+            longest_lag,
+            streams,
+            load,
         }
     }
-}
 
-impl Assessment<'_> {
+    /// This stretch and the next, judged as one.
+    pub fn then(mut self, mut next: Self) -> Self {
+        let span = Span {
+            to: next.span.to,
+            ..self.span
+        };
+        for streams in [&mut self.streams, &mut next.streams] {
+            streams.sort_by_key(|stream| (stream.id.op, stream.id.bucket));
+        }
+        let pairs = self.streams.into_iter().zip(next.streams);
+        let streams = pairs.map(|(first, next)| first.then(next, span, self.activity));
+        let longest_lag = self.longest_lag.max(next.longest_lag);
+        Self::new(self.load, span, streams.collect(), longest_lag)
+    }
+
     pub fn state(&self) -> RecoveryState {
         let worst = self.streams.first();
         worst.map_or(RecoveryState::Unobserved, |stream| stream.state)
@@ -121,53 +146,5 @@ impl Assessment<'_> {
             }
             _ => String::new(),
         }
-    }
-
-    /// The result for an episode. A failed client's operations say nothing about recovery.
-    pub fn of_episode(
-        &self,
-        episode: &Episode,
-        load: &LoadSpec,
-        client_failure: Option<&str>,
-        timeline: &Timeline,
-    ) -> Recovery {
-        let steps = timeline.step_names(episode);
-        let from = self.span.from;
-        let known = |base| self.is_known().then(|| seconds(self.at_least(base)));
-        let slowest = self.slowest();
-        let outage = self.streams.iter().filter_map(|s| s.outage).max();
-        let fresh = self.fresh.worked_at;
-        let since_set_up = |at: Micros| seconds(at.saturating_sub(timeline.start().unwrap_or(0)));
-        let mut recovery = Recovery {
-            load: load.name.clone(),
-            step: steps.first().cloned().unwrap_or_default(),
-            steps,
-            state: self.state(),
-            stream: slowest.map(|stream| stream.name(load)),
-            from_injection_seconds: known(from),
-            from_healing_seconds: timeline.healed(episode).and_then(known),
-            not_within_seconds: (slowest.is_some() && !self.is_known())
-                .then(|| seconds(self.at_least(from))),
-            outage_seconds: outage.map(seconds),
-            fresh_seconds: fresh.map(|at| seconds(self.activity.between(from, at))),
-            finding: self.finding(from),
-            start_seconds: since_set_up(from),
-            end_seconds: since_set_up(match self.is_known() {
-                true => slowest.map_or(from, |stream| stream.not_before),
-                false => self.span.to.max(from),
-            }),
-        };
-        // Anything more recent may be an operation that the fault caught in flight.
-        let failing_before = slowest.and_then(|stream| stream.failing_before);
-        if failing_before.is_some_and(|since| from.saturating_sub(since) > load.timeout) {
-            recovery.finding += "; it was already failing before the fault";
-        }
-        if let (Some(reason), false) = (client_failure, self.is_known()) {
-            recovery.state = RecoveryState::Unobserved;
-            recovery.not_within_seconds = None;
-            recovery.outage_seconds = None;
-            recovery.finding = format!("the client's probe failed: {reason}");
-        }
-        recovery
     }
 }

@@ -32,8 +32,9 @@ impl Controls {
         });
     }
 
-    /// Success on other streams does not count while the last try on `stream` itself has failed.
-    pub fn fresh(&self, span: Span, stream: Option<StreamId>) -> Fresh {
+    /// Success on other streams does not count while the last try on `stream` itself has failed, and
+    /// success before `trouble_from` says nothing about the trouble that began then.
+    pub fn fresh(&self, span: Span, stream: Option<StreamId>, trouble_from: Micros) -> Fresh {
         let first = self.0.partition_point(|t| t.span.to < span.from);
         let tries = self.0[first..].iter().take_while(|t| t.span.to <= span.to);
         let mut fresh = Fresh::default();
@@ -45,7 +46,7 @@ impl Controls {
             if attempt.error.is_some() {
                 fresh.last_error.clone_from(&attempt.error);
                 fresh.worked_at = None;
-            } else if !stream_is_down {
+            } else if !stream_is_down && attempt.span.from >= trouble_from {
                 fresh.worked_at.get_or_insert(attempt.span.to);
             }
         }

@@ -1,24 +1,34 @@
 //! One stream of operations (a load, an operation and a bucket) over one stretch of time.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use faultgauge_record::{Micros, SECOND};
+use faultgauge_record::{LoadSpec, Micros, SECOND};
 
 use super::Activity;
+use super::gaps::Gaps;
 use crate::RecoveryState;
 use crate::timeline::Span;
 
 /// What a run of good operations must reach before it counts as sustained.
-const SUSTAINED_TIME: Micros = 3 * SECOND;
-const SUSTAINED_OPERATIONS: u64 = 5;
-/// Successes this close together count as one instant, which bounds how many wait to be sorted.
-const OUTAGE_RESOLUTION: Micros = 1000;
+pub const SUSTAINED_TIME: Micros = 3 * SECOND;
+pub const SUSTAINED_OPERATIONS: u64 = 5;
+/// Bad operations with good ones between them are one spell of trouble, up to this far apart.
+const SAME_SPELL: Micros = SECOND;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct StreamId {
     pub op: u8,
     pub bucket: Option<u16>,
+}
+
+impl StreamId {
+    pub fn name(self, load: &LoadSpec) -> String {
+        let name =
+            |names: &[String], index: usize| names.get(index).cloned().unwrap_or(index.to_string());
+        let op = name(&load.ops, self.op.into());
+        match self.bucket {
+            Some(bucket) => format!("{op}, bucket {}", name(&load.buckets, bucket.into())),
+            None => op,
+        }
+    }
 }
 
 /// A value for each stream of a load, found without hashing.
@@ -75,6 +85,7 @@ pub struct Attempt {
     pub ended: Micros,
     pub good: bool,
     pub held_up: bool,
+    pub lag: Micros,
 }
 
 /// The bad operations that a stream had last, and the good ones since.
@@ -85,6 +96,8 @@ pub struct Streak {
     last_fair_bad: Option<Micros>,
     /// The planned time of the first of the present bad operations.
     pub failing_since: Option<Micros>,
+    /// The same for the last spell of trouble, which may be over, and may have had good ones too.
+    spell_from: Micros,
     good: u64,
     first_completion: Option<Micros>,
 }
@@ -97,6 +110,11 @@ impl Streak {
             let first = self.first_completion.unwrap_or(Micros::MAX);
             self.first_completion = Some(first.min(attempt.ended));
         } else {
+            let is_near =
+                |last: Attempt| attempt.planned <= last.planned.saturating_add(SAME_SPELL);
+            if self.failing_since.is_none() && !self.last_bad.is_some_and(is_near) {
+                self.spell_from = attempt.planned;
+            }
             self.failing_since.get_or_insert(attempt.planned);
             self.last_bad = Some(attempt);
             if !attempt.held_up {
@@ -117,7 +135,7 @@ pub struct Stream {
     pub undecided: bool,
     /// When the bad operations began that it came in with.
     failing_before: Option<Micros>,
-    outage: Outage,
+    gaps: Gaps,
 }
 
 /// How a stream came through.
@@ -131,20 +149,55 @@ pub struct Ending {
     pub fairly_not_before: Micros,
     /// The planned time of its last bad operation.
     pub last_bad: Option<Micros>,
+    /// When its last spell of trouble began.
+    pub spell_from: Micros,
     /// Since when it had been failing, if it was at the start.
     pub failing_before: Option<Micros>,
     pub operations: u64,
     pub bad: u64,
     /// The longest time without a success.
     pub outage: Option<Micros>,
+    /// From its first success to its last.
+    successes: Option<Span>,
+}
+
+impl Ending {
+    /// How it came through this stretch and the next together, which make up `span`.
+    pub fn then(self, next: Self, span: Span, activity: &Activity) -> Self {
+        let across = activity.between(
+            self.successes.map_or(span.from, |it| it.to),
+            next.successes.map_or(span.to, |it| it.from),
+        );
+        let outage = self.outage.max(next.outage);
+        let last_trouble = if next.last_bad.is_some() { next } else { self };
+        Self {
+            state: match next.state {
+                RecoveryState::Unaffected if self.last_bad.is_some() => RecoveryState::Recovered,
+                state => state,
+            },
+            failing_before: self.failing_before,
+            operations: self.operations + next.operations,
+            bad: self.bad + next.bad,
+            outage: outage.map(|longest| longest.max(across)),
+            successes: (self.successes.into_iter().chain(next.successes)).reduce(|first, last| {
+                Span {
+                    to: last.to,
+                    ..first
+                }
+            }),
+            ..last_trouble
+        }
+    }
 }
 
 impl Stream {
     /// A stream that had not yet had a success by `from` still has to recover.
     pub fn after(earlier: &Streak, from: Micros) -> Self {
         let pending = earlier.first_completion.is_none_or(|first| first > from);
-        let mut stream = Self::default();
-        stream.outage.last_success = from;
+        let mut stream = Self {
+            gaps: Gaps::since(from),
+            ..Self::default()
+        };
         if earlier.last_bad.is_some() && pending {
             stream.streak = *earlier;
             stream.failing_before = earlier.failing_since;
@@ -156,23 +209,23 @@ impl Stream {
         self.operations += attempt.times;
         self.bad += attempt.times * u64::from(!attempt.good);
         self.streak.push(attempt);
-        self.outage.settle(attempt.planned, activity);
-        if attempt.good && attempt.ended < horizon {
-            self.outage.note(attempt.ended);
-        }
+        self.gaps.push(attempt, horizon, activity);
     }
 
     /// Frees what only further operations would need.
     pub fn close(&mut self, horizon: Micros, activity: &Activity) {
-        self.outage.settle(horizon, activity);
-        self.outage.unsorted = BinaryHeap::new();
+        self.gaps.close(horizon, activity);
     }
 
-    pub fn ending(&self, id: StreamId, span: Span, activity: &Activity) -> Ending {
+    /// A roll goes on only once the cluster has settled, so there any success is a recovery.
+    pub fn ending(&self, id: StreamId, span: Span, in_a_roll: bool, activity: &Activity) -> Ending {
+        let mut gaps = self.gaps.clone();
+        gaps.close(span.to, activity);
         let streak = &self.streak;
         let sustained = streak.first_completion.is_some_and(|first| {
-            streak.good >= SUSTAINED_OPERATIONS
-                && activity.between(first, span.to) >= SUSTAINED_TIME
+            let lasted = activity.between(first, span.to);
+            (in_a_roll && lasted > 0)
+                || (streak.good >= SUSTAINED_OPERATIONS && lasted >= SUSTAINED_TIME)
         });
         let settled = sustained && !self.undecided;
         let (state, not_before) = match (streak.last_bad, streak.first_completion) {
@@ -194,45 +247,9 @@ impl Stream {
             failing_before: self.failing_before,
             operations: self.operations,
             bad: self.bad,
-            outage: (self.operations > 0).then(|| self.outage.longest_until(span.to, activity)),
+            spell_from: streak.spell_from,
+            outage: (self.operations > 0).then(|| gaps.longest(span.to, activity)),
+            successes: gaps.successes(),
         }
-    }
-}
-
-/// Finds the longest gap between successes, which arrive in planned order and not as they ended.
-#[derive(Clone, Default)]
-struct Outage {
-    last_success: Micros,
-    longest: Micros,
-    unsorted: BinaryHeap<Reverse<Micros>>,
-    last_noted: Option<Micros>,
-}
-
-impl Outage {
-    fn note(&mut self, success: Micros) {
-        let is_new = |last: Micros| last.abs_diff(success) >= OUTAGE_RESOLUTION;
-        if self.last_noted.is_none_or(is_new) {
-            self.unsorted.push(Reverse(success));
-            self.last_noted = Some(success);
-        }
-    }
-
-    /// No success that is yet to be noted lies before `time`.
-    fn settle(&mut self, time: Micros, activity: &Activity) {
-        while let Some(&Reverse(success)) = self.unsorted.peek().filter(|next| next.0 <= time) {
-            self.unsorted.pop();
-            if success.saturating_sub(self.last_success) > self.longest {
-                self.longest = self
-                    .longest
-                    .max(activity.between(self.last_success, success));
-            }
-            self.last_success = success;
-        }
-    }
-
-    fn longest_until(&self, horizon: Micros, activity: &Activity) -> Micros {
-        let mut all = self.clone();
-        all.settle(horizon, activity);
-        all.longest.max(activity.between(all.last_success, horizon))
     }
 }

@@ -40,6 +40,9 @@ pub fn junit(analysis: &Analysis) -> String {
     for (name, value) in properties {
         suite.add_property((name, plain(&value).as_str()));
     }
+    for warning in &summary.warnings {
+        suite.add_property(("warning", warning.as_str()));
+    }
     for check in &summary.checks {
         let message = format!("{} (expected: {})", check.observed, check.expected);
         suite.add_test_case(case(&check.name, check.verdict, message));

@@ -7,7 +7,7 @@ mod text;
 use faultgauge_record::{Build, Machine, Unit, plain};
 
 use crate::words::{counted, quantity, time};
-use crate::{Recovery, RecoveryState, SignalSummary, Summary};
+use crate::{Recovery, RecoveryState, SignalSummary};
 pub use html::html;
 pub use junit::junit;
 pub use text::text;
@@ -59,20 +59,10 @@ fn recovery_time(recovery: &Recovery) -> String {
     }
 }
 
-/// The places of a run's recoveries, from the worst to the best.
-fn worst_recoveries(summary: &Summary) -> Vec<usize> {
-    let seconds = |it: &Recovery| {
-        it.from_injection_seconds
-            .or(it.not_within_seconds)
-            .unwrap_or(0.0)
-    };
-    let mut places = Vec::from_iter(0..summary.recoveries.len());
-    places.sort_by(|&a, &b| {
-        let (a, b) = (&summary.recoveries[a], &summary.recoveries[b]);
-        b.state
-            .cmp(&a.state)
-            .then(seconds(b).total_cmp(&seconds(a)))
-    });
+/// The places of these recoveries, from the worst to the best.
+fn worst_recoveries(all: &[&Recovery]) -> Vec<usize> {
+    let mut places = Vec::from_iter(0..all.len());
+    places.sort_by(|&a, &b| all[b].cmp_badness(all[a]));
     places
 }
 

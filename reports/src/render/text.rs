@@ -3,7 +3,7 @@
 use faultgauge_record::{CLIENT_REQUESTS, clipped, plain};
 
 use super::{recovery_time, signal_figures, worst_recoveries};
-use crate::words::{count, number, or_dash, time};
+use crate::words::{count, number, or_dash, sentence, time};
 use crate::{Analysis, SignalSummary, Summary, Verdict, bench};
 
 const WIDTH: usize = 100;
@@ -20,6 +20,10 @@ pub fn text(analysis: &Analysis, colour: bool) -> String {
         text: String::new(),
         colour,
     };
+    for warning in &summary.warnings {
+        out.statement("WARNING", Verdict::Inconclusive, &sentence(warning));
+        out.text.push('\n');
+    }
     let headings = [
         "load", "ok", "failed", "unknown", "p50", "p99", "max", "client",
     ];
@@ -44,11 +48,9 @@ pub fn text(analysis: &Analysis, colour: bool) -> String {
     out.table(&["load", "first lost keys"], lost_keys(&summary));
     out.text
         .extend(analysis.witness().map(|witness| witness + "\n\n"));
-    let label = format!("{}: ", summary.verdict.name().to_uppercase());
-    let lines = wrapped(&summary.reason, WIDTH - label.len());
-    let reason = lines.join(&format!("\n{}", " ".repeat(label.len())));
-    let label = out.painted(&label, style(summary.verdict));
-    out.text + &label + &reason + "\n"
+    let label = summary.verdict.name().to_uppercase();
+    out.statement(&label, summary.verdict, &summary.reason);
+    out.text
 }
 
 fn loads(summary: &Summary) -> Vec<Row> {
@@ -89,15 +91,16 @@ fn faults(summary: &Summary) -> Vec<Row> {
 
 /// A table that will be cut has the worst first.
 fn recoveries(summary: &Summary) -> Vec<Row> {
-    let mut places = worst_recoveries(summary);
+    let all = summary.each_recovery();
+    let mut places = worst_recoveries(&all);
     if places.len() <= MOST_ROWS {
         places.sort_unstable();
     }
     let rows = places.into_iter().map(|place| {
-        let recovery = &summary.recoveries[place];
+        let recovery = all[place];
         vec![
             recovery.load.clone(),
-            recovery.steps.join(" + "),
+            recovery.title(),
             recovery_time(recovery),
             or_dash(recovery.from_healing_seconds.map(time)),
             or_dash(recovery.outage_seconds.map(time)),
@@ -175,6 +178,15 @@ impl Page {
             true => format!("\x1b[{style}m{text}\x1b[0m"),
             false => text.to_owned(),
         }
+    }
+
+    /// A label in the colour of a verdict, and its text beside it.
+    fn statement(&mut self, label: &str, colour: Verdict, text: &str) {
+        let label = format!("{label}: ");
+        let lines = wrapped(text, WIDTH - label.len());
+        self.text += &self.painted(&label, style(colour));
+        self.text += &lines.join(&format!("\n{}", " ".repeat(label.len())));
+        self.text.push('\n');
     }
 
     fn table(&mut self, headings: &[&str], rows: Vec<Row>) {

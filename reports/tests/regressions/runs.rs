@@ -10,6 +10,8 @@ use faultgauge_reports::{
 pub fn run(number: usize) -> Summary {
     let scatter = 1.0 + (number * 3 % 7) as f64 * 0.002;
     let mut run = Summary {
+        other_builds: Vec::new(),
+        warnings: Vec::new(),
         format: 1,
         scenario: "shop/crash".into(),
         seed: number as u64,
@@ -49,6 +51,8 @@ pub fn run(number: usize) -> Summary {
         }],
         faults: Vec::new(),
         recoveries: vec![Recovery {
+            servers: Vec::new(),
+            restarts: Vec::new(),
             load: "writes".into(),
             step: "crash".into(),
             steps: vec!["crash".into()],

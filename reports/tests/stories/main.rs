@@ -2,6 +2,7 @@
 
 mod benchmarks;
 mod counters;
+mod episodes;
 mod gauges;
 mod loads;
 mod logs;
@@ -11,4 +12,5 @@ mod recovery;
 mod scans;
 mod story;
 mod tour;
+mod unexplained;
 mod verdicts;

@@ -64,10 +64,9 @@ fn the_summary_has_the_promised_fields_and_reads_back() {
 
 #[test]
 fn junit_shows_nothing_as_green_that_did_not_pass() {
-    let mut story = tour();
-    assert_says(&junit(&story.analysis()), r#"failures="3" errors="1""#);
-    story.header.checks.clear();
-    story.header.standing.clear();
+    assert_says(&junit(&tour().analysis()), r#"failures="3" errors="1""#);
+    let mut story = Story::lasting(60.0);
+    story.load(|_| OK);
     assert_says(&junit(&story.analysis()), r#"failures="0" errors="0""#);
     story.at(59.0, Event::Interrupted);
     assert_says(&junit(&story.analysis()), r#"failures="0" errors="1""#);

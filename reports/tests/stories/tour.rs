@@ -22,7 +22,7 @@ pub fn tour() -> Story {
         sha256: "5d41402abc4b2a76".into(),
     };
     header.standing = Standing::ALL.into();
-    header.standing.retain(|it| *it != Standing::ScansAreExact);
+    (header.standing).retain(|it| ![Standing::ScansAreExact, Standing::NoWrongReads].contains(it));
     header
         .log_patterns
         .insert("update".into(), "accepts a new ISR".into());

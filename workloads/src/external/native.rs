@@ -186,6 +186,15 @@ impl Native for ProbeDriver {
         Ok(told.into_iter().map(placement).collect())
     }
 
+    /// Without replicas, a probe may spread its keys over the servers by their order.
+    fn routes(&self, bootstrap: Bootstrap, data: Option<&DataSet>) -> Vec<Bootstrap> {
+        if self.spec.by_bucket || data.is_none_or(|data| data.replicas == 1) {
+            return vec![bootstrap];
+        }
+        let rotated = |first| [&bootstrap[first..], &bootstrap[..first]].concat();
+        (0..bootstrap.len()).map(rotated).collect()
+    }
+
     fn is_a_probe(&self) -> bool {
         true
     }

@@ -181,6 +181,10 @@ impl Native for Fluss {
         Ok(Box::new(ends::Ends::open(bootstrap, data).await?))
     }
 
+    fn acts_on_whole_data(&self, op: &Op) -> bool {
+        op.needs_data && !op.needs_partitions
+    }
+
     fn stays_in_database(&self, op: &Op) -> bool {
         op.needs_data || !op.kind.mutates()
     }

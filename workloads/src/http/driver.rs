@@ -165,6 +165,10 @@ impl Native for Http {
         Ok(())
     }
 
+    fn routes(&self, bootstrap: Bootstrap, _data: Option<&DataSet>) -> Vec<Bootstrap> {
+        bootstrap.into_iter().map(|server| vec![server]).collect()
+    }
+
     fn stays_in_database(&self, op: &Op) -> bool {
         let writes_to_data =
             |(op, call): &(Op, Arc<Call>)| op.kind == OpKind::Write && call.uses(Placeholder::Data);

@@ -62,11 +62,7 @@ impl Accesses {
             return;
         };
         access.ended = at.max(access.sent);
-        access.outcome = match ending {
-            Ending::Ok => Outcome::Ok,
-            Ending::Declined | Ending::Failed(_) => Outcome::Failed,
-            Ending::Unknown(_) => Outcome::Unknown,
-        };
+        access.outcome = ending.of_a_write();
         if let Call::Read(Some(value)) | Call::Write(value) | Call::Cas { new: value, .. } =
             access.call
             && ending == Ending::Ok

@@ -4,7 +4,7 @@ use faultgauge_record::Micros;
 
 use crate::Workload;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Stream {
     pub op: u8,
     pub bucket: Option<u16>,

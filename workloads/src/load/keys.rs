@@ -74,6 +74,14 @@ impl KeyWalk {
         locate(&self.workload, &*self.native, key)
     }
 
+    /// The place of the key that was just taken as the `n`th.
+    pub fn place_of_last(&self, draw: &Draw, n: u64) -> u64 {
+        match draw.is_in_turn() {
+            true => self.taken - 1,
+            false => draw.place(n),
+        }
+    }
+
     pub fn next_key(&mut self) -> Key {
         if Some(self.taken) == self.workload.keys {
             self.rewind();

@@ -2,6 +2,7 @@
 //! it, and a ledger of its writes to read back at the end.
 
 mod accesses;
+mod attempt;
 mod control;
 mod fresh;
 mod health;
@@ -11,8 +12,10 @@ mod pacer;
 mod plan;
 mod preload;
 mod read_back;
+mod reads;
 mod scan;
 mod schedule;
+mod session;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -21,22 +24,25 @@ mod window;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use faultgauge_record::Sink;
+use faultgauge_record::{Micros, Sink};
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
 pub use fresh::{once, try_fresh};
+pub use read_back::Server;
 
 use crate::alarm::Alarm;
 use crate::spread::Spread;
-use crate::{Bootstrap, Driver, Failure, Native, Op, Reply, Workload};
-use fresh::Session;
+use crate::{Bootstrap, Driver, Failure, Native, Op, Replies, Reply, Workload};
+use attempt::Attempt;
 use ledger::Ledger;
 use pacer::Pacer;
 use scan::{Scanner, Start};
 
 /// Generous, since an external client may have a runtime to start.
 const CONNECT_LIMIT: Duration = Duration::from_secs(30);
+const BETWEEN_CONNECTS: Duration = Duration::from_millis(100);
 
 /// How to reach the cluster.
 #[derive(Clone)]
@@ -55,7 +61,8 @@ pub struct Load {
     drained: watch::Receiver<bool>,
     pacing: JoinHandle<()>,
     control: JoinHandle<()>,
-    scanner: Option<Arc<Scanner>>,
+    /// Where the load was made. Its client runs there too.
+    runtime: Handle,
     preloaded: OnceLock<Ledger>,
 }
 
@@ -66,6 +73,9 @@ struct Shared {
     pacer: Mutex<Pacer>,
     /// Wakes the pacing task when the pacer was changed from outside.
     changed: Notify,
+    started: Notify,
+    replies: Replies,
+    scanner: OnceLock<Arc<Scanner>>,
 }
 
 impl Shared {
@@ -77,46 +87,105 @@ impl Shared {
         change(&mut self.pacer());
         self.changed.notify_one();
     }
+
+    async fn connect(&self, limit: Duration) -> Result<(), Failure> {
+        let spread = Access {
+            driver: Arc::new(Spread(self.access.driver.clone())),
+            ..self.access.clone()
+        };
+        let (workload, replies) = (&self.workload, self.replies.clone());
+        let opened = session::open_client(&spread, workload, Start::FirstRow, limit, replies);
+        let (client, scanner) = opened.await?;
+        if let Some(scanner) = scanner {
+            self.scanner.get_or_init(|| scanner);
+        }
+        self.change(|pacer| pacer.connected(client));
+        Ok(())
+    }
+
+    /// A load that starts without a client plans its operations all the same.
+    async fn connect_once_started(&self) {
+        self.started.notified().await;
+        while !self.pacer().is_connected() && !self.pacer().is_drained() {
+            if let Err(failure) = self.connect(fresh::connect_limit(&self.workload)).await {
+                self.change(|pacer| pacer.could_not_connect(failure));
+                tokio::time::sleep(BETWEEN_CONNECTS).await;
+            }
+        }
+    }
+
+    /// Where a fresh scanner begins, in order to do the job of this load's.
+    fn scan_position(&self) -> Start {
+        let first_rows = || Start::From(vec![0; self.workload.bucket_count()]);
+        let scanner = self.scanner.get();
+        scanner.map_or_else(first_rows, |scanner| scanner.position())
+    }
 }
 
 impl Load {
-    /// Connects, in one attempt. The load plans nothing until it is started.
+    /// It plans nothing until it is started, and connects then unless it already has.
+    pub fn new(workload: Workload, access: Access, sink: Arc<dyn Sink>) -> Result<Self, Failure> {
+        let (workload, alarm) = (Arc::new(workload), Alarm::new()?);
+        let (replies, arriving) = Replies::channel();
+        let shared = Arc::new(Shared {
+            pacer: Mutex::new(Pacer::new(&workload, &access.native, sink.clone())),
+            workload,
+            access,
+            sink,
+            changed: Notify::new(),
+            started: Notify::new(),
+            replies,
+            scanner: OnceLock::new(),
+        });
+        let (set_drained, drained) = watch::channel(false);
+        let own = shared.clone();
+        let pacing = async move {
+            let paced = pace(&own, alarm, arriving, set_drained);
+            tokio::join!(paced, own.connect_once_started());
+        };
+        Ok(Self {
+            pacing: tokio::spawn(pacing),
+            control: tokio::spawn(control::run(shared.clone())),
+            shared,
+            drained,
+            runtime: Handle::current(),
+            preloaded: OnceLock::new(),
+        })
+    }
+
+    /// A new load that has connected, in one attempt.
     pub async fn connect(
         workload: Workload,
         access: Access,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, Failure> {
-        let workload = Arc::new(workload);
-        let alarm = Alarm::new()?;
-        let spread = Access {
-            driver: Arc::new(Spread(access.driver.clone())),
-            ..access.clone()
-        };
-        let session = Session::connect(&spread, &workload, Start::FirstRow, CONNECT_LIMIT).await?;
-        let scanner = session.scanner();
-        let (client, replies) = session.into_parts();
-        let pacer = Pacer::new(&workload, &access.native, client, sink.clone());
-        let shared = Arc::new(Shared {
-            workload,
-            access,
-            sink,
-            pacer: Mutex::new(pacer),
-            changed: Notify::new(),
-        });
-        let (set_drained, drained) = watch::channel(false);
-        Ok(Self {
-            pacing: tokio::spawn(pace(shared.clone(), alarm, replies, set_drained)),
-            control: tokio::spawn(control::run(shared.clone())),
-            shared,
-            drained,
-            scanner,
-            preloaded: OnceLock::new(),
-        })
+        let load = Self::new(workload, access, sink)?;
+        load.try_to_connect().await?;
+        Ok(load)
+    }
+
+    /// One attempt, before it is started.
+    pub async fn try_to_connect(&self) -> Result<(), Failure> {
+        let shared = self.shared.clone();
+        let connecting = async move { shared.connect(CONNECT_LIMIT).await };
+        let connected = self.runtime.spawn(connecting).await;
+        connected.expect("connecting does not panic")
     }
 
     /// Begins to plan operations, now or when the last [`IdleGuard`] has gone.
     pub fn start(&self) {
-        self.shared.change(Pacer::start);
+        self.start_from(None);
+    }
+
+    /// The same, for a load whose first operation was due at a time that has just passed.
+    pub fn start_from(&self, time: Option<Micros>) {
+        self.shared.change(|pacer| pacer.start(time));
+        self.shared.started.notify_one();
+    }
+
+    /// Plans nothing after this time, however late [`Self::stop`] comes.
+    pub fn end_at(&self, time: Micros) {
+        self.shared.change(|pacer| pacer.end_at(time));
     }
 
     /// It applies from the next operation on.
@@ -150,7 +219,7 @@ impl Load {
             let message = format!("load `{}` has no operation `{}`", workload.name, op.name);
             return Err(Failure::refused("unknown-op", message));
         };
-        let attempt = fresh::Attempt::on_first_bucket(index as u8, name);
+        let attempt = Attempt::on_first_bucket(index as u8, name);
         let request = attempt.request(workload, &*access.native, Instant::now() + timeout);
         let answer = self.shared.pacer().send_unrecorded(request);
         self.shared.changed.notify_one();
@@ -192,7 +261,7 @@ impl Drop for IdleGuard {
 }
 
 async fn pace(
-    shared: Arc<Shared>,
+    shared: &Shared,
     mut alarm: Alarm,
     mut replies: mpsc::UnboundedReceiver<Reply>,
     drained: watch::Sender<bool>,

@@ -1,7 +1,7 @@
 //! The open loop: hands operations to the client when they are due, whatever became of earlier
 //! ones, ends each by its reply or its deadline, and records them all.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,11 +10,13 @@ use faultgauge_record::{Clock, Event, Micros, Operations, SHED, Sink};
 use tokio::sync::oneshot;
 
 use super::accesses::Accesses;
-use super::fresh::{applied_twice, timed_out};
+use super::attempt::{Attempt, applied_twice, timed_out};
 use super::health::{Health, Stream};
 use super::ledger::Ledger;
 use super::plan::Plan;
+use super::reads::Reads;
 use super::schedule::Schedule;
+use super::session::not_connected;
 use super::window::{Ending, Slot, Window};
 use crate::{Answer, Arrivals, Client, Failure, Native, OpKind, Reply, Request, Workload};
 
@@ -31,7 +33,10 @@ const STALL: Micros = 100_000;
 
 pub struct Pacer {
     workload: Arc<Workload>,
-    client: Box<dyn Client>,
+    /// `None` until it has connected.
+    client: Option<Box<dyn Client>>,
+    /// Requests that wait for the client to connect.
+    unsent: VecDeque<Request>,
     sink: Arc<dyn Sink>,
     clock: Clock,
     timeout: Micros,
@@ -40,12 +45,16 @@ pub struct Pacer {
     window: Window,
     health: Health,
     ledger: Ledger,
+    reads: Reads,
     accesses: Option<Accesses>,
     batch: Operations,
     unrecorded: HashMap<u64, oneshot::Sender<Answer>>,
     shed: Ending,
+    /// How an operation ends at its deadline. One that was never sent is known not to be applied.
     timed_out: Ending,
     started: bool,
+    /// Nothing is planned after this time.
+    until: Micros,
     stopped: bool,
     idlers: usize,
     next_tick: Micros,
@@ -55,31 +64,29 @@ pub struct Pacer {
 }
 
 impl Pacer {
-    pub fn new(
-        workload: &Arc<Workload>,
-        native: &Arc<dyn Native>,
-        client: Box<dyn Client>,
-        sink: Arc<dyn Sink>,
-    ) -> Self {
+    pub fn new(workload: &Arc<Workload>, native: &Arc<dyn Native>, sink: Arc<dyn Sink>) -> Self {
         let mut window = Window::default();
         let shed = Failure::refused(SHED, "not sent, because too many operations were waiting");
         Self {
             workload: workload.clone(),
-            client,
+            client: None,
+            unsent: VecDeque::new(),
             clock: sink.clock(),
             sink,
             timeout: workload.timeout.as_micros() as Micros,
             plan: Plan::new(workload, native),
             schedule: Schedule::new(workload),
             shed: Ending::Failed(window.error_id(&shed.kind)),
-            timed_out: Ending::Unknown(window.error_id(&timed_out(workload.timeout).kind)),
+            timed_out: Ending::Failed(window.error_id(&not_connected(workload.timeout).kind)),
             window,
             health: Health::new(workload),
             ledger: Ledger::new(workload, native),
+            reads: Reads::default(),
             accesses: Accesses::new(workload),
             batch: Operations::default(),
             unrecorded: HashMap::new(),
             started: false,
+            until: Micros::MAX,
             stopped: false,
             idlers: 0,
             next_tick: 0,
@@ -88,20 +95,62 @@ impl Pacer {
         }
     }
 
-    pub fn start(&mut self) {
-        self.switch(|pacer| pacer.started = true);
+    /// The first operation is due now, or at a time that has just passed.
+    pub fn start(&mut self, time: Option<Micros>) {
+        self.switch(time, |pacer| pacer.started = true);
+    }
+
+    pub fn end_at(&mut self, time: Micros) {
+        self.until = time;
+    }
+
+    /// Hands the client what has waited for it.
+    pub fn connected(&mut self, client: Box<dyn Client>) {
+        self.retire(self.clock.now());
+        let no_answer = timed_out(self.workload.timeout);
+        self.timed_out = Ending::Unknown(self.window.error_id(&no_answer.kind));
+        self.client = Some(client);
+        let waiting = mem::take(&mut self.unsent);
+        self.send(waiting.into());
+    }
+
+    /// What has waited for this attempt ends with its error.
+    pub fn could_not_connect(&mut self, failure: Failure) {
+        let refused = true;
+        self.take(Reply {
+            ids: self.unsent.iter().map(|request| request.id).collect(),
+            answer: Answer::Error(Failure { refused, ..failure }),
+            arrived: Instant::now(),
+        });
+        self.unsent.clear();
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.client.is_some()
+    }
+
+    /// A step drops the data, or one partition of it.
+    pub fn data_dropped(&mut self, partition: Option<usize>) {
+        self.ledger.drop_below(partition, u64::MAX);
+    }
+
+    /// A step has created it anew, so the writes from now on have to last.
+    pub fn data_created(&mut self, partition: Option<usize>) {
+        if self.ledger.was_dropped(partition) {
+            self.ledger.drop_below(partition, self.plan.writes());
+        }
     }
 
     pub fn stop(&mut self) {
-        self.switch(|pacer| pacer.stopped = true);
+        self.switch(None, |pacer| pacer.stopped = true);
     }
 
     pub fn begin_idle(&mut self) {
-        self.switch(|pacer| pacer.idlers += 1);
+        self.switch(None, |pacer| pacer.idlers += 1);
     }
 
     pub fn end_idle(&mut self) {
-        self.switch(|pacer| pacer.idlers -= 1);
+        self.switch(None, |pacer| pacer.idlers -= 1);
     }
 
     pub fn set_rate(&mut self, rate: f64) {
@@ -120,9 +169,14 @@ impl Pacer {
         self.window.is_empty() && self.batch.items.is_empty()
     }
 
-    /// The stream for the control client to try, if it should try any.
-    pub fn failing_stream(&self) -> Option<Stream> {
-        self.health.failing_longest().filter(|_| self.is_active())
+    /// What the control client should try, if anything: the same as the stream that has been
+    /// failing longest.
+    pub fn control_attempt(&self) -> Option<Attempt> {
+        let stream = self.health.failing_longest().filter(|_| self.is_active())?;
+        Some(Attempt {
+            key: self.reads.failed_key(stream),
+            ..Attempt::on(stream.op, stream.bucket)
+        })
     }
 
     pub fn send_unrecorded(&mut self, mut request: Request) -> oneshot::Receiver<Answer> {
@@ -131,7 +185,7 @@ impl Pacer {
         self.window.skip();
         self.unrecorded.retain(|_, sender| !sender.is_closed());
         self.unrecorded.insert(request.id, sender);
-        self.client.send(vec![request]);
+        self.send(vec![request]);
         receiver
     }
 
@@ -144,6 +198,10 @@ impl Pacer {
                 let deadline = slot.planned + self.timeout;
                 let ending = if arrived < deadline {
                     (self.accesses.iter_mut()).for_each(|it| it.note_answer(id, &reply.answer));
+                    if let Answer::Value(value) = &reply.answer {
+                        let (value, writes) = (value.as_deref(), self.plan.writes());
+                        (self.reads).answer(id, slot.bucket, value, &self.ledger, writes);
+                    }
                     self.ending(id, slot.op, &reply.answer)
                 } else {
                     self.timed_out
@@ -161,13 +219,16 @@ impl Pacer {
         let now = self.clock.now();
         self.notice_stall(now);
         self.retire(now);
+        if now > self.until {
+            self.stop();
+        }
         if self.is_active() && now >= self.next_tick && self.is_due(now) {
             self.send_due(now);
             let hurries = self.is_due(now) || (self.is_closed_loop() && self.health.is_well());
             self.next_tick = if hurries { now } else { now + MIN_TICK };
         }
         if now >= self.next_record || (self.stopped && self.window.is_empty()) {
-            self.record();
+            self.record(now);
             self.next_record = now + RECORD_EVERY;
         }
         // Time-outs are noticed on these turns too. Their recorded time is still the deadline.
@@ -207,10 +268,10 @@ impl Pacer {
     }
 
     fn is_due(&self, now: Micros) -> bool {
-        self.schedule.next() <= now && self.room() > 0
+        self.schedule.next() <= now.min(self.until) && self.room() > 0
     }
 
-    fn switch(&mut self, change: impl FnOnce(&mut Self)) {
+    fn switch(&mut self, since: Option<Micros>, change: impl FnOnce(&mut Self)) {
         let was_active = self.is_active();
         change(self);
         let active = self.is_active();
@@ -221,7 +282,7 @@ impl Pacer {
         let load = self.workload.index;
         self.sink.event(Event::LoadActive { load, active });
         if active {
-            self.schedule.resume(self.clock.now());
+            self.schedule.resume(since.unwrap_or(self.clock.now()));
         }
         // What a late pacer still owes must not vanish from the record.
         while !active && !self.is_closed_loop() && self.is_due(now) {
@@ -238,6 +299,7 @@ impl Pacer {
             until = now;
             requests.reserve(room);
         }
+        let until = until.min(self.until);
         let mut deadline_of = (0, self.clock.instant(0));
         for _ in 0..room {
             let planned = self.schedule.next();
@@ -251,6 +313,9 @@ impl Pacer {
             }
             let mut request = self.plan.next_request(id, deadline_of.1);
             (self.accesses.iter_mut()).for_each(|it| it.send(&mut request, now));
+            if *self.kind(request.op) == OpKind::Read {
+                (self.reads).send(&request, self.plan.place_of_read(id), &self.ledger);
+            }
             let overlap = request.stamp.saturating_sub(self.ledger.writes());
             let overlap = u32::try_from(overlap).unwrap_or(u32::MAX);
             self.window.push(&request, planned, now, overlap);
@@ -260,8 +325,14 @@ impl Pacer {
                 self.end(id, slot, now, self.shed);
             }
         }
-        if !requests.is_empty() {
-            self.client.send(requests);
+        self.send(requests);
+    }
+
+    fn send(&mut self, requests: Vec<Request>) {
+        match &mut self.client {
+            _ if requests.is_empty() => {}
+            Some(client) => client.send(requests),
+            None => self.unsent.extend(requests),
         }
     }
 
@@ -291,10 +362,16 @@ impl Pacer {
         (self.accesses.iter_mut()).for_each(|it| it.end(id, at, ending));
         let good = matches!(ending, Ending::Ok | Ending::Declined);
         self.health.note(Stream { op, bucket }, good, at);
+        if !good {
+            self.reads.fail(id, Stream { op, bucket });
+        }
     }
 
     /// Takes ended and overdue operations off the front of the window.
     fn retire(&mut self, now: Micros) {
+        let instant = self.clock.instant(now);
+        let overdue = self.unsent.iter().take_while(|it| it.deadline <= instant);
+        self.unsent.drain(..overdue.count());
         loop {
             if let Some((id, slot)) = self.window.oldest_awaited()
                 && slot.planned + self.timeout <= now
@@ -305,15 +382,20 @@ impl Pacer {
                 return;
             };
             if self.kind(slot.op).stores() {
-                self.ledger.push(ending == Ending::Ok, slot.overlap);
+                self.ledger.push(ending.of_a_write(), slot.overlap);
+                self.reads.write_ended(&self.ledger);
             }
             if self.batch.items.len() >= MAX_BATCH {
-                self.record();
+                self.record(now);
             }
         }
     }
 
-    fn record(&mut self) {
+    fn record(&mut self, now: Micros) {
+        let is_last = self.stopped && self.window.is_empty();
+        if let Some(event) = self.reads.report(self.workload.index, now, is_last) {
+            self.sink.event(event);
+        }
         if let Some(event) = self.accesses.as_mut().and_then(Accesses::take) {
             self.sink.event(event);
         }

@@ -82,6 +82,15 @@ impl Plan {
         request
     }
 
+    pub fn writes(&self) -> u64 {
+        self.writes
+    }
+
+    /// The place of the key of the read that was planned last, which has this id.
+    pub fn place_of_read(&self, id: u64) -> u64 {
+        self.read_keys.place_of_last(&self.read_draw, id)
+    }
+
     /// Notes that the create with this id was acknowledged.
     pub fn created(&mut self, op: u8, id: u64) {
         let ops = &self.workload.ops;

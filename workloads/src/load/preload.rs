@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use faultgauge_record::Outcome;
+
 use super::Access;
-use super::fresh::{Attempt, Session};
+use super::attempt::Attempt;
 use super::ledger::Ledger;
 use super::scan::Start;
+use super::session::Session;
 use crate::{Failure, OpKind, Request, Shape, Workload};
 
 /// Added to the load's index, it gives the rows keys that no load or step has.
@@ -33,7 +36,7 @@ pub(super) async fn preload(
         timeout: CHUNK_LIMIT,
         ..load.clone()
     });
-    let mut session = Session::connect(access, &workload, Start::LastRow, CHUNK_LIMIT).await?;
+    let mut session = Session::connect(access, &workload, Start::LAST_ROW, CHUNK_LIMIT).await?;
     let mut ledger = Ledger::new(&workload, &access.native);
     let mut keys = ledger.keys();
     let chunk_rows = (CHUNK_BYTES / (load.value_bytes + BYTES_AROUND_A_VALUE)).max(1) as u64;
@@ -51,7 +54,7 @@ pub(super) async fn preload(
         });
         for answer in session.ask(requests.collect()).await {
             Attempt::on(0, None).judge(answer, CHUNK_LIMIT)?;
-            ledger.push(true, 0);
+            ledger.push(Outcome::Ok, 0);
         }
     }
     Ok(ledger)

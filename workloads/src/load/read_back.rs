@@ -1,18 +1,22 @@
-//! Reads a load's acknowledged writes back, in passes, each on a fresh client.
+//! Reads a load's keys back after the run, by every route that could give another answer.
 //!
-//! A key is found, lost or unreadable. It is lost only if it is still wrong after a grace period,
-//! since a server may hold a write that it does not show yet: a new leader, for one.
+//! A key is found, lost or unreadable. It is lost when one route still answers wrongly after a grace
+//! period, since a server may hold a write that it does not show yet: a new leader, for one.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use faultgauge_record::Event;
+use futures_util::future::join_all;
+use roaring::{MultiOps, RoaringTreemap};
+use tokio::time::sleep;
 
-use super::fresh::Session;
 use super::keys::Key;
-use super::ledger::{Ledger, NumberSet};
+use super::ledger::{Ledger, Wrong};
+use super::reads::Findings;
+use super::session::Session;
 use crate::{Answer, Bootstrap, Native, OpKind, Request, Workload};
 
 pub(super) const LISTED_KEYS: usize = 100;
@@ -20,14 +24,21 @@ const MAX_KEYS_IN_FLIGHT: usize = 4096;
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
 const KEYS_PER_REQUEST: usize = 256;
 
+/// A server that clients may contact.
+#[derive(Debug, Clone)]
+pub struct Server {
+    pub name: String,
+    pub endpoint: String,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Patience {
     /// For connecting, and for each read.
     pub timeout: Duration,
     pub between_passes: Duration,
-    /// From a bucket's first wrong answer until its wrong answers count.
+    /// From a route's wrong answers until it is asked for the answers that count.
     pub grace: Duration,
-    /// How long to go on when no key gets settled.
+    /// How long to go on when no key gets an answer.
     pub without_progress: Duration,
 }
 
@@ -38,146 +49,224 @@ pub(super) const PATIENCE: Patience = Patience {
     without_progress: Duration::from_secs(20),
 };
 
-/// Gives an [`Event::ReadBack`], or `None` for a load that does not write. Its numbers count keys,
-/// which are the same as writes unless the load repeats its keys.
+/// Gives an [`Event::ReadBack`] first, or nothing for a load that does not write. Its numbers count
+/// keys, which are the same as writes unless the load repeats its keys.
 pub(super) async fn read_back_with(
     patience: Patience,
+    load: usize,
     ledger: &Ledger,
     native: &dyn Native,
-    bootstrap: &(dyn Fn() -> Bootstrap + Send + Sync),
-) -> Option<Event> {
+    servers: &[Server],
+) -> Vec<Event> {
     let workload = ledger.workload();
     if !workload.plans(&OpKind::Write) {
-        return None;
+        return Vec::new();
     }
-    let places = 0..ledger.places();
-    let acknowledged = places.filter(|at| ledger.is_acknowledged(*at)).count() as u64;
-    let mut audit = Audit {
-        ledger,
-        patience,
-        unsettled: acknowledged,
-        retry: None,
-        first_wrong: HashMap::new(),
-        last_progress: Instant::now(),
-        lost: 0,
-        lost_keys: BTreeSet::new(),
-    };
-    if let Some(read) = native.ops().into_iter().find(|op| op.kind == OpKind::Read) {
-        let reader = Arc::new(Workload {
-            ops: vec![(read, 1)],
-            timeout: patience.timeout,
-            batch_delay: Duration::ZERO,
-            batch_rows: KEYS_PER_REQUEST,
-            ..workload.clone()
-        });
-        let mut passes: usize = 0;
-        while audit.unsettled > 0 && audit.has_patience() {
-            // Another server goes first each time, lest one with a stale view mislead every pass.
-            let mut servers = bootstrap();
-            let first = passes.checked_rem(servers.len()).unwrap_or(0);
-            servers.rotate_left(first);
-            passes += 1;
-            if let Ok(session) = Session::open(native, &reader, servers, patience.timeout).await {
-                audit.pass(session).await;
-            }
-            if audit.unsettled > 0 {
-                tokio::time::sleep(patience.between_passes).await;
-            }
-        }
+    let owed = keys_of(ledger).filter(|(place, key)| ledger.is_owed(*place, key.bucket));
+    let owed: RoaringTreemap = owed.map(|(place, _)| place).collect();
+    let endpoints = servers.iter().map(|it| it.endpoint.clone()).collect();
+    let routes = native.routes(endpoints, workload.data.as_ref());
+    let reader = reader_for(workload, native, patience);
+    let audits = reader.iter().flat_map(|reader| {
+        routes.iter().map(|servers| Audit {
+            ledger,
+            owed: &owed,
+            native,
+            reader,
+            servers,
+            is_the_only_route: routes.len() == 1,
+            patience,
+        })
+    });
+    let found = join_all(audits.map(Audit::run)).await;
+
+    let lost = found.iter().map(|it| &it.lost).union();
+    let unreadable = (found.iter()).fold(owed.clone(), |all, it| all & &it.unanswered);
+    let lost_keys = keys_of(ledger).filter(|(place, _)| lost.contains(*place));
+    let lost_keys = lost_keys.take(LISTED_KEYS.min(lost.len() as usize));
+    let mut lost_keys: Vec<u64> = lost_keys.map(|(_, key)| key.key).collect();
+    lost_keys.sort_unstable();
+    let mut events = vec![Event::ReadBack {
+        load,
+        acknowledged: owed.len(),
+        lost: lost.len(),
+        unreadable: unreadable.len(),
+        lost_keys,
+    }];
+    // Where all agree, no server stands out.
+    let differs =
+        |it: &Found| it.lost != lost || it.unanswered.intersection_len(&owed) > unreadable.len();
+    if found.iter().any(differs) {
+        events.extend(routes.iter().zip(&found).filter_map(|(route, it)| {
+            let server = servers
+                .iter()
+                .find(|it| Some(&it.endpoint) == route.first())?;
+            let (lost, unreadable) = (it.lost.len(), it.unanswered.intersection_len(&owed));
+            (lost + unreadable > 0).then(|| Event::ServerReadBack {
+                load,
+                server: server.name.clone(),
+                lost,
+                unreadable,
+            })
+        }));
     }
-    Some(Event::ReadBack {
-        load: workload.index,
-        acknowledged,
-        lost: audit.lost,
-        unreadable: audit.unsettled,
-        lost_keys: audit.lost_keys.into_iter().collect(),
-    })
+    events.extend(wrong_answers(ledger, &found, &lost).into_event(load));
+    events
 }
 
+/// Each key counts once, and not at all if it is already counted as lost.
+fn wrong_answers(ledger: &Ledger, found: &[Found], lost: &RoaringTreemap) -> Findings {
+    let mut findings = Findings::default();
+    findings.reads = found.iter().map(|it| it.answers).sum();
+    let mut counted = lost.clone();
+    for (how, places) in found.iter().flat_map(|it| &it.wrong) {
+        let new = places - &counted;
+        let first = new.min().and_then(|at| keys_of(ledger).nth(at as usize));
+        if let Some((_, key)) = first {
+            findings.note(key.key, *how, new.len());
+        }
+        counted |= new;
+    }
+    findings
+}
+
+fn keys_of(ledger: &Ledger) -> impl Iterator<Item = (u64, Key)> {
+    let mut keys = ledger.keys();
+    (0..ledger.places()).map(move |place| (place, keys.next_key()))
+}
+
+fn reader_for(load: &Workload, native: &dyn Native, patience: Patience) -> Option<Arc<Workload>> {
+    let read = native
+        .ops()
+        .into_iter()
+        .find(|op| op.kind == OpKind::Read)?;
+    Some(Arc::new(Workload {
+        ops: vec![(read, 1)],
+        timeout: patience.timeout,
+        batch_delay: Duration::ZERO,
+        batch_rows: KEYS_PER_REQUEST,
+        ..load.clone()
+    }))
+}
+
+/// The read-back by one route.
 struct Audit<'a> {
     ledger: &'a Ledger,
+    owed: &'a RoaringTreemap,
+    native: &'a dyn Native,
+    reader: &'a Arc<Workload>,
+    servers: &'a Bootstrap,
+    is_the_only_route: bool,
     patience: Patience,
-    unsettled: u64,
-    /// The places that the last pass left unsettled. `None` before the first.
-    retry: Option<NumberSet>,
-    /// By bucket.
-    first_wrong: HashMap<Option<u16>, Instant>,
-    last_progress: Instant,
-    lost: u64,
-    lost_keys: BTreeSet<u64>,
 }
 
-/// What one pass leaves for the next.
+/// What one route answered. The sets hold places.
 #[derive(Default)]
-struct Leftovers {
-    places: NumberSet,
-    /// Buckets that gave no answer. Asking them on would cost a time-out for each chunk.
-    silent: HashSet<Option<u16>>,
+struct Found {
+    answers: u64,
+    lost: RoaringTreemap,
+    unanswered: RoaringTreemap,
+    /// They had a value that they never should have, if only once.
+    wrong: BTreeMap<Wrong, RoaringTreemap>,
 }
 
 impl Audit<'_> {
-    fn has_patience(&self) -> bool {
-        self.last_progress.elapsed() < self.patience.without_progress
-    }
-
-    async fn pass(&mut self, mut session: Session) {
-        let value_bytes = self.ledger.workload().value_bytes.max(1);
-        let chunk_keys = (MAX_BYTES_IN_FLIGHT / value_bytes).clamp(1, MAX_KEYS_IN_FLIGHT);
-        let (mut keys, mut chunk, mut left) =
-            (self.ledger.keys(), Vec::new(), Leftovers::default());
-        for place in 0..self.ledger.places() {
-            let key = keys.next_key();
-            let wanted = match &self.retry {
-                None => self.ledger.is_acknowledged(place),
-                Some(retry) => retry.contains(place),
-            };
-            if wanted && (left.silent.contains(&key.bucket) || !self.has_patience()) {
-                left.places.insert(place);
-            } else if wanted {
-                chunk.push((place, key));
-            }
-            if chunk.len() == chunk_keys {
-                self.read(&mut session, mem::take(&mut chunk), &mut left)
-                    .await;
+    async fn run(self) -> Found {
+        let mut found = Found::default();
+        self.sweep(&mut found).await;
+        // All keys are read again, or a server that is wrong at random would be let off by luck.
+        while !found.lost.is_empty() {
+            sleep(self.patience.grace).await;
+            let before = mem::take(&mut found.lost);
+            self.sweep(&mut found).await;
+            let is_catching_up = found.lost.is_subset(&before) && found.lost != before;
+            // Falling silent does not clear a key.
+            found.lost |= before & &found.unanswered;
+            found.unanswered -= &found.lost;
+            if !is_catching_up || !found.unanswered.is_empty() {
+                break;
             }
         }
-        self.read(&mut session, chunk, &mut left).await;
-        self.retry = Some(left.places);
+        found
     }
 
-    async fn read(&mut self, session: &mut Session, chunk: Vec<(u64, Key)>, left: &mut Leftovers) {
-        let asked = Instant::now();
-        let requests = chunk.iter().map(|(_, key)| Request {
-            key: key.key,
-            bucket: key.bucket,
-            ..Request::bare(0, asked + self.patience.timeout)
-        });
-        let answers = session.ask(requests.collect()).await;
-        let answered = Instant::now();
-        for ((place, key), answer) in chunk.into_iter().zip(answers) {
-            let Some(Answer::Value(value)) = answer else {
-                left.silent.insert(key.bucket);
-                left.places.insert(place);
-                continue;
+    /// Reads each key once, asking again for those that get no answer.
+    async fn sweep(&self, found: &mut Found) {
+        let kept = keys_of(self.ledger).filter(|(_, key)| !self.ledger.is_gone(key.bucket));
+        found.unanswered = kept.map(|(place, _)| place).collect();
+        let (mut servers, mut last_progress) = (self.servers.clone(), Instant::now());
+        loop {
+            let before = found.unanswered.len();
+            let session = Session::open(
+                self.native,
+                self.reader,
+                servers.clone(),
+                self.patience.timeout,
+            );
+            if before > 0
+                && let Ok(session) = session.await
+            {
+                self.pass(session, found).await;
+            }
+            if found.unanswered.len() < before {
+                last_progress = Instant::now();
+            }
+            let is_stalled = last_progress.elapsed() >= self.patience.without_progress;
+            if is_stalled || found.unanswered.is_disjoint(self.owed) {
+                return;
+            }
+            // Another server goes first, lest one with a stale view mislead every pass.
+            if self.is_the_only_route && !servers.is_empty() {
+                servers.rotate_left(1);
+            }
+            sleep(self.patience.between_passes).await;
+        }
+    }
+
+    async fn pass(&self, mut session: Session, found: &mut Found) {
+        let value_bytes = self.ledger.workload().value_bytes.max(1);
+        let chunk_keys = (MAX_BYTES_IN_FLIGHT / value_bytes).clamp(1, MAX_KEYS_IN_FLIGHT);
+        // Asking on in a bucket that gave no answer would cost a time-out for each chunk.
+        let mut silent: HashSet<Option<u16>> = HashSet::new();
+        let (mut keys, mut last_progress) = (keys_of(self.ledger), Instant::now());
+        while last_progress.elapsed() < self.patience.without_progress {
+            let is_wanted = |(place, key): &(u64, Key)| {
+                found.unanswered.contains(*place) && !silent.contains(&key.bucket)
             };
-            if !value.is_some_and(|value| self.ledger.allows(place, &value)) {
-                let first_wrong = *self.first_wrong.entry(key.bucket).or_insert_with(|| {
-                    // So that patience outlasts the grace.
-                    self.last_progress = answered;
-                    answered
-                });
-                if asked < first_wrong + self.patience.grace {
-                    left.places.insert(place);
-                    continue;
-                }
-                self.lost += 1;
-                self.lost_keys.insert(key.key);
-                if self.lost_keys.len() > LISTED_KEYS {
-                    self.lost_keys.pop_last();
+            let chunk: Vec<(u64, Key)> = keys.by_ref().filter(is_wanted).take(chunk_keys).collect();
+            if chunk.is_empty() {
+                return;
+            }
+            let deadline = Instant::now() + self.patience.timeout;
+            let requests = chunk.iter().map(|(_, key)| Request {
+                key: key.key,
+                bucket: key.bucket,
+                ..Request::bare(0, deadline)
+            });
+            let answers = session.ask(requests.collect()).await;
+            for ((place, key), answer) in chunk.into_iter().zip(answers) {
+                if let Some(Answer::Value(value)) = answer {
+                    self.judge(place, value.as_deref(), found);
+                    last_progress = Instant::now();
+                } else {
+                    silent.insert(key.bucket);
                 }
             }
-            self.unsettled -= 1;
-            self.last_progress = answered;
+        }
+    }
+
+    fn judge(&self, place: u64, value: Option<&[u8]>, found: &mut Found) {
+        let ledger = self.ledger;
+        found.answers += 1;
+        found.unanswered.remove(place);
+        let source = value.map(|value| ledger.source(place, value, ledger.writes()));
+        let holds_its_write =
+            matches!(source, Some(Ok(write)) if !ledger.is_superseded(place, write));
+        if self.owed.contains(place) && !holds_its_write {
+            found.lost.insert(place);
+        }
+        if let Some(Err(how)) = source {
+            found.wrong.entry(how).or_default().insert(place);
         }
     }
 }

@@ -2,10 +2,12 @@
 
 use faultgauge_record::Event;
 
+use super::fresh::try_fresh_from;
 use super::preload::preload;
-use super::read_back::{PATIENCE, Patience, read_back_with};
+use super::read_back::{PATIENCE, Patience, Server, read_back_with};
+use super::scan::Start;
 use super::{Ledger, Load, Shared, scan};
-use crate::{Failure, OpKind};
+use crate::{DataSet, Failure, OpKind, Workload};
 
 impl Load {
     /// Writes so many rows, which are in no statistic but are read back like the load's own.
@@ -17,19 +19,90 @@ impl Load {
 
     /// Waits until its scanner, if it has one, has read all there is. It is false if that stalls.
     pub async fn catch_up(&self) -> bool {
-        let Some(scanner) = &self.scanner else {
+        let Some(scanner) = self.shared.scanner.get() else {
             return true;
         };
-        let reached = scanner.reach_the_ends(PATIENCE.without_progress).await;
+        let reached = scanner.reach_the_ends(&[], PATIENCE.without_progress).await;
         !reached.contains(&false)
     }
 
-    /// Looks for a drained load's acknowledged writes with a fresh client.
-    pub async fn read_back(&self) -> Vec<Event> {
-        self.read_back_with(PATIENCE).await
+    /// A step drops the load's data, or the partition of this name. What it held is owed no more.
+    pub fn data_dropped(&self, partition: Option<&str>) {
+        if let Some(partition) = self.locate(partition) {
+            self.shared.pacer().data_dropped(partition);
+        }
     }
 
-    pub(super) async fn read_back_with(&self, patience: Patience) -> Vec<Event> {
+    /// A step has created it anew.
+    pub fn data_created(&self, partition: Option<&str>) {
+        if let Some(partition) = self.locate(partition) {
+            self.shared.pacer().data_created(partition);
+        }
+    }
+
+    /// `None` for a partition that the load does not use.
+    fn locate(&self, partition: Option<&str>) -> Option<Option<usize>> {
+        let data = self.shared.workload.data.as_ref()?;
+        let Some(name) = partition else {
+            return Some(None);
+        };
+        let index = data.partitions.as_ref()?.iter().position(|it| it == name)?;
+        Some(Some(index))
+    }
+
+    /// Has a fresh client of its own kind do its job, on its data as that is now.
+    pub async fn try_fresh(&self, data: Option<&DataSet>) -> Result<(), Failure> {
+        let mut workload = Workload::clone(&self.shared.workload);
+        let buckets = data.map(DataSet::bucket_names);
+        let own = workload.data.as_ref().map(DataSet::bucket_names);
+        for (op, weight) in &mut workload.ops {
+            let needs_buckets = op.kind.has_key() || op.kind == OpKind::BucketQuery;
+            if op.needs_data
+                && buckets
+                    .as_ref()
+                    .is_none_or(|it| needs_buckets && it.is_empty())
+            {
+                *weight = 0;
+            }
+        }
+        if data.is_none() {
+            workload.ops.retain(|(op, _)| !op.needs_data);
+        }
+        workload.data = data.cloned();
+        let start = match self.shared.scanner.get() {
+            Some(scanner) if buckets == own => scanner.position(),
+            _ => Start::LAST_ROW,
+        };
+        try_fresh_from(&workload, &self.shared.access, start).await
+    }
+
+    /// Looks for a drained load's writes with fresh clients.
+    pub async fn read_back(&self) -> Vec<Event> {
+        self.read_back_with(PATIENCE, &self.bootstrap_servers())
+            .await
+    }
+
+    /// The same through these servers, such as the ones that are up.
+    pub async fn read_back_through(&self, servers: &[Server]) -> Vec<Event> {
+        self.read_back_with(PATIENCE, servers).await
+    }
+
+    fn bootstrap_servers(&self) -> Vec<Server> {
+        let server = |endpoint: String| Server {
+            name: endpoint.clone(),
+            endpoint,
+        };
+        (self.shared.access.bootstrap)()
+            .into_iter()
+            .map(server)
+            .collect()
+    }
+
+    pub(super) async fn read_back_with(
+        &self,
+        patience: Patience,
+        servers: &[Server],
+    ) -> Vec<Event> {
         let Shared {
             workload, access, ..
         } = &*self.shared;
@@ -40,13 +113,9 @@ impl Load {
         }
         let mut events = Vec::new();
         for ledger in &ledgers {
-            let mut event =
-                read_back_with(patience, ledger, &*access.native, &*access.bootstrap).await;
             // Preloaded rows go by an index of their own.
-            if let Some(Event::ReadBack { load, .. }) = &mut event {
-                *load = workload.index;
-            }
-            events.extend(event);
+            let (load, native) = (workload.index, &*access.native);
+            events.extend(read_back_with(patience, load, ledger, native, servers).await);
         }
         events
     }
@@ -61,7 +130,7 @@ impl Load {
         patience: Patience,
         loads: &[&Load],
     ) -> Option<Event> {
-        let scanner = self.scanner.as_ref()?;
+        let scanner = self.shared.scanner.get()?;
         let writers = loads.iter().filter(|it| it.data_name() == self.data_name());
         let ledgers: Vec<Ledger> = writers.flat_map(|load| load.ledgers()).collect();
         let (findings, _) = scanner.finish(&Vec::from_iter(&ledgers), patience).await;
@@ -78,7 +147,8 @@ impl Load {
 
     pub(super) fn ledgers(&self) -> Vec<Ledger> {
         let own = self.shared.pacer().ledger().clone();
-        let preloaded = self.preloaded.get().cloned();
+        let mut preloaded = self.preloaded.get().cloned();
+        preloaded.iter_mut().for_each(|rows| rows.drop_with(&own));
         preloaded.into_iter().chain([own]).collect()
     }
 }

@@ -40,6 +40,17 @@ pub enum Ending {
     Unknown(ErrorId),
 }
 
+impl Ending {
+    /// Whether the value that the operation carried was stored.
+    pub fn of_a_write(self) -> Outcome {
+        match self {
+            Self::Ok => Outcome::Ok,
+            Self::Declined | Self::Failed(_) => Outcome::Failed,
+            Self::Unknown(_) => Outcome::Unknown,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ErrorId(u16);
 

@@ -44,6 +44,7 @@ pub fn workload(ops: Vec<Op>, data: DataSet) -> Workload {
         acks: -1,
         batch_delay: Duration::from_millis(5),
         batch_rows: 1,
+        stale_reads: Vec::new(),
         config: BTreeMap::new(),
     }
 }

@@ -7,6 +7,7 @@ mod templates;
 
 use faultgauge_faults::MAX_NODES;
 use faultgauge_record::SignalKind;
+use faultgauge_workloads::OpKind;
 use faultgauge_workloads::external::ProbeSpec;
 use indexmap::IndexMap;
 
@@ -60,6 +61,7 @@ fn check(system: &System) -> Result<(), Problem> {
     if let Driver::Probe(probe) = &system.driver {
         check_probe(system, probe)?;
     }
+    check_ops(system)?;
     for (name, artifact) in &system.artifact {
         let key = Key::new(["artifact", name]);
         check_artifact(&key, artifact)?;
@@ -113,6 +115,24 @@ fn check(system: &System) -> Result<(), Problem> {
         }
     }
     signals::plan(system, &Settings::default()).map(drop)
+}
+
+/// The operations that the system names have to be its driver's.
+fn check_ops(system: &System) -> Result<(), Problem> {
+    let ops = system.driver.ops();
+    let check = |key: Key, noun: &str, name: &String, suits: fn(&OpKind) -> bool| {
+        let names = || ops.iter().filter(|op| suits(&op.kind)).map(|op| &op.name);
+        match names().any(|own| own == name) {
+            true => Ok(()),
+            false => Err(key.unknown(noun, name, names())),
+        }
+    };
+    for name in system.stale_reads.keys() {
+        let key = Key::new(["stale_reads", name]);
+        check(key, "read", name, |kind| *kind == OpKind::Read)?;
+    }
+    let mut admin_ops = system.admin_ops.iter();
+    admin_ops.try_for_each(|name| check(Key::new(["admin_ops"]), "op", name, |_| true))
 }
 
 fn check_probe(system: &System, probe: &ProbeSpec) -> Result<(), Problem> {

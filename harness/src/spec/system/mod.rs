@@ -33,6 +33,13 @@ pub struct System {
     pub settled: Vec<String>,
     /// A log line after which a server counts as failed.
     pub fatal: Option<Pattern>,
+    /// Reads that may miss an acknowledged write. All others have to find it.
+    #[serde(default)]
+    pub stale_reads: IndexMap<String, Stale>,
+    /// Operations that work only while the cluster can be managed. The first that suits a run is
+    /// tried at its end.
+    #[serde(default)]
+    pub admin_ops: Vec<String>,
     /// What its clients call their errors, so that a check cannot count a misspelt one.
     #[serde(default)]
     pub error_names: Vec<String>,
@@ -108,6 +115,15 @@ impl System {
             (self.role.values()).flat_map(|role| role.initialize.iter().chain([&role.command]));
         roles.chain(self.source.values().flat_map(|source| &source.command))
     }
+}
+
+/// When a read may be stale.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stale {
+    Always,
+    /// In a scenario that has a fault.
+    UnderFaults,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -57,7 +57,10 @@ pub fn section(analysis: &Analysis) -> Option<Section> {
 fn time_axis(analysis: &Analysis) -> Option<TimeAxis> {
     let timeline = &analysis.timeline;
     let (start, end) = (timeline.start()?, timeline.end());
-    let steps = timeline.episodes.iter().flat_map(|episode| &episode.steps);
+    let steps = timeline.episodes.iter().flat_map(|episode| {
+        // The roll itself is in the episode before.
+        (episode.steps.iter()).skip(episode.continues_a_roll.into())
+    });
     let faults = steps.filter_map(|&index| {
         let step = &timeline.steps[index];
         let from = end.min(*step.marks.get(&Mark::Start)?);

@@ -56,7 +56,11 @@ pub fn lost_writes(summary: &Summary) -> Option<Section> {
         vec![Cell::name(load), Cell::text(keys.join(", "))]
     });
     let keys = Block::table(&["Load", "First lost keys"], rows);
-    Section::new("Lost writes", vec![Block::Text(text), keys])
+    let servers = writes.lost_by_server.iter();
+    let servers =
+        servers.map(|(server, lost)| vec![Cell::name(server), Cell::number(count(*lost))]);
+    let servers = Block::table(&["Server", "Writes that it lacks"], servers);
+    Section::new("Lost writes", vec![Block::Text(text), servers, keys])
 }
 
 pub fn explanations(analysis: &Analysis) -> Vec<Option<Section>> {

@@ -14,7 +14,7 @@ use askama::Template;
 use faultgauge_record::{Micros, plain_lines};
 
 use super::{build_with_checksum, machine_name};
-use crate::words::length;
+use crate::words::{length, sentence};
 use crate::{Analysis, Verdict, bench};
 use blocks::{Block, Section};
 
@@ -26,6 +26,7 @@ pub struct Page<'a> {
     /// The verdict as a word.
     pub outcome: &'a str,
     pub reason: &'a str,
+    pub warnings: Vec<String>,
     pub about: &'a str,
     pub link: Option<&'a String>,
     pub facts: Vec<(String, String)>,
@@ -73,6 +74,7 @@ pub fn html(analysis: &Analysis) -> String {
         verdict: summary.verdict,
         outcome: summary.verdict.name(),
         reason: &summary.reason,
+        warnings: summary.warnings.iter().map(|it| sentence(it)).collect(),
         about: &header.about,
         link: header.link.as_ref().filter(is_web),
         facts: facts(analysis),
@@ -97,6 +99,8 @@ fn facts(analysis: &Analysis) -> Vec<(String, String)> {
         header.seed
     );
     let mut facts = vec![("System".to_owned(), build_with_checksum(&header.system))];
+    let others = header.other_builds.iter();
+    facts.extend(others.map(|build| ("Rolled onto".to_owned(), build_with_checksum(build))));
     let clients = header.clients.iter();
     facts.extend(clients.map(|client| ("Client".to_owned(), build_with_checksum(client))));
     facts.extend(header.labels.clone());

@@ -1,6 +1,6 @@
 //! The section on recovery: each load after each fault, and the streams of the worst.
 
-use faultgauge_record::{LoadSpec, Window};
+use faultgauge_record::LoadSpec;
 
 use super::blocks::{Block, Cell, Section, Table};
 use super::digest::{MOST_OPEN_ROWS, WORST_ROWS, digest};
@@ -21,12 +21,13 @@ fn state_cell(text: &str, state: RecoveryState) -> Cell {
 }
 
 pub fn section(analysis: &Analysis, summary: &Summary) -> Option<Section> {
+    let all = summary.each_recovery();
     let row = |place: usize| {
-        let recovery = &summary.recoveries[place];
+        let recovery = all[place];
         let stream = recovery.stream.as_ref();
         let stream = stream.map(|stream| format!("slowest: {stream}"));
         vec![
-            Cell::name(recovery.steps.join(" + ")),
+            Cell::name(recovery.title()),
             Cell::name(&recovery.load),
             state_cell(&recovery_time(recovery), recovery.state),
             Cell::number(recovery.from_healing_seconds.map(time)),
@@ -48,26 +49,27 @@ pub fn section(analysis: &Analysis, summary: &Summary) -> Option<Section> {
                 successes that last until the next fault or the end. The outage is the longest \
                 gap between successes. Each row shows the worst stream, without idle time.";
     let mut blocks = vec![Block::note(note)];
-    if summary.recoveries.len() > MOST_OPEN_ROWS {
+    if all.len() > MOST_OPEN_ROWS {
         blocks.push(recoveries_by_load(summary));
     }
     let lead = format!(
         "The worst {WORST_ROWS} of {} recoveries:",
-        count(summary.recoveries.len() as u64)
+        count(all.len() as u64)
     );
-    blocks.extend(digest(&headings, lead, &worst_recoveries(summary), row));
+    blocks.extend(digest(&headings, lead, &worst_recoveries(&all), row));
     let timeline = &analysis.timeline;
     let mut details = Vec::new();
     for (load, recoveries) in analysis.header.loads.iter().zip(&analysis.recoveries) {
-        let assessments = recoveries.assess(&Window::default(), timeline);
-        for (assessment, episode) in assessments.into_iter().zip(&timeline.episodes) {
+        for judged in recoveries.by_episode(timeline) {
+            let title = judged.summary(load, None, timeline).title();
+            let assessment = judged.assessment;
             if assessment.streams.len() > 1 && assessment.state() != RecoveryState::Unaffected {
-                details.push((assessment, load, &timeline.steps[episode.steps[0]].name));
+                details.push((assessment, load, title));
             }
         }
     }
     details.sort_by_key(|(a, ..)| std::cmp::Reverse((a.state(), a.at_least(a.span.from))));
-    let is_long = summary.recoveries.len() > MOST_OPEN_ROWS;
+    let is_long = all.len() > MOST_OPEN_ROWS;
     details.truncate(if is_long { WORST_ROWS } else { MOST_OPEN_ROWS });
     for (assessment, load, step) in &details {
         let all = assessment.streams.len();
@@ -85,10 +87,8 @@ fn recoveries_by_load(summary: &Summary) -> Block {
     use RecoveryState::{Never, Recovered, Unaffected, Unobserved};
     let rows = summary.loads.iter().map(|load| {
         let those = |state| {
-            summary
-                .recoveries
-                .iter()
-                .filter(move |it| it.load == load.name && it.state == state)
+            let all = summary.each_recovery().into_iter();
+            all.filter(move |it| it.load == load.name && it.state == state)
         };
         let times = Vec::from_iter(those(Recovered).filter_map(|it| it.from_injection_seconds));
         let counts = [Unaffected, Recovered, Unobserved, Never]
@@ -125,7 +125,7 @@ fn streams(assessment: &Assessment, load: &LoadSpec) -> Table {
             _ => format!("not within {took}"),
         });
         vec![
-            Cell::name(stream.name(load)),
+            Cell::name(stream.id.name(load)),
             state_cell(stream.state.name(), stream.state),
             Cell::number(took),
             Cell::number(stream.outage.map(length)),

@@ -58,6 +58,7 @@ impl Caller {
             acks: -1,
             batch_delay: Duration::from_millis(1),
             batch_rows: 4,
+            stale_reads: Vec::new(),
             config: BTreeMap::new(),
         };
         let bootstrap = bootstrap.iter().map(|it| it.address.to_string()).collect();

@@ -1,12 +1,14 @@
 //! Holds the rows that one scanner delivered against the writes that were made. It does no I/O, and
-//! keeps one bit for each row.
+//! keeps about one bit for each row.
 
 use std::collections::{BTreeMap, HashMap};
 
 use faultgauge_record::ScanFindings;
+use roaring::RoaringTreemap;
 
 use crate::load::keys::KEYS_PER_LOAD;
-use crate::load::ledger::{Ledger, NumberSet};
+use crate::load::ledger::{Ledger, Wrong};
+use crate::load::reads::Findings;
 use crate::spec::claimed_stamp;
 use crate::{Row, Workload};
 
@@ -21,14 +23,15 @@ pub(in crate::load) struct Audit {
     positions: Vec<Option<u64>>,
     writers: HashMap<u64, Writer>,
     findings: ScanFindings,
+    first_damaged: Option<u64>,
 }
 
 /// The rows of one load, by stamp.
 #[derive(Default)]
 struct Writer {
-    seen: NumberSet,
+    seen: RoaringTreemap,
     /// Those that came after a later row of their bucket.
-    overtaken: NumberSet,
+    overtaken: RoaringTreemap,
     /// By bucket.
     latest: HashMap<u16, u64>,
     /// How many values had each length. One that was cut short looks intact until its load is known.
@@ -56,6 +59,7 @@ impl Audit {
             positions: vec![None; workload.bucket_count()],
             writers: HashMap::new(),
             findings: ScanFindings::default(),
+            first_damaged: None,
         }
     }
 
@@ -84,6 +88,7 @@ impl Audit {
         let writer = row.key / KEYS_PER_LOAD;
         let Some(stamp) = self.intact_stamp(row) else {
             self.findings.damaged += 1;
+            self.first_damaged.get_or_insert(row.key);
             return self.note(bucket, row, "has a value that was never written");
         };
         let is_new = match writer {
@@ -131,7 +136,7 @@ impl Audit {
             let key = keys.next_key();
             // A writer may have partitions that this scanner does not follow.
             let reached = key.bucket.and_then(|it| reached.get(usize::from(it)));
-            let Some(&reached) = reached.filter(|_| ledger.is_acknowledged(stamp)) else {
+            let Some(&reached) = reached.filter(|_| ledger.is_owed(stamp, key.bucket)) else {
                 continue;
             };
             tally.acknowledged += 1;
@@ -147,6 +152,27 @@ impl Audit {
             }
         }
         tally
+    }
+
+    /// The rows that the log should not hold at all.
+    pub fn wrong_rows(&self, ledgers: &[&Ledger]) -> Findings {
+        let mut findings = Findings::default();
+        findings.reads = self.findings.rows;
+        if let Some(key) = self.first_damaged {
+            findings.note(key, Wrong::NeverWritten, self.findings.damaged);
+        }
+        for ledger in ledgers {
+            let (Some(writer), mut keys) = (self.writer_of(ledger), ledger.keys()) else {
+                continue;
+            };
+            for stamp in 0..ledger.places() {
+                let key = keys.next_key().key;
+                if ledger.was_refused(stamp) && writer.seen.contains(stamp) {
+                    findings.note(key, Wrong::Refused, 1);
+                }
+            }
+        }
+        findings
     }
 
     pub fn findings(&self, ledgers: &[&Ledger], reached: &[bool]) -> ScanFindings {
@@ -172,10 +198,9 @@ impl Audit {
 impl Writer {
     /// Says whether the row is new.
     fn push(&mut self, bucket: u16, stamp: u64) -> bool {
-        if self.seen.contains(stamp) {
+        if !self.seen.insert(stamp) {
             return false;
         }
-        self.seen.insert(stamp);
         let latest = self.latest.entry(bucket).or_default();
         if stamp < *latest {
             self.overtaken.insert(stamp);

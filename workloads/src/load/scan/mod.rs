@@ -22,11 +22,16 @@ pub(super) use verify::read_back;
 const ASK_LIMIT: Duration = Duration::from_millis(500);
 const BETWEEN_ASKS: Duration = Duration::from_millis(100);
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(super) enum Start {
+    /// It follows every bucket at once.
     FirstRow,
-    /// Enough to show that a fresh scanner works, however long the log is.
-    LastRow,
+    /// It follows a bucket when that is first scanned, from this offset or else from its last row.
+    From(Vec<u64>),
+}
+
+impl Start {
+    pub const LAST_ROW: Self = Self::From(Vec::new());
 }
 
 pub(super) struct Scanner {
@@ -72,10 +77,17 @@ impl Scanner {
             state,
             errors_reported: AtomicU64::new(0),
         };
-        if start == Start::FirstRow {
+        if scanner.start == Start::FirstRow {
             (0..scanner.buckets).for_each(|bucket| scanner.follow(bucket, 0));
         }
         Ok(Arc::new(scanner))
+    }
+
+    /// Where another scanner begins in order to read what this one has yet to.
+    pub fn position(&self) -> Start {
+        let audit = &self.state.borrow().audit;
+        let offsets = (0..self.buckets).map(|bucket| audit.position(bucket).unwrap_or(0));
+        Start::From(offsets.collect())
     }
 
     fn client(&self) -> MutexGuard<'_, Box<dyn Client>> {
@@ -97,8 +109,9 @@ impl Scanner {
                 Err(_) => sleep(BETWEEN_ASKS).await,
             }
         };
-        if self.start == Start::LastRow {
-            self.follow(bucket, end.saturating_sub(1));
+        if let Start::From(offsets) = &self.start {
+            let wanted = offsets.get(usize::from(bucket)).unwrap_or(&u64::MAX);
+            self.follow(bucket, end.saturating_sub(1).min(*wanted));
         }
         self.until(|state| state.audit.position(bucket) >= Some(end))
             .await;

@@ -10,17 +10,24 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};
 
 use super::{Audit, Scanner, Start};
-use crate::load::fresh::Session;
 use crate::load::ledger::Ledger;
 use crate::load::read_back::{LISTED_KEYS, Patience};
+use crate::load::session::Session;
 use crate::{Access, SCAN, Workload, logs};
 
 impl Scanner {
-    /// Says, by bucket, whether the scanner got to the end before it stalled for this long.
-    pub async fn reach_the_ends(&self, without_progress: Duration) -> Vec<bool> {
+    /// Says, by bucket, whether the scanner got to the end before it stalled for this long. A bucket
+    /// that a step has dropped has nothing left to read.
+    pub async fn reach_the_ends(
+        &self,
+        ledgers: &[&Ledger],
+        without_progress: Duration,
+    ) -> Vec<bool> {
         let mut reached = vec![false; self.buckets.into()];
         let catch_up = async |bucket| {
-            self.catch_up(bucket).await;
+            if !ledgers.iter().any(|ledger| ledger.is_gone(Some(bucket))) {
+                self.catch_up(bucket).await;
+            }
             bucket
         };
         let mut buckets = pin!(FuturesUnordered::from_iter((0..self.buckets).map(catch_up)));
@@ -41,7 +48,9 @@ impl Scanner {
         patience: Patience,
     ) -> (ScanFindings, Vec<bool>) {
         let look = async || {
-            let reached = self.reach_the_ends(patience.without_progress).await;
+            let reached = self
+                .reach_the_ends(ledgers, patience.without_progress)
+                .await;
             let findings = self.state.borrow().audit.findings(ledgers, &reached);
             (findings, reached)
         };
@@ -55,7 +64,7 @@ impl Scanner {
 }
 
 /// Has a fresh scanner of the load's own kind of client read the whole log. It gives an
-/// [`Event::ReadBack`] for each ledger, and an [`Event::Scanned`].
+/// [`Event::ReadBack`] for each ledger, an [`Event::Scanned`] and an [`Event::ReadsChecked`].
 pub(in crate::load) async fn read_back(
     workload: &Workload,
     ledgers: &[&Ledger],
@@ -84,11 +93,13 @@ pub(in crate::load) async fn read_back(
             fresh: true,
             findings: audit.findings(ledgers, reached),
         };
-        read_backs.chain([scanned]).collect()
+        let checked = audit.wrong_rows(ledgers).into_event(load);
+        read_backs.chain([scanned]).chain(checked).collect()
     };
     let give_up = Instant::now() + patience.without_progress;
     while Instant::now() < give_up {
-        let session = Session::connect(access, &reader, Start::FirstRow, patience.timeout).await;
+        let start = Start::From(vec![0; workload.bucket_count()]);
+        let session = Session::connect(access, &reader, start, patience.timeout).await;
         if let Some(scanner) = session.ok().and_then(|session| session.scanner()) {
             let (_, reached) = scanner.finish(ledgers, patience).await;
             return events(&scanner.state.borrow().audit, &reached);

@@ -22,6 +22,15 @@ pub enum Fate {
     Hold,
 }
 
+/// What becomes of an attempt to connect.
+#[derive(Default, Clone, Copy, PartialEq)]
+pub enum Door {
+    #[default]
+    Open,
+    Refuses,
+    Hangs,
+}
+
 /// Decides a request's fate, given the number of its client. The first client is 0.
 type Rule = Box<dyn FnMut(usize, &Request) -> Fate + Send>;
 
@@ -31,6 +40,7 @@ pub struct State {
     /// Each request, with the number of its client.
     pub seen: Vec<(usize, Request)>,
     pub clients: usize,
+    pub door: Door,
     pub events: Vec<(u64, Event)>,
     /// Each operation, with the name of its error.
     pub recorded: Vec<(Operation, Option<String>)>,
@@ -82,6 +92,7 @@ pub fn workload(ops: &[(&str, u32)]) -> Workload {
         keys: None,
         value_bytes: 16,
         acks: -1,
+        stale_reads: Vec::new(),
         batch_delay: Duration::ZERO,
         batch_rows: 100,
         config: BTreeMap::new(),
@@ -215,7 +226,11 @@ impl Driver for Rig {
         _: Bootstrap,
         replies: Replies,
     ) -> Result<Box<dyn Client>, Failure> {
+        self.until(|state| state.door != Door::Hangs).await;
         let mut state = self.state();
+        if state.door == Door::Refuses {
+            return Err(Failure::unknown("closed", "by the test"));
+        }
         state.clients += 1;
         Ok(Box::new(StoreClient {
             rig: self.clone(),

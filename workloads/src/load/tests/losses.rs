@@ -7,8 +7,9 @@ use faultgauge_record::Event;
 
 use super::fixture::*;
 use crate::load::Ledger;
-use crate::load::fresh::{Attempt, Session};
+use crate::load::attempt::Attempt;
 use crate::load::read_back::{Patience, read_back_with};
+use crate::load::session::Session;
 use crate::{Answer, KeyOrder, Workload};
 
 const PATIENT: Patience = Patience {
@@ -26,7 +27,10 @@ async fn audit(rig: &Rig, ledger: &Ledger, patience: Patience) -> (usize, Vec<u6
         lost,
         unreadable,
         lost_keys,
-    }) = read_back_with(patience, ledger, rig, &Vec::new).await
+    }) = read_back_with(patience, 2, ledger, rig, &[])
+        .await
+        .into_iter()
+        .next()
     else {
         panic!("nothing was read back");
     };
@@ -82,11 +86,10 @@ async fn a_value_that_shows_late_or_after_errors_is_found() {
     let ledger = rig.run(workload(&[("put", 1)]), 10).await;
     rig.rule(|client, _| match client {
         1 => error(false),
-        2 | 3 => Fate::Say(Answer::Value(None)),
+        2 => Fate::Say(Answer::Value(None)),
         _ => Fate::Serve,
     });
-    let grace = LONG;
-    let found = audit(&rig, &ledger, Patience { grace, ..PATIENT }).await;
+    let found = audit(&rig, &ledger, PATIENT).await;
     assert_eq!(found, (rig.requests().len(), vec![], 0));
 }
 
@@ -146,8 +149,7 @@ async fn writes_in_flight_together_may_land_in_any_order() {
 async fn a_load_that_does_not_write_is_not_read_back() {
     let rig = Rig::new();
     let ledger = rig.run(workload(&[("get", 1), ("put", 0)]), 1).await;
-    let event = read_back_with(PATIENT, &ledger, &rig, &Vec::new).await;
-    assert_eq!(event, None);
+    assert_eq!(read_back_with(PATIENT, 2, &ledger, &rig, &[]).await, []);
 }
 
 #[tokio::test]
@@ -181,4 +183,43 @@ async fn a_huge_value_is_lost_without_being_kept() {
     let read = Attempt::on(0, None).request(&reads, &rig, Instant::now() + LONG);
     let answers = session.ask(vec![read]).await;
     assert!(matches!(&answers[0], Some(Answer::Value(Some(kept))) if kept.len() < 1000));
+}
+
+#[tokio::test]
+async fn a_repeated_key_may_not_keep_a_refused_write() {
+    let rig = Rig::new();
+    rig.rule(|client, request| match (client, request.stamp) {
+        (0, 1..) => error(true),
+        _ => Fate::Serve,
+    });
+    let ledger = rig.run(one_key(), 5).await;
+    let key = rig.requests()[0].key;
+    assert_eq!(audit(&rig, &ledger, PATIENT).await, (1, vec![], 0));
+    plant(&rig, key, 3);
+    assert_eq!(audit(&rig, &ledger, PATIENT).await, (1, vec![key], 0));
+}
+
+#[tokio::test]
+async fn a_server_that_is_wrong_about_other_keys_each_time_is_not_let_off() {
+    let rig = Rig::new();
+    let ledger = rig.run(workload(&[("put", 1)]), 10).await;
+    rig.rule(|client, request| match request.id as usize == client {
+        true => Fate::Say(Answer::Value(None)),
+        false => Fate::Serve,
+    });
+    let second_sweep = vec![rig.requests()[2].key];
+    assert_eq!(audit(&rig, &ledger, PATIENT).await.1, second_sweep);
+}
+
+#[tokio::test]
+async fn a_server_that_is_catching_up_is_waited_for() {
+    let rig = Rig::new();
+    let ledger = rig.run(workload(&[("put", 1)]), 10).await;
+    rig.rule(
+        |client, request| match (client..5).contains(&(request.id as usize)) {
+            true => Fate::Say(Answer::Value(None)),
+            false => Fate::Serve,
+        },
+    );
+    assert!(audit(&rig, &ledger, PATIENT).await.1.is_empty());
 }

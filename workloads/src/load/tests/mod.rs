@@ -1,8 +1,10 @@
 //! The runner against an in-process store, whose faults each test plants.
 
 mod attempts;
+mod connecting;
 mod fixture;
 mod losses;
 mod pacing;
+mod reads;
 mod scans;
 mod shapes;

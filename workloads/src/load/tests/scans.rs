@@ -23,6 +23,8 @@ const PATIENCE: Patience = Patience {
 struct Log {
     buckets: Arc<Mutex<[Vec<Row>; BUCKETS as usize]>>,
     feeds: Arc<Mutex<Vec<Feed>>>,
+    /// Where each subscription began.
+    offsets: Arc<Mutex<Vec<u64>>>,
 }
 
 struct LogClient(Log, Arc<Workload>, Replies);
@@ -47,6 +49,7 @@ impl Client for LogClient {
         let mut rows = self.0.buckets.lock().unwrap()[usize::from(bucket)].clone();
         rows.retain(|row| row.offset >= offset);
         feed.send(Scanned::Rows { bucket, rows }).unwrap();
+        self.0.offsets.lock().unwrap().push(offset);
         self.0.feeds.lock().unwrap().push(feed.clone());
     }
 }
@@ -185,7 +188,7 @@ async fn appends_are_read_back_by_a_fresh_scanner() {
         unreadable: 0,
         lost_keys: vec![gone.key],
     };
-    assert_eq!(writer.read_back_with(PATIENCE).await[0], expected);
+    assert_eq!(writer.read_back_with(PATIENCE, &[]).await[0], expected);
 }
 
 #[tokio::test]
@@ -236,7 +239,7 @@ async fn preloaded_keys_are_read_back_with_their_load() {
         unreadable: 0,
         lost_keys: vec![gone],
     };
-    assert_eq!(load.read_back_with(patience).await[0], expected);
+    assert_eq!(load.read_back_with(patience, &[]).await[0], expected);
 }
 
 #[tokio::test]
@@ -260,4 +263,17 @@ async fn endless_nonsense_in_one_bucket_does_not_keep_a_stalled_scanner_going() 
         findings = audit(&scanner, &writer) => assert!(findings.damaged > 0 && findings.unfinished_buckets > 0),
         _ = tokio::time::timeout(PATIENCE.timeout, babble) => panic!("the audit never ends"),
     }
+}
+
+#[tokio::test]
+async fn the_control_scanner_begins_where_the_stuck_one_stands() {
+    let (log, rig) = (Log::default(), Rig::new());
+    let scanner = log.load(SCAN, &rig).await;
+    log.fill().await;
+    scanner.start();
+    let has_tried = |event: &Event| matches!(event, Event::Control { .. });
+    rig.until(|it| it.events.iter().any(|(_, event)| has_tried(event)))
+        .await;
+    let offsets = log.offsets.lock().unwrap();
+    assert!(offsets.len() > BUCKETS.into() && offsets.iter().all(|it| *it == 0));
 }

@@ -1,10 +1,15 @@
 //! When things happened: phases, the marks of steps, and the episodes that faults form.
 
+mod episode;
+
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Event, Header, Mark, Micros, Moment, Phase, StepAction, Window, clipped};
+use faultgauge_record::{
+    Event, Header, Mark, Micros, Moment, Phase, StepAction, StepSpec, Window, clipped,
+};
 
 use crate::StepSnapshot;
+pub use episode::Episode;
 
 /// The record has the rest. One is enough to confirm a fault.
 const MOST_EVIDENCE: usize = 100;
@@ -34,6 +39,25 @@ impl Span {
         }
     }
 
+    /// The parts of it that are left between the others.
+    pub fn outside(self, others: &[Span]) -> Vec<Span> {
+        let cut = |parts: Vec<Span>, other: &Span| {
+            let pieces = parts.into_iter().flat_map(|Span { from, to }| {
+                let before = Span {
+                    from,
+                    to: to.min(other.from),
+                };
+                let after = Span {
+                    from: from.max(other.to),
+                    to,
+                };
+                [before, after]
+            });
+            pieces.filter(|piece| piece.length() > 0).collect()
+        };
+        others.iter().fold(vec![self], cut)
+    }
+
     /// The same stretch, on a timeline that begins at `origin`.
     pub fn since(self, origin: Micros) -> Span {
         Span {
@@ -43,13 +67,6 @@ impl Span {
     }
 }
 
-/// Faults that overlap.
-pub struct Episode {
-    /// Indexes of steps, in the order in which they started.
-    pub steps: Vec<usize>,
-    pub injected: Micros,
-}
-
 pub struct Timeline {
     /// The latest time in the record so far.
     pub now: Micros,
@@ -57,6 +74,13 @@ pub struct Timeline {
     pub steps: Vec<StepSnapshot>,
     pub episodes: Vec<Episode>,
     pub interrupted: Option<Micros>,
+    /// When the loads stopped, which is before the last readings.
+    time_up: Option<Micros>,
+    /// By step: whether it is a fault or an operation, and so may upset a load.
+    disturbs: Vec<bool>,
+    addresses: BTreeMap<String, String>,
+    /// Whether a server has come back on another address.
+    pub has_moved: bool,
 }
 
 impl Timeline {
@@ -69,7 +93,14 @@ impl Timeline {
             },
             ..StepSnapshot::default()
         });
+        let disturbs = |spec: &StepSpec| {
+            !spec.skip && matches!(spec.action, StepAction::Fault(_) | StepAction::Op)
+        };
         Self {
+            time_up: None,
+            disturbs: header.steps.iter().map(disturbs).collect(),
+            addresses: BTreeMap::new(),
+            has_moved: false,
             now: 0,
             phases: BTreeMap::new(),
             steps: steps.collect(),
@@ -86,6 +117,17 @@ impl Timeline {
             }
             Event::Interrupted => {
                 self.interrupted.get_or_insert(at);
+            }
+            Event::TimeUp => self.time_up = Some(at),
+            Event::Rolling { step, node } => {
+                if let Some(step) = self.index(step) {
+                    self.begin_restart(step, node, at);
+                }
+            }
+            Event::NodeReady { node } => self.end_restart(node, at),
+            Event::NodeStarted { node, address } => {
+                let before = self.addresses.insert(node.clone(), address.clone());
+                self.has_moved |= before.is_some_and(|before| before != *address);
             }
             Event::Step { step, mark, nodes } => self.mark(step, *mark, nodes, at),
             Event::Evidence { step, text } => {
@@ -130,10 +172,7 @@ impl Timeline {
         if step.active && mark == Mark::Start && loaded {
             match self.episodes.last_mut() {
                 Some(episode) if overlaps => episode.steps.push(index),
-                _ => self.episodes.push(Episode {
-                    steps: vec![index],
-                    injected: at,
-                }),
+                _ => self.episodes.push(Episode::new(index, at)),
             }
         }
     }
@@ -157,9 +196,16 @@ impl Timeline {
         self.load_end().unwrap_or(self.now)
     }
 
+    /// The time in which the loads could plan operations.
+    pub fn under_way(&self) -> Span {
+        Span {
+            from: self.start().unwrap_or(Micros::MAX),
+            to: self.time_up.unwrap_or(Micros::MAX).min(self.end()),
+        }
+    }
+
     pub fn duration(&self) -> Micros {
-        self.end()
-            .saturating_sub(self.start().unwrap_or(Micros::MAX))
+        self.under_way().length()
     }
 
     pub fn moment(&self, moment: &Moment) -> Option<Micros> {
@@ -212,34 +258,15 @@ impl Timeline {
         }
     }
 
-    /// The injection of the first episode that begins after this time.
-    pub fn next_injection(&self, after: Micros) -> Option<Micros> {
-        let index = self.episodes.partition_point(|e| e.injected <= after);
-        self.episodes.get(index).map(|episode| episode.injected)
-    }
-
-    pub fn step_names(&self, episode: &Episode) -> Vec<String> {
-        let steps = episode.steps.iter();
-        steps.map(|&index| self.steps[index].name.clone()).collect()
-    }
-
-    /// When the last of an episode's faults was healed, if all were while the load ran.
-    pub fn healed(&self, episode: &Episode) -> Option<Micros> {
-        let mut ends = episode.steps.iter().map(|&i| self.under_load(i, Mark::End));
-        ends.try_fold(0, |latest, end| Some(end?.max(latest)))
-    }
-
-    /// The last injection or healing of an episode. Once it is healed, that is its healing.
-    pub fn last_change(&self, episode: &Episode) -> Micros {
-        let changes = episode.steps.iter().filter_map(|&i| {
-            self.under_load(i, Mark::End)
-                .or(self.under_load(i, Mark::Start))
+    /// When each fault and each operation of a step was at work. One that still is has no end.
+    pub fn disturbances(&self) -> Vec<Span> {
+        let steps = self.steps.iter().zip(&self.disturbs);
+        let spans = steps.filter(|(_, it)| **it).filter_map(|(step, _)| {
+            Some(Span {
+                from: *step.marks.get(&Mark::Start)?,
+                to: step.marks.get(&Mark::End).copied().unwrap_or(Micros::MAX),
+            })
         });
-        changes.max().unwrap_or(episode.injected)
-    }
-
-    fn under_load(&self, step: usize, mark: Mark) -> Option<Micros> {
-        let at = self.steps[step].marks.get(&mark).copied();
-        at.filter(|&at| at <= self.end())
+        spans.collect()
     }
 }
