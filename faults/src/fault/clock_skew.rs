@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use super::faketime::{copy_library, find_library, ignores_preloads};
+use super::faketime::{self, copy_library, find_library, ignores_preloads};
 use super::{FaultError, Kind, Mistake, Turn};
 use crate::lab::node::Fitting;
 use crate::{Node, Place};
@@ -83,6 +83,7 @@ impl Kind for ClockSkew {
         program
             .and_then(ignores_preloads)
             .or_else(|| find_library().is_none().then(missing))
+            .or_else(|| faketime::breaks(program?))
     }
 
     fn equip(&self, node: &Node) -> Result<(), FaultError> {
@@ -104,10 +105,7 @@ impl Kind for ClockSkew {
             }))
             .await
         };
-        // A script may have started a program that the plan could not see.
-        let running = turn.targets.iter().filter_map(|node| node.pid());
-        let mut programs = running.filter_map(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok());
-        if let Some(why) = programs.find_map(|program| ignores_preloads(&program)) {
+        if let Some(why) = turn.targets.iter().find_map(|node| is_deaf(node)) {
             return Err(FaultError::NoEffect(why));
         }
         let mut read = shift_all(self.by.millis).await?;
@@ -137,15 +135,25 @@ struct Clock(AtomicI64);
 
 impl Fitting for Clock {
     fn before_start(self: Arc<Self>, node: &Node, command: &mut Command) -> io::Result<()> {
-        command
-            .env("LD_PRELOAD", library_file(node))
-            .env("FAKETIME_TIMESTAMP_FILE", offset_file(node))
-            .env("FAKETIME_CACHE_DURATION", "0")
-            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
-            // Without this, timed waits return at once, and an idle server burns every core.
-            .env("FAKETIME_FORCE_MONOTONIC_FIX", "0");
+        let (library, offset) = (library_file(node), offset_file(node));
+        faketime::preload(command.as_std_mut(), &library, &offset);
         Ok(())
     }
+}
+
+/// Says why the process that serves clients cannot feel a shift. A script may have started a program
+/// that the plan could not see, and the script's own look at the clock would prove nothing.
+fn is_deaf(node: &Node) -> Option<String> {
+    let mut listeners = node.listeners().into_iter();
+    let server = listeners.find(|(port, _)| *port == node.endpoint().port());
+    let pid = server
+        .map(|(_, pid)| pid)
+        .or(node.pid().map(|pid| pid as i32))?;
+    let program = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
+    let maps = fs::read_to_string(format!("/proc/{pid}/maps")).ok()?;
+    let is_bare = server.is_some() && !maps.is_empty() && !maps.contains("libfaketime");
+    let bare = || format!("{} was started without its LD_PRELOAD", program.display());
+    ignores_preloads(&program).or_else(|| is_bare.then(bare))
 }
 
 fn library_file(node: &Node) -> PathBuf {

@@ -1,4 +1,4 @@
-//! `full-disk`: leaves no room in a server's data folder. The evidence is that a write there fails.
+//! `full-disk`: leaves no room in a server's data folder. The evidence is that the server met it.
 //!
 //! The folder lies on a tmpfs of its own from the first start, and that is shrunk to what it holds.
 //! So the fault costs no memory, and room that the server frees is its to use. Healing restarts
@@ -7,8 +7,8 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use async_trait::async_trait;
 use nix::errno::Errno;
@@ -16,6 +16,7 @@ use nix::mount::{MsFlags, mount};
 use nix::sys::statvfs::statvfs;
 use serde::{Deserialize, Serialize};
 
+use super::refusals::Refusals;
 use super::{FaultError, Kind, Turn, restart};
 use crate::Node;
 use crate::lab::node::Fitting;
@@ -53,18 +54,29 @@ impl Kind for FullDisk {
     }
 
     async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+        let refusals = turn.targets.iter().map(|node| Refusals::of(node));
+        let refusals = Mutex::new(refusals.collect::<Vec<Refusals<'_>>>());
+        let mut sizes = Vec::new();
         for node in turn.targets {
             node.fitting::<Disk>()
                 .faults
                 .fetch_add(1, Ordering::Relaxed);
-            let size = shrink(&root(node)).map_err(FaultError::on(node, "fill the disk"))?;
-            turn.stage.evidence(format!(
-                "the disk of {} is full at {size} bytes: a write failed with ENOSPC",
-                node.name
-            ));
+            sizes.push(shrink(&root(node)).map_err(FaultError::on(node, "fill the disk"))?);
         }
         turn.stage.injected();
-        turn.stage.hold().await;
+        let look = || -> Vec<String> {
+            let mut refusals = refusals.lock().expect("no holder panics");
+            let all = turn.targets.iter().zip(&sizes).zip(refusals.iter_mut());
+            all.filter_map(|((node, size), refusals)| {
+                let (name, sign) = (&node.name, refusals.look()?);
+                Some(format!(
+                    "the disk of {name} was full at {size} bytes, and {sign}"
+                ))
+            })
+            .collect()
+        };
+        turn.hold_looking(|| !look().is_empty()).await;
+        let outcome = turn.testify(look(), "no target was seen to need more room meanwhile");
         let mut freed = Vec::new();
         for node in turn.targets {
             let disk = node.fitting::<Disk>();
@@ -74,7 +86,8 @@ impl Kind for FullDisk {
                 freed.push(node.clone());
             }
         }
-        restart::revive(turn, &freed).await
+        restart::revive(turn, &freed).await?;
+        outcome
     }
 }
 

@@ -22,6 +22,7 @@ mod move_ip;
 mod move_port;
 mod partition;
 mod pause;
+mod refusals;
 mod relay;
 mod remove_files;
 mod restart;

@@ -2,12 +2,10 @@
 //!
 //! A server that is down is frozen as soon as it starts.
 
-use std::future::{pending, ready};
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
@@ -50,17 +48,11 @@ impl Kind for Pause {
         };
         let _ = timeout(STOPS_WITHIN, freeze).await;
         turn.stage.injected();
-        let keep_looking = async {
-            while pauses.iter().any(|(.., seen)| seen.get().is_none()) {
-                sleep(10 * LOOK_EVERY).await;
-                look();
-            }
-        };
-        let keep_looking = keep_looking.then(|()| pending::<()>());
-        tokio::select! {
-            () = turn.hold(|| ready(has_struck())) => {}
-            () = keep_looking => {}
-        }
+        turn.hold_looking(|| {
+            look();
+            has_struck()
+        })
+        .await;
         match has_struck() {
             true => Ok(()),
             false => Err(turn.no_effect("no target was seen to stop")),

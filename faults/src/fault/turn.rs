@@ -57,6 +57,20 @@ impl Turn<'_> {
         .await;
     }
 
+    /// The same, for evidence that has to be caught as it happens. `look` says whether there is some.
+    pub(super) async fn hold_looking(&self, look: impl Fn() -> bool + Send + Sync) {
+        let keep_looking = async {
+            loop {
+                look();
+                sleep(LOOK_EVERY).await;
+            }
+        };
+        tokio::select! {
+            () = self.hold(|| std::future::ready(look())) => {}
+            _ = keep_looking => {}
+        }
+    }
+
     /// Gives a fault that other steps got in the way of time to strike. Any other gets none.
     pub(super) async fn until_struck<F: Future<Output = bool>>(&self, has_struck: impl Fn() -> F) {
         let began = Instant::now();

@@ -8,7 +8,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::{WaitStatus, wait};
-use nix::unistd::{ForkResult, fork, getegid, geteuid};
+use nix::unistd::{ForkResult, chdir, fork, getegid, geteuid};
 
 /// A file system in memory that only the lab sees, so that servers' data cannot outlive it.
 pub const SCRATCH: &str = "/dev/shm";
@@ -84,6 +84,19 @@ fn go_on_in_a_child() -> Result<(), EnterError> {
 pub(super) fn leave_root() -> io::Result<()> {
     unshare(CloneFlags::CLONE_NEWUSER)?;
     become_id("1000 0 1", "1000 0 1")
+}
+
+/// Gives a call that takes a process off the network, and into an empty scratch folder of its own.
+/// That call allocates nothing, so it may run between fork and exec.
+pub(crate) fn isolation() -> impl Fn() -> io::Result<()> + Send + Sync {
+    let (user, group) = (format!("0 {} 1", geteuid()), format!("0 {} 1", getegid()));
+    move || {
+        unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWNS)?;
+        become_id(&user, &group)?;
+        let (tmpfs, none) = (Some("tmpfs"), None::<&str>);
+        mount(tmpfs, SCRATCH, tmpfs, MsFlags::empty(), none)?;
+        Ok(chdir(SCRATCH)?)
+    }
 }
 
 fn become_id(user_map: &str, group_map: &str) -> io::Result<()> {

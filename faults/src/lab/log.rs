@@ -95,6 +95,11 @@ impl LineWatch {
         Self(self.0.clone()).first().await;
     }
 
+    pub(crate) fn first_so_far(&self) -> Option<String> {
+        let matches = self.0.borrow();
+        (matches.count > 0).then(|| matches.first.clone())
+    }
+
     /// Waits for the first matching line.
     pub async fn first(&mut self) -> String {
         let matches = self.0.wait_for(|matches| matches.count > 0).await;

@@ -23,6 +23,7 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::sync::{Mutex, watch};
 
 pub use commands::{Commands, Order};
+pub(crate) use enter::isolation;
 pub use enter::{EnterError, SCRATCH, enter};
 pub use log::LineWatch;
 pub use log_file::keep_short;

@@ -136,18 +136,17 @@ impl Run {
     }
 
     fn live_leader(&self, role: &str) -> Option<Arc<Node>> {
-        let leads = |node: &Node| {
-            node.role == role
-                && serves(node)
-                && self.servers.leader_of(role).as_ref() == Some(&node.name)
-        };
-        self.such_that(leads).pop()
+        (self.such_that(|node| node.role == role && serves(node) && self.servers.leads(node))).pop()
     }
 
     /// A bucket's live leader, and its replicas.
     async fn look_up(&self, data: &str, bucket: &str) -> Result<(Arc<Node>, Nodes), String> {
         let (plan, chores) = (&self.job.plan, &self.clients.chores);
         let leaderless = || format!("{data}/{bucket} has no running leader");
+        if let Some(role) = plan.system.role_that_leads_data() {
+            let leader = self.live_leader(role).ok_or_else(leaderless)?;
+            return Ok((leader, self.such_that(|node| node.role == role)));
+        }
         let set = plan.data.iter().find(|own| own.name == data);
         let placements =
             (chores.native).placements((chores.bootstrap)(), set.expect("the plan was checked"));

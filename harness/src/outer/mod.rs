@@ -40,6 +40,8 @@ impl Prepared {
         let document = open_scenario(scenario, overrides)?;
         let plan = Plan::new(&document)?;
         let software = Software::for_plan(&plan)?;
+        plan.check_obstacles(|role| software.programs_of(&plan.system, role))
+            .map_err(|problem| document.explain(problem))?;
         let words = overrides.iter().flat_map(|change| change.words.clone());
         let command = ["faultgauge", "run", scenario]
             .map(str::to_owned)

@@ -153,26 +153,33 @@ fn candidates(context: &Context<'_>, selectors: &[Selector]) -> Vec<String> {
 }
 
 impl Plan {
-    /// Says why one of its faults cannot work on this machine, or on the program that a role runs.
-    pub fn obstacle(&self, program_of: impl Fn(&str) -> Option<PathBuf>) -> Option<String> {
-        self.steps.iter().find_map(|step| {
+    /// Refuses a fault that cannot work on this machine, or on one of the programs that a role runs.
+    pub fn check_obstacles(
+        &self,
+        programs_of: impl Fn(&str) -> Vec<PathBuf>,
+    ) -> Result<(), Problem> {
+        for step in &self.steps {
             let Action::Fault {
                 fault, candidates, ..
             } = &step.action
             else {
-                return None;
+                continue;
             };
+            let mut roles = HashSet::new();
             let nodes = self.cluster.nodes.iter();
-            nodes
-                .filter(|node| candidates.contains(&node.name))
-                .find_map(|node| {
-                    let why = fault.obstacle(program_of(&node.role).as_deref())?;
-                    Some(format!(
-                        "the step `{}` cannot work on {}: {why}",
-                        step.spec.name, node.name
-                    ))
-                })
-        })
+            for node in nodes.filter(|it| candidates.contains(&it.name) && roles.insert(&it.role)) {
+                let programs = programs_of(&node.role);
+                let mut programs = programs
+                    .iter()
+                    .map(|path| Some(path.as_path()))
+                    .chain([None]);
+                if let Some(why) = programs.find_map(|program| fault.obstacle(program)) {
+                    let key = Key::new(["step", &step.spec.name, "fault"]);
+                    return Err(key.problem(format_args!("it cannot work on {}: {why}", node.name)));
+                }
+            }
+        }
+        Ok(())
     }
 }
 

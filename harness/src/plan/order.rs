@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use faultgauge_record::{CheckSpec, Mark, Moment};
 
-use super::{Hold, LoadPlan, StepPlan};
+use super::{Action, Hold, LoadPlan, StepPlan};
 use crate::input::{Key, Problem};
+use crate::spec::selector::Selector;
 
 pub(super) fn check(
     duration: &Moment,
@@ -13,6 +14,7 @@ pub(super) fn check(
     steps: &[StepPlan],
     checks: &[CheckSpec],
 ) -> Result<(), Problem> {
+    check_borrowed_targets(steps)?;
     let mut moments: Vec<(Key, &Moment)> = Vec::new();
     for step in steps {
         moments.push((Key::new(["step", &step.spec.name, "at"]), &step.at));
@@ -78,6 +80,34 @@ pub(super) fn check(
         Some((key, (name, mark))) => Err(key.problem(format_args!(
             "`{name}.{}` never comes, because steps wait for each other in a circle",
             mark.name()
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// `step:NAME` needs a step that will have targets of its own.
+fn check_borrowed_targets(steps: &[StepPlan]) -> Result<(), Problem> {
+    let nodes_of = |step: &StepPlan| match &step.action {
+        Action::Fault { nodes, .. } if !step.spec.skip => nodes.clone(),
+        _ => Vec::new(),
+    };
+    let mut resolved: HashSet<&str> = HashSet::new();
+    let missing = |step: &StepPlan, resolved: &HashSet<&str>| {
+        nodes_of(step).into_iter().find_map(|own| match own {
+            Selector::Step(name) if !resolved.contains(&*name) => Some(name),
+            _ => None,
+        })
+    };
+    while let Some(step) = steps.iter().find(|step| {
+        !resolved.contains(&*step.spec.name)
+            && !nodes_of(step).is_empty()
+            && missing(step, &resolved).is_none()
+    }) {
+        resolved.insert(&step.spec.name);
+    }
+    match steps.iter().find_map(|step| Some((step, missing(step, &resolved)?))) {
+        Some((step, name)) => Err(Key::new(["step", &step.spec.name, "nodes"]).problem(format_args!(
+            "the step `{name}` never has targets, since it is skipped, has no `nodes` or takes them from this one: name the servers"
         ))),
         None => Ok(()),
     }

@@ -6,12 +6,31 @@ use super::Context;
 use super::system::known;
 use crate::input::{Key, Problem, Words};
 use crate::spec::selector::{Part, Selector};
+use crate::spec::system::{Driver, System};
 
 pub(super) fn check_count(key: &Key, words: &Words) -> Result<(), Problem> {
     match words.0.len() {
         0 => Err(key.problem("name at least one server")),
         1..=MAX_NODES => Ok(()),
         _ => Err(key.problem(format_args!("give at most {MAX_NODES} selectors"))),
+    }
+}
+
+impl System {
+    fn has_placements(&self) -> bool {
+        match &self.driver {
+            Driver::Fluss => true,
+            Driver::Http(spec) => spec.has_placements(),
+            Driver::Probe(spec) => spec.has_placements(),
+        }
+    }
+
+    /// Where the driver cannot say where buckets are: the role whose servers all hold every bucket,
+    /// and whose leader leads them all.
+    pub fn role_that_leads_data(&self) -> Option<&str> {
+        let mut holders = self.role.iter().filter(|(_, role)| role.holds_data);
+        let (name, role) = holders.next().filter(|_| holders.next().is_none())?;
+        (role.leader.is_some() && !self.has_placements()).then_some(name)
     }
 }
 
@@ -39,7 +58,9 @@ impl Context<'_> {
                     self.cluster.count(name),
                 );
                 if !(1..=there).contains(&asked) {
-                    return refuse(format!("`{text}` asks for {asked} of {there} servers"));
+                    return refuse(format!(
+                        "`{text}` asks for {asked} of {there} servers: change it, or `cluster.nodes.{name}`"
+                    ));
                 }
             }
             Selector::Leader(name) => {
@@ -50,7 +71,7 @@ impl Context<'_> {
                 }
                 if role(name)?.leader.is_none() {
                     return refuse(format!(
-                        "the role `{name}` has no leader; for a bucket's, write leader:DATA/BUCKET"
+                        "the role `{name}` has no leader: give it a `leader` in the system file, or for a bucket's, write leader:DATA/BUCKET"
                     ));
                 }
             }
@@ -63,9 +84,19 @@ impl Context<'_> {
                 if !self.system.role.values().any(|role| role.holds_data) {
                     return refuse("no server here has a role with `holds_data`".to_owned());
                 }
-                if *part != Part::Leader && data.replicas < 2 {
+                let replicas = match self.system.role_that_leads_data() {
+                    Some(role) => self.cluster.count(role),
+                    None if self.system.has_placements() => data.replicas.into(),
+                    None => {
+                        return refuse(format!(
+                            "nothing shows which server leads `{}`: name a server, or give the system's driver `placements` or the role that holds data a `leader`",
+                            data.name
+                        ));
+                    }
+                };
+                if *part != Part::Leader && replicas < 2 {
                     return refuse(format!(
-                        "`{}` has one replica, and so no follower",
+                        "`{}` has one replica, and so no follower: give it more, or name a server",
                         data.name
                     ));
                 }

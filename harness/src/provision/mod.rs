@@ -11,6 +11,7 @@ mod program;
 mod tool;
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use faultgauge_faults::{SCRATCH, find_tool};
@@ -110,13 +111,21 @@ impl Software {
         if uses_java {
             software.check_java_paths(system)?;
         }
-        let program_of = |role: &str| {
-            find_tool(&software.program_named(system, system.role[role].command.first()?)?)
-        };
-        match plan.obstacle(program_of) {
-            Some(why) => Err(Failure::BadInput(why)),
-            None => Ok(software),
-        }
+        Ok(software)
+    }
+
+    /// What a role's command runs: its first word, and each executable artifact that a wrapper is given.
+    pub fn programs_of(&self, system: &System, role: &str) -> Vec<PathBuf> {
+        let words = &system.role[role].command;
+        let first = (words.first()).and_then(|word| find_tool(&self.program_named(system, word)?));
+        let wrapped = self.servers.artifacts.iter().filter(|(name, path)| {
+            let is_program = |file: std::fs::Metadata| file.is_file() && file.mode() & 0o111 != 0;
+            let mut rest = words.iter().skip(1);
+            rest.any(|word| word.contains(&format!("{{artifact.{name}}}")))
+                && path.metadata().is_ok_and(is_program)
+        });
+        let wrapped = wrapped.map(|(_, path)| path.clone());
+        first.into_iter().chain(wrapped).collect()
     }
 
     /// What the first word of a command means, unless that depends on the server.

@@ -289,6 +289,59 @@ fn clock_skew_is_refused_for_a_program_that_would_not_feel_it() {
 }
 
 #[test]
+fn clock_skew_is_refused_at_once_for_a_server_that_hangs_under_it() {
+    let desk = Desk::new();
+    let system = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/redis.toml");
+    let step = "step.skew = { at = '0s', fault = 'clock-skew', nodes = 'primary', by = '1m' }";
+    desk.write(
+        "test.toml",
+        format!("duration = '1s'\ncluster.system = {system:?}\n{step}"),
+    );
+    let ran = desk.faultgauge(&["run", "test.toml"]).expect(2);
+    assert_has(&ran.stderr, "test.toml:3: step.skew.fault");
+    assert_has(&ran.stderr, "hangs as it loads under libfaketime");
+}
+
+#[test]
+fn a_wrapper_that_reads_the_clock_does_not_confirm_a_skew_of_its_server() {
+    let step =
+        "step.last = { at = '0s', fault = 'clock-skew', nodes = 'server', by = '1m', for = '2s' }";
+    let desk = desk(1, "clock", step);
+    let wrapper =
+        r#"["sh", "-c", "while date; do sleep 0.1; done & env -u LD_PRELOAD \"$@\"", "sh", "/usr"#;
+    desk.write(
+        "fixture.toml",
+        desk.read("fixture.toml").replace("[\"/usr", wrapper),
+    );
+    let summary = desk.run(&["test.toml"], 3);
+    assert_has(
+        summary["reason"].as_str().unwrap(),
+        "without its LD_PRELOAD",
+    );
+}
+
+#[test]
+fn a_full_disk_is_confirmed_by_the_files_of_a_server_that_says_nothing() {
+    let desk = desk(
+        1,
+        "clock",
+        r#"data.things = { buckets = 1, replicas = 1 }
+        load.writes = { op = "put", data = "things", rate = "40/s" }
+        step.last = { at = "0s", fault = "full-disk", nodes = "server", for = "2s" }
+        check.no-lost-writes = false"#,
+    );
+    desk.write(
+        "fixture.toml",
+        desk.read("fixture.toml").replace("{shared}", "{data}"),
+    );
+    let summary = desk.run(&["test.toml"], 0);
+    assert_has(
+        &summary["faults"][0]["evidence"].to_string(),
+        "files that it made stayed empty",
+    );
+}
+
+#[test]
 fn two_pauses_hold_a_server_until_the_later_one_heals() {
     let (desk, _) = run(
         1,
@@ -316,6 +369,14 @@ fn a_fault_that_meets_nothing_is_inconclusive() {
             "no target called fsync",
         ),
         ("'failing-fsync', for = '200ms'", "no target called fsync"),
+        (
+            "'full-disk', for = '500ms'",
+            "no target was seen to need more room",
+        ),
+        (
+            "'partition', peers = 'clients', for = '500ms'",
+            "no packet tried to cross",
+        ),
         ("'remove-files', files = '*.log'", "nothing was removed"),
         (
             "'truncate-files', files = '*', by = '1B'",

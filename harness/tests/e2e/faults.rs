@@ -199,3 +199,92 @@ fn a_network_fault_that_meets_no_traffic_is_inconclusive() {
     run("fault = 'cut', nodes = 'server-1'", 3);
     run("fault = 'partition', nodes = 'server-1', for = '300ms'", 3);
 }
+
+#[test]
+fn signals_reach_a_server_in_another_session_and_one_that_forks_away() {
+    for wrapper in [r#""setsid", "--fork", "--wait""#, r#""setsid", "--fork""#] {
+        let desk = Desk::new();
+        let command = format!("command = [{wrapper}, ");
+        desk.write(
+            "fixture.toml",
+            desk.read("fixture.toml").replace("command = [", &command),
+        );
+        let rest = r#"[step]
+            pause = { at = "500ms", fault = "pause", nodes = "server", for = "2s" }
+            kill = { at = "pause.end + 500ms", fault = "kill", nodes = "server", for = "500ms" }
+            term = { at = "kill.end + 500ms", fault = "kill", nodes = "server", signal = "SIGTERM", for = "500ms" }
+            [check]
+            frozen = { measure = "throughput", stat = "total", over = "pause.on + 300ms..pause.on + 700ms", max = 0 }
+            python = { measure = "server_memory", stat = "max", min = 5_000_000 }"#;
+        desk.write(
+            "test.toml",
+            format!("duration = 'term.end + 500ms'\n{FIXTURE}\n{rest}"),
+        );
+        let summary = desk.run(&["test.toml"], 0);
+        // A server that had lived on would have kept its port from the next.
+        assert_eq!(log(&desk, 1).matches("listening on").count(), 3);
+        assert!(writes(&summary, "failed") >= 20);
+    }
+}
+
+#[test]
+fn on_etcd_a_buckets_leader_is_the_live_leader_of_the_role() {
+    let desk = Desk::new();
+    let scenario = r#"duration = "next.end"
+        cluster.system = "etcd"
+        data.keys = {}
+        [step]
+        role = { at = "1s", fault = "delay", nodes = "leader:member", delay = "1ms", for = "300ms" }
+        one = { at = "1s", fault = "delay", nodes = "follower:keys/0", delay = "1ms", for = "300ms" }
+        both = { at = "1s", fault = "delay", nodes = "followers:keys/0", delay = "1ms", for = "300ms" }
+        kill = { at = "role.end", fault = "kill", nodes = "leader:keys/0", until = "next.on" }
+        next = { at = "kill.on", fault = "pause", nodes = "leader:member", for = "100ms" }"#;
+    desk.write("test.toml", scenario);
+    let summary = desk.run(&["test.toml"], 0);
+    let nodes = |step| {
+        entry(&summary["faults"], "step", step)["nodes"]
+            .as_array()
+            .unwrap()
+    };
+    let leader = &nodes("role")[0];
+    assert_eq!(nodes("kill"), nodes("role"));
+    for (step, count) in [("one", 1), ("both", 2), ("next", 1)] {
+        assert!(
+            nodes(step).len() == count && !nodes(step).contains(leader),
+            "{step}"
+        );
+    }
+}
+
+#[test]
+fn a_selector_that_could_never_be_resolved_is_refused_with_its_line() {
+    let desk = Desk::new();
+    let holder = desk
+        .read("fixture.toml")
+        .replace("count = 1", "holds_data = true");
+    desk.write("holder.toml", &holder);
+    desk.write(
+        "led.toml",
+        holder.replace("holds_data", "leader = 'lost'\nholds_data"),
+    );
+    for (system, selector, fix) in [
+        ("holder.toml", "leader:things/0", "`placements`"),
+        ("holder.toml", "leader:server", "give it a `leader`"),
+        ("holder.toml", "2:server", "`cluster.nodes.server`"),
+        ("led.toml", "follower:things/0", "no follower"),
+        ("led.toml", "step:it", "never has targets"),
+        ("led.toml", "step:off", "never has targets"),
+    ] {
+        let scenario = format!(
+            "duration = '1s'
+            step.it = {{ at = '0s', fault = 'pause', nodes = '{selector}' }}
+            step.off = {{ at = '0s', fault = 'pause', nodes = 'server', skip = true }}
+            cluster.system = '{system}'
+            data.things = {{}}"
+        );
+        desk.write("test.toml", scenario);
+        let ran = desk.faultgauge(&["check", "test.toml"]).expect(2);
+        assert_has(&ran.stderr, "test.toml:2: step.it.nodes");
+        assert_has(&ran.stderr, fix);
+    }
+}

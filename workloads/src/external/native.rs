@@ -54,6 +54,10 @@ enum Chore {
 }
 
 impl ProbeSpec {
+    pub fn has_placements(&self) -> bool {
+        self.chores.contains(&Chore::Placements)
+    }
+
     /// Gives the key that is wrong, and why.
     pub fn check(&self) -> Result<(), (&'static str, String)> {
         let kind = |name: &str| self.op.get(name).map(|op| &op.kind);
