@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use faultgauge_record::{Event, Micros, clipped};
+use faultgauge_record::{Event, Micros, SignalSource, clipped};
 
-use crate::SourceSnapshot;
 use crate::timeline::Span;
 use crate::words::LONGEST_LINE;
+use crate::{Analysis, SourceSnapshot};
 
 const MOST_GAPS: usize = 20;
 
@@ -17,6 +17,7 @@ pub struct Source {
     /// The first runs of failed readings, each from its first failure to its last.
     pub gaps: Vec<Span>,
     extends_last_gap: bool,
+    is_failing: bool,
     pub last_error: String,
     pub unreadable_example: String,
 }
@@ -34,7 +35,7 @@ impl Sources {
             } => {
                 let state = self.entry(node, source);
                 state.latest.samples = samples.as_slice().into();
-                state.extends_last_gap = false;
+                (state.extends_last_gap, state.is_failing) = (false, false);
             }
             Event::ScrapeFailed {
                 node,
@@ -82,10 +83,24 @@ impl Sources {
     }
 }
 
+impl Analysis {
+    /// The error of a source of this signal whose last reading failed.
+    pub fn why_unread(&self, signal: &str) -> Option<&str> {
+        let spec = self.header.signals.iter().find(|own| own.name == signal)?;
+        let SignalSource::Series { source, .. } = &spec.source else {
+            return None;
+        };
+        let mut all = self.sources.iter();
+        let failing = all.find(|own| own.is_failing && own.latest.source == *source)?;
+        Some(&failing.last_error)
+    }
+}
+
 impl Source {
     fn fail(&mut self, at: Micros, error: &str) {
         self.latest.samples = Arc::default();
         self.latest.failed_scrapes += 1;
+        self.is_failing = true;
         self.last_error = clipped(error, LONGEST_LINE);
         if let (true, Some(gap)) = (self.extends_last_gap, self.gaps.last_mut()) {
             gap.to = at;

@@ -69,7 +69,14 @@ impl Run {
             .find_map(|name| match self.signal(name) {
                 Some(0.0) => None,
                 Some(value) => Some(format!("{}: {value}", system.signal[name].title)),
-                None => Some(format!("{} cannot be read", system.signal[name].title)),
+                None => Some(self.recorder.read(|analysis| {
+                    let why = analysis.why_unread(name).map(|why| format!(": {why}"));
+                    format!(
+                        "{} cannot be read{}",
+                        system.signal[name].title,
+                        why.unwrap_or_default()
+                    )
+                })),
             })
     }
 

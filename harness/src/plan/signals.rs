@@ -299,6 +299,26 @@ mod tests {
     }
 
     #[test]
+    fn an_opensearch_bid_counts_only_once_its_bidder_has_published_it() {
+        let node = |name| format!("{{{name}}}{{id}}{{m}}{{a=1, b=2}}");
+        let [one, two, three] = ["manager-1", "data-1", "data-2"].map(node);
+        let delta = format!(
+            "cluster-manager node changed {{previous [], current [{one}]}}, added {{{two},{three}}}"
+        );
+        let applied = format!("ClusterApplierService - {delta}, term: 6, version: 9, reason:");
+        let tried = format!(
+            "MasterService - elected-as-cluster-manager, term: 5, version: 9, delta: {delta}"
+        );
+        let heard = format!("{applied} ApplyCommitRequest{{term=6, version=9}}");
+        let published = format!("{applied} Publication{{term=6, version=9}}");
+        let counts = |lines: &[&str]| {
+            ["leader_changes", "joins", "leaves"].map(|signal| count("opensearch", signal, lines))
+        };
+        assert_eq!(counts(&[&tried, &tried, &heard]), [0.0; 3]);
+        assert_eq!(counts(&[&tried, &heard, &published]), [1.0, 2.0, 0.0]);
+    }
+
+    #[test]
     fn a_fluss_snapshot_is_restored_only_when_its_store_opens() {
         let [start, using, opened] = [
             "Start to init kv tablet for TableBucket{tableId=0, bucket=1} of table d.t.",

@@ -33,6 +33,8 @@ struct Node {
     level: f64,
     /// For a replicated counter: it lost its place, so a jump may be only its catching up.
     adrift: bool,
+    /// Its present process has not been read yet.
+    is_new: bool,
 }
 
 impl Node {
@@ -47,7 +49,8 @@ impl Node {
             from: self.recent[0].span.from,
             to: rise.span.to,
         };
-        let amount: f64 = self.recent.iter().map(|rise| rise.amount).sum();
+        let sure = self.recent.iter().filter(|rise| !rise.replayed);
+        let amount = sure.fold(0.0, |sum, rise| sum + rise.amount);
         self.rate = Some((span, amount / seconds(span.length().max(SECOND))));
         span
     }
@@ -117,7 +120,7 @@ impl Counter {
                 if summed && was_unread && in_window {
                     self.lost.get_or_insert(name.to_owned());
                 }
-                node.down = reading == Reading::Stopped;
+                (node.down, node.is_new) = (reading == Reading::Stopped, true);
                 (node.read_until, node.answering, node.missed) = (at, false, false);
                 // A replicated counter may resume where it was, so only a fall shows a reset.
                 if summed || node.value.is_none() {
@@ -155,6 +158,7 @@ impl Counter {
         };
         let gap = std::mem::take(&mut node.missed) || span.length() > STALE;
         node.answering = true;
+        let is_new = std::mem::take(&mut node.is_new);
         let Some(last) = node.value.replace(value) else {
             node.level = self.level;
             if !led && self.combine == Combine::Max {
@@ -163,7 +167,14 @@ impl Counter {
             return;
         };
         let amount = if value < last { value } else { value - last };
-        let mut rise = Rise { span, amount, gap };
+        let replayed = self.combine == Combine::Max && is_new && value < last;
+        let own = Rise {
+            span,
+            amount,
+            gap,
+            replayed,
+        };
+        let mut rise = own;
         if self.combine == Combine::Max {
             node.adrift = (node.adrift || value < last) && led;
             if node.adrift {
@@ -176,7 +187,7 @@ impl Counter {
             rise.gap &= !led;
             self.level = self.level.max(node.level);
         }
-        let second = node.note_rate(Rise { span, amount, gap });
+        let second = node.note_rate(own);
         if let Some(window) = window {
             self.tally.add(rise, window);
             self.tally

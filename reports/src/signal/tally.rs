@@ -15,6 +15,8 @@ pub struct Rise {
     pub amount: f64,
     /// Readings are missing in between.
     pub gap: bool,
+    /// It may be only what a restarted server has replayed of its past.
+    pub replayed: bool,
 }
 
 #[derive(Default)]
@@ -61,18 +63,19 @@ impl Tally {
         let per_micro = rise.amount / rise.span.length().max(1) as f64;
         let total = self.total.get_or_insert_default();
         total.possible += rise.amount;
-        if inside {
+        if inside && !rise.replayed {
             total.certain += rise.amount;
             self.prorated += rise.amount;
         } else {
             self.prorated += per_micro * shared.length() as f64;
         }
-        if rise.gap {
+        let is_vague = rise.gap || rise.replayed;
+        if is_vague {
             // All of it may have come in a single second.
             self.peak.possible = self.peak.possible.max(rise.amount);
         }
         self.bins.across(shared.since(window.from), |bin, length| {
-            if rise.gap {
+            if is_vague {
                 bin.gap = true;
             } else {
                 bin.read = true;

@@ -204,6 +204,16 @@ fn a_replicated_counter_counts_once_while_its_nodes_come_and_go() {
 }
 
 #[test]
+fn what_a_lone_replica_shows_first_after_a_restart_may_be_its_replayed_past() {
+    let mut story = counted(Combine::Max);
+    story.stop(9.2, "a").start(9.4, "a");
+    story.readings("n", "a", |t| Some(if t < 10.0 { 30.0 } else { t - 3.0 }));
+    assert_eq!(total(&story), Some(10.0));
+    let verdicts = [9.0, 10.0, 17.0].map(|max| story.judge("n", Stat::Total, "..", max));
+    assert_eq!(verdicts, [Fail, Inconclusive, Pass]);
+}
+
+#[test]
 fn a_peak_is_of_a_whole_second_however_often_the_source_is_read() {
     let mut story = counted(Combine::Sum);
     for quarter in -1..=80 {

@@ -82,6 +82,10 @@ fn a_snapshot_has_no_value_and_no_samples_in_a_gap() {
     assert_eq!(seen_at(6.5), (Some(5.0), 1, 0));
     assert_eq!(seen_at(7.5), (None, 0, 1));
     assert_eq!(seen_at(12.5), (None, 0, 1));
+    for (time, why) in [(7.5, Some("connection refused")), (8.5, None)] {
+        story.killed_at = Some(time);
+        assert_eq!(story.analysis().why_unread("g"), why);
+    }
 }
 
 pub fn corrections(spec: &mut SignalSpec) -> &mut Corrections {

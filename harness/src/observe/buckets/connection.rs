@@ -20,7 +20,7 @@ use super::Shared;
 use super::walk::{IN_FLIGHT, copy_tree, fetch, is_mirrored};
 
 const CONNECTS_WITHIN: Duration = Duration::from_secs(3);
-const SILENT_FOR_AT_MOST: Duration = Duration::from_secs(6);
+const SILENT_FOR_AT_MOST: Duration = Duration::from_secs(3);
 /// The session has to outlast a fault. A server lowers this to its `maxSessionTimeout`.
 const SESSION_LASTS: Duration = Duration::from_secs(600);
 

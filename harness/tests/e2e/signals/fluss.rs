@@ -175,22 +175,21 @@ fn each_chore_of_a_server_counts_once() {
 fn many_buckets_are_copied_again_over_a_slow_link_without_a_transaction() {
     let desk = Desk::for_cluster();
     let scenario = r#"
-        duration = "kill.on + 2s"
+        duration = "kill.on + 3s"
         cluster = { system = "fluss", nodes.tablet = 1 }
-        data.wide = { buckets = 450, replicas = 1, log = true }
+        data.wide = { buckets = 5000, replicas = 1, log = true }
 
         [step]
         far = { at = "0s", fault = "delay", nodes = "zookeeper", peers = "clients", delay = "1ms" }
         cut = { at = "far.on + 1s", fault = "cut", nodes = "zookeeper", peers = "clients" }
-        away = { at = "cut.end + 5s", fault = "partition", nodes = "zookeeper", peers = "clients", for = "9s" }
-        kill = { at = "away.end + 7s", fault = "kill", nodes = "tablet" }
+        away = { at = "cut.end + 6s", fault = "partition", nodes = "zookeeper", peers = "clients", for = "9s" }
+        kill = { at = "away.end + 7s", fault = "kill", nodes = "tablet", restart = false }
 
         [check]
-        after-the-cut = { measure = "offline", over = "cut.end + 1s..away.start", max = 0 }
+        after-the-cut = { measure = "offline", over = "cut.end + 3s..away.start", max = 0 }
         after-the-partition = { measure = "offline", over = "away.end + 4s..kill.start", max = 0 }
         no-writes = { measure = "metadata_writes", over = "..kill.start", max = 0 }
-        all-seen = { measure = "offline", over = "kill.on..", min = 450, max = 450 }
-        fully-replicated = false
+        all-seen = { measure = "offline", over = "kill.on..", min = 5000, max = 5000 }
         fresh-client-works = false
     "#;
     desk.write("s.toml", scenario);

@@ -20,10 +20,9 @@ pub(super) const TOUR: Canaries<6> = Canaries {
 fn changed_isrs(desk: &Desk) -> [f64; 2] {
     let change = Regex::new(r"partition change for .* isr: \[(.*?)\] -> \[(.*?)\]").unwrap();
     let log = desk.read("out/nodes/controller-1/server.log");
-    let first_process = log
-        .split("Registered `kafka:type=kafka.Log4jController`")
-        .nth(1);
-    let changes = change.captures_iter(first_process.unwrap());
+    let (_, active) = log.split_once("Becoming the active controller").unwrap();
+    let first_process = active.split("Log4jControllerRegistration").next().unwrap();
+    let changes = change.captures_iter(first_process);
     let growth: Vec<_> = changes.map(|isr| isr[2].len().cmp(&isr[1].len())).collect();
     let (shorter, longer) = (
         growth.iter().filter(|it| it.is_lt()),
@@ -41,7 +40,7 @@ fn the_tour_passes_and_tells_shrinks_from_removals() {
         "check.leaderless={ measure = 'offline', over = 'kill.on..kill.on + 3s', min = 1 }",
         "check.short={ measure = 'under_replicated', over = 'kill.on..kill.on + 3s', min = 1 }",
         "check.led={ measure = 'offline', over = '..kill.start', max = 0 }",
-        "check.led-again={ measure = 'offline', over = 'whole.end..', stat = 'min', max = 0 }",
+        "check.led-again={ measure = 'offline', over = 'kill.end..whole.end', stat = 'last', max = 0 }",
     ];
     let more = more.iter().flat_map(|change| ["--set", change]);
     let args: Vec<&str> = ["kafka/tour"].into_iter().chain(more).collect();
