@@ -1,7 +1,7 @@
 use regex::Regex;
 use serde_json::json;
 
-use super::{Canaries, number, value_of};
+use super::{Canaries, value_of};
 use crate::common::{Desk, entry};
 
 pub(super) const MEMBERSHIP: Canaries<3> = Canaries {
@@ -19,6 +19,7 @@ const SCENARIO: &str = r#"
     duration = "whole.end + 1s"
     cluster = { system = "opensearch", nodes = { manager = 3, data = 3 } }
     data.docs = { buckets = 3, replicas = 1 }
+    data.copied = { buckets = 1, replicas = 3 }
 
     [step]
     one = { at = "2s", op = "update-settings", timeout = "20s" }
@@ -34,6 +35,7 @@ const SCENARIO: &str = r#"
     published = { measure = "metadata_writes", over = "..slow.start", min = 1 }
     healthy = { measure = "offline", over = "..slow.start", max = 0 }
     lost = { measure = "offline", over = "kill.start..kill.end", min = 1 }
+    lacking = { measure = "under_replicated", over = "kill.start..kill.end", min = 1 }
     waited = { measure = "control_queue_time", over = "kill.start..kill.end", min = "1s" }
 "#;
 
@@ -61,5 +63,5 @@ fn nodes_are_counted_one_by_one_and_managers_once_they_are_published() {
     assert!(removals.any(is_for_both), "they left one at a time");
     assert_eq!(value_of(&summary, "published"), 1.0);
     assert_eq!(value_of(&summary, "lost"), 2.0);
-    assert_eq!(number(&summary["signals"]["under_replicated"]["max"]), 0.0);
+    assert_eq!(value_of(&summary, "lacking"), 1.0);
 }
