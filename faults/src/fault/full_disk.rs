@@ -86,7 +86,9 @@ impl Kind for FullDisk {
                 freed.push(node.clone());
             }
         }
-        restart::revive(turn, &freed).await?;
+        if outcome.is_ok() || freed.iter().any(|node| node.is_stricken()) {
+            restart::revive(turn, &freed).await?;
+        }
         outcome
     }
 }

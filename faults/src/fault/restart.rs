@@ -9,12 +9,15 @@ use std::time::Duration;
 use futures_util::future::{join_all, try_join_all};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::turn::PATIENCE;
 use super::{FaultError, Turn};
 use crate::lab::node::{Down, Rest};
 use crate::{LabError, Node};
+
+/// A server that a fault struck in its last moment fails only after the healing.
+const GIVES_UP_WITHIN: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum StopSignal {
@@ -180,11 +183,21 @@ async fn confirm_listening(node: &Node, was: SocketAddrV4) -> Result<String, Fau
 /// After a fault that a server may rightly die of: restarts those that have failed since
 /// they last started. One that another step has stopped is left to that step.
 pub(super) async fn revive(turn: &Turn<'_>, nodes: &[Arc<Node>]) -> Result<(), FaultError> {
+    restart_failed(turn, nodes).await?;
+    turn.healed();
+    sleep(GIVES_UP_WITHIN).await;
+    restart_failed(turn, nodes).await
+}
+
+async fn restart_failed(turn: &Turn<'_>, nodes: &[Arc<Node>]) -> Result<(), FaultError> {
     let failed: Vec<Arc<Node>> = nodes
         .iter()
         .filter(|node| node.is_stricken())
         .cloned()
         .collect();
+    if failed.is_empty() {
+        return Ok(());
+    }
     // One may have logged a fatal error, and not yet have ended.
     let stopped = stop(turn, &failed, StopSignal::Kill).await;
     for node in &failed {

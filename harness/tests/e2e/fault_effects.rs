@@ -219,6 +219,22 @@ fn a_server_that_gives_up_on_a_failing_sync_is_reported_and_restarted() {
 }
 
 #[test]
+fn a_server_that_gives_up_just_after_the_healing_is_restarted_too() {
+    let steps = r#"cluster.config.defect = "give-up"
+        step.met = { at = "0s", wait = { log = "gauge error 5" } }
+        step.last = { at = "met.start + 100ms", fault = "failing-fsync", nodes = "server", until = "met.end" }"#;
+    let desk = desk(1, "disk", steps);
+    let slow_to_exit = r#"["sh", "-c", "\"$@\"; sleep 0.3; exit 1", "sh", "/usr"#;
+    desk.write(
+        "fixture.toml",
+        desk.read("fixture.toml").replace("[\"/usr", slow_to_exit),
+    );
+    let summary = desk.run(&["test.toml"], 1);
+    assert_eq!(failed_checks(&summary), ["no-server-fails"]);
+    assert_eq!(lives(&desk, 1, "error").len(), 2);
+}
+
+#[test]
 fn a_disk_stays_full_until_its_last_fault_heals_and_a_wipe_empties_it() {
     let (desk, _) = run(
         2,
