@@ -33,20 +33,20 @@ impl Controls {
     }
 
     /// Success on other streams does not count while the last try on `stream` itself has failed, and
-    /// success before `trouble_from` says nothing about the trouble that began then.
+    /// a try before `trouble_from` says nothing about the trouble that began then.
     pub fn fresh(&self, span: Span, stream: Option<StreamId>, trouble_from: Micros) -> Fresh {
         let first = self.0.partition_point(|t| t.span.to < span.from);
         let tries = self.0[first..].iter().take_while(|t| t.span.to <= span.to);
         let mut fresh = Fresh::default();
         let mut stream_is_down = false;
-        for attempt in tries.filter(|t| t.span.from >= span.from) {
+        for attempt in tries.filter(|t| t.span.from >= span.from.max(trouble_from)) {
             if Some(attempt.stream) == stream {
                 stream_is_down = attempt.error.is_some();
             }
             if attempt.error.is_some() {
                 fresh.last_error.clone_from(&attempt.error);
                 fresh.worked_at = None;
-            } else if !stream_is_down && attempt.span.from >= trouble_from {
+            } else if !stream_is_down {
                 fresh.worked_at.get_or_insert(attempt.span.to);
             }
         }
