@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: demo test lint bench dist
+.PHONY: demo test soak lint bench dist
 
 # Builds, and runs chaos on a real Fluss cluster.
 demo:
@@ -12,6 +12,11 @@ demo:
 test:
 	@scripts/set-up.sh test
 	cargo test --workspace --locked --no-fail-fast -- $(if $(FAULTGAUGE_TEST_DATA),--include-ignored --skip soak::)
+
+# Runs 260 random scenarios of overlapping faults, in about an hour. ONLY=etcd runs those of one test.
+soak:
+	@scripts/set-up.sh test
+	cargo test --workspace --locked --test e2e -- --ignored --nocapture soak::$(ONLY)
 
 lint:
 	@scripts/set-up.sh lint

@@ -94,7 +94,10 @@ fn a_server_that_cannot_start_is_an_error() {
         ])
         .expect(4);
     assert_has(&ran.stderr, "| cannot start: no such <b>luck</b>");
-    assert_eq!(desk.json("out/summary.json")["verdict"], "error");
+    let summary = desk.json("out/summary.json");
+    assert_eq!(summary["verdict"], "error");
+    assert_eq!(failed_checks(&summary), ["no-server-fails"]);
+    assert!(!format!("{}{summary}", ran.stderr).contains("harness failed"));
     assert!(!desk.read("out/report.html").contains("<b>luck"));
 }
 

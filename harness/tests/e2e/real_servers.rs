@@ -266,6 +266,13 @@ fn the_documented_driver_serves_a_rolling_upgrade() {
     desk.write("upgrade.toml", scenario);
     let summary = desk.run(&["upgrade.toml", "--client", "exec:python3 driver.py"], 0);
     assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 10);
+    let onto = &summary["other_builds"][0];
+    assert_eq!(onto["version"], "2.18.0");
+    assert_ne!(onto["sha256"], summary["system"]["sha256"]);
+    assert_has(
+        &desk.read("out/report.html"),
+        &onto["sha256"].as_str().unwrap()[..12],
+    );
     let log = desk.read("out/nodes/data-2/server.log");
     assert!(log.find("version[2.17.1]").unwrap() < log.find("version[2.18.0]").unwrap());
 }

@@ -1,5 +1,7 @@
 //! Runs that must not pass, and runs in which nobody is to blame.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 
 use crate::common::{Desk, assert_has, entry, failed_checks};
@@ -209,4 +211,20 @@ fn a_check_on_outages_that_could_not_fail_is_refused() {
     let desk = desk_with("5s", &format!("{WRITES}\n{check}"));
     let ran = desk.faultgauge(&["check", "test.toml"]).expect(2);
     assert_has(&ran.stderr, "even a load that never works would pass");
+}
+
+#[test]
+fn a_starved_machine_is_told_of_where_the_kernel_can_tell() {
+    let _alone = Desk::alone();
+    let (desk, is_done) = (desk_with("3s", WRITES), AtomicBool::new(false));
+    let ran = std::thread::scope(|threads| {
+        for _ in 0..3 * std::thread::available_parallelism().unwrap().get() {
+            threads.spawn(|| while !is_done.load(Ordering::Relaxed) {});
+        }
+        let ran = desk.faultgauge(&["run", "test.toml", "--out", "out"]);
+        is_done.store(true, Ordering::Relaxed);
+        ran
+    });
+    let is_told = ran.stdout.contains("WARNING: The machine was starved");
+    assert_eq!(is_told, std::fs::read("/proc/pressure/cpu").is_ok());
 }
