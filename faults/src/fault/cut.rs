@@ -43,7 +43,7 @@ impl Kind for Cut {
         if !attempt().await {
             (turn
                 .stage
-                .while_running(Box::pin(turn.until_struck(|| attempt()))))
+                .while_running(Box::pin(turn.until_struck(&attempt))))
             .await;
         }
         let counts = found.into_inner().transpose()?.unwrap_or_default();

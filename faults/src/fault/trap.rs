@@ -142,7 +142,10 @@ impl Trap<'_> {
         };
         let has_struck = || ready(armed.iter().any(|armed| armed.caught.count() > 0));
         let overtime = turn.until_struck(has_struck);
-        (turn.stage.hold_unless(Box::pin(spent), Box::pin(overtime))).await;
+        (turn
+            .stage
+            .hold_with_overtime(Box::pin(spent), Box::pin(overtime)))
+        .await;
         let pairs = turn.targets.iter().zip(&armed);
         let states =
             try_join_all(pairs.map(|(node, armed)| self.disarm(turn.step, node, armed))).await?;

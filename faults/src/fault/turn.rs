@@ -53,7 +53,7 @@ impl Turn<'_> {
         let overtime = Box::pin(self.until_struck(has_struck));
         (self
             .stage
-            .hold_unless(Box::pin(std::future::pending()), overtime))
+            .hold_with_overtime(Box::pin(std::future::pending()), overtime))
         .await;
     }
 
@@ -153,11 +153,16 @@ pub trait Stage: Send + Sync {
 
     /// Waits for as long as the step holds the fault, and marks it as healing.
     async fn hold(&self) {
-        (self.hold_unless(Box::pin(std::future::pending()), Box::pin(async {}))).await;
+        self.hold_unless(Box::pin(std::future::pending())).await;
     }
 
-    /// The same, but no longer than until the fault is spent. `overtime` comes before the mark.
-    async fn hold_unless(&self, spent: BoxFuture<'_, ()>, overtime: BoxFuture<'_, ()>);
+    /// The same, but no longer than until the fault is spent.
+    async fn hold_unless(&self, spent: BoxFuture<'_, ()>) {
+        self.hold_with_overtime(spent, Box::pin(async {})).await;
+    }
+
+    /// The same, and it waits for `overtime` before the mark, if the run lasts that long.
+    async fn hold_with_overtime(&self, spent: BoxFuture<'_, ()>, overtime: BoxFuture<'_, ()>);
 
     /// Marks the fault as healed, when there is still evidence to wait for.
     fn healed(&self);

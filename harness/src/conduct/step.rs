@@ -213,7 +213,7 @@ impl Stage for Player<'_> {
         self.run.unless_over(wait).await;
     }
 
-    async fn hold_unless(&self, spent: BoxFuture<'_, ()>, overtime: BoxFuture<'_, ()>) {
+    async fn hold_with_overtime(&self, spent: BoxFuture<'_, ()>, overtime: BoxFuture<'_, ()>) {
         let held = async {
             match &self.step.hold {
                 Hold::For(length) if length.0.is_zero() => {}
