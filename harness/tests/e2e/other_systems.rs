@@ -8,6 +8,14 @@ fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
     let desk = Desk::for_cluster();
     let summary = desk.run(&["kafka/lost-writes"], 1);
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
+    let safe = [
+        "--set",
+        "load.writes.acks=all",
+        "--set",
+        "load.writes.config={}",
+    ];
+    let control = [&["kafka/lost-writes"], &safe[..]].concat();
+    crate::real_servers::green(&desk, &control, &["no-lost-writes"]);
 }
 
 #[test]

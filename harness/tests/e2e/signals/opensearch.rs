@@ -20,11 +20,12 @@ const SCENARIO: &str = r#"
     cluster = { system = "opensearch", nodes = { manager = 3, data = 3 } }
     data.docs = { buckets = 3, replicas = 1 }
     data.copied = { buckets = 1, replicas = 3 }
+    load.survivor = { op = "health", rate = "2/s", timeout = "20s", bootstrap = "data-1" }
 
     [step]
     one = { at = "2s", op = "update-settings", timeout = "20s" }
     slow = { at = "one.end + 2s", fault = "slow-apply", point = "state-apply", nodes = "leader:manager", delay = "4s", once = true }
-    busy = { at = "slow.on", op = "update-settings", timeout = "20s" }
+    busy = { at = "slow.on", op = "update-settings", via = "survivor", timeout = "20s" }
     kill = { at = "slow.on + 1s", fault = "kill", nodes = ["data-2", "data-3"], until = "busy.end + 2s" }
     back = { at = "kill.end", wait = "settled" }
     bids = { at = "back.end", fault = "slow-apply", nodes = "manager", point = { class = "org.opensearch.cluster.coordination.JoinTaskExecutor", method = "execute" }, delay = "1s", for = "6s" }
