@@ -95,6 +95,8 @@ elif [[ $goal != demo ]]; then
 fi
 if [[ $goal == lint ]]; then
   need shellcheck ShellCheck shellcheck --version
+  need python3-flake8 python3-flake8 /usr/bin/python3 -m flake8 --version
+  need python3-mypy python3-mypy /usr/bin/python3 -m mypy --version
 fi
 
 [[ ${#missing[@]} -eq 0 ]] || install_packages "${missing[@]}"

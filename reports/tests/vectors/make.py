@@ -20,7 +20,10 @@ def u_test(x, y, **options):
 def interval(baseline, candidate):
     """The least and greatest shift that the exact test does not reject at 5%."""
     shifts = np.sort(np.subtract.outer(candidate, baseline), axis=None)
-    kept = lambda shift: u_test(candidate - shift, baseline, method="exact") > 0.05
+
+    def kept(shift):
+        return u_test(candidate - shift, baseline, method="exact") > 0.05
+
     if kept(shifts[0] - 0.5):
         return None
     low = next(shift for shift in shifts if kept(shift + 0.5))
