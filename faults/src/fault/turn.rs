@@ -157,18 +157,20 @@ pub trait Stage: Send + Sync {
     }
 
     /// The same, but no longer than until the fault is spent.
-    async fn hold_unless(&self, spent: BoxFuture<'_, ()>) {
-        self.hold_with_overtime(spent, Box::pin(async {})).await;
-    }
+    async fn hold_unless(&self, spent: BoxFuture<'_, ()>);
 
     /// The same, and it waits for `overtime` before the mark, if the run lasts that long.
-    async fn hold_with_overtime(&self, spent: BoxFuture<'_, ()>, overtime: BoxFuture<'_, ()>);
+    async fn hold_with_overtime(&self, spent: BoxFuture<'_, ()>, _overtime: BoxFuture<'_, ()>) {
+        self.hold_unless(spent).await;
+    }
 
     /// Marks the fault as healed, when there is still evidence to wait for.
-    fn healed(&self);
+    fn healed(&self) {}
 
     /// Waits for this, but no longer than the run lasts.
-    async fn while_running(&self, wait: BoxFuture<'_, ()>);
+    async fn while_running(&self, wait: BoxFuture<'_, ()>) {
+        wait.await;
+    }
 
     /// Waits until the cluster has settled, or says why it has not.
     async fn settle(&self) -> Result<(), String>;

@@ -213,6 +213,10 @@ impl Stage for Player<'_> {
         self.run.unless_over(wait).await;
     }
 
+    async fn hold_unless(&self, spent: BoxFuture<'_, ()>) {
+        self.hold_with_overtime(spent, Box::pin(async {})).await;
+    }
+
     async fn hold_with_overtime(&self, spent: BoxFuture<'_, ()>, overtime: BoxFuture<'_, ()>) {
         let held = async {
             match &self.step.hold {

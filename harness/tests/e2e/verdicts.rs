@@ -219,7 +219,11 @@ fn a_starved_machine_is_told_of_where_the_kernel_can_tell() {
     let (desk, is_done) = (desk_with("3s", WRITES), AtomicBool::new(false));
     let ran = std::thread::scope(|threads| {
         for _ in 0..3 * std::thread::available_parallelism().unwrap().get() {
-            threads.spawn(|| while !is_done.load(Ordering::Relaxed) {});
+            threads.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop();
+                }
+            });
         }
         let ran = desk.faultgauge(&["run", "test.toml", "--out", "out"]);
         is_done.store(true, Ordering::Relaxed);

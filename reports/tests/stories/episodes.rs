@@ -86,7 +86,7 @@ fn the_next_fault_does_not_excuse_a_limit_that_was_already_broken() {
 #[test]
 fn each_server_of_a_roll_is_judged() {
     let mut story = roll(|t| {
-        if t < 18.0 && (t * 10.0) as u32 % 4 == 0 {
+        if t < 18.0 && ((t * 10.0) as u32).is_multiple_of(4) {
             down(5.0, 14.0)(t)
         } else {
             OK
