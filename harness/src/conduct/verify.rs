@@ -72,17 +72,20 @@ impl Run {
         servers.collect()
     }
 
-    /// Loads may need only a part of the cluster, so the data and the control plane are tried too.
+    /// Loads may need only a part of the cluster, so its control plane is tried too.
     async fn try_everything(&self) -> Result<(), String> {
         let roles = &self.job.plan.system.role;
         let mut nodes = self.lab.nodes().iter();
         if !nodes.any(|node| node.is_up() && roles[&node.role].serves_clients) {
             return Err("no server that clients connect to is running".to_owned());
         }
-        let data = retry(WORKS_WITHIN, async || {
-            self.unserved().await.map_or(Ok(()), Err)
-        });
-        tokio::try_join!(self.try_fresh_clients(WORKS_WITHIN), self.try_admin(), data).map(drop)
+        let plan = &self.job.plan;
+        if plan.loads.is_empty() && plan.system.admin_ops.is_empty() {
+            // Connecting alone may prove nothing, so the data is read in place of a load.
+            let read = async || self.unserved().await.map_or(Ok(()), Err);
+            retry(WORKS_WITHIN, read).await?;
+        }
+        tokio::try_join!(self.try_fresh_clients(WORKS_WITHIN), self.try_admin()).map(drop)
     }
 
     /// Each load's own kind of client does that load's operations.
