@@ -14,6 +14,7 @@ fn observed<'a>(summary: &'a Value, check: &str) -> &'a str {
     check["observed"].as_str().unwrap()
 }
 
+/// The second tablet server stays up, which spares the writers the bug of the next test.
 #[test]
 fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
     let desk = Desk::for_cluster();
@@ -23,7 +24,7 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
 
         [cluster]
         system = "fluss"
-        nodes = { tablet = 1 }
+        nodes = { tablet = 2 }
         config = { "kv.snapshot.interval" = "2s", "log.segment.file-size" = "128kb" }
 
         [data]
@@ -42,7 +43,7 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
         balance = { at = "0s", op = "rebalance", via = "ask", timeout = "20s" }
         roll = { at = "balance.end", wait = { measure = "segment_rolls", min = 1 } }
         snapshot = { at = "roll.end", wait = { measure = "snapshots", min = 1 } }
-        stop = { at = "snapshot.end", fault = "kill", signal = "SIGTERM", nodes = "tablet", for = "3s" }
+        stop = { at = "snapshot.end", fault = "kill", signal = "SIGTERM", nodes = "leader:orders/0", for = "3s" }
         back = { at = "stop.end", wait = "settled" }
 
         [check]
@@ -65,6 +66,31 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
     let recovery = entry(&summary["recoveries"], "load", "reader");
     assert!(recovery["outage_seconds"].as_f64().unwrap() > 3.0);
     assert_has(&desk.read("out/nodes/tablet-1/server.log"), "/new-p");
+}
+
+/// A client that has lost every tablet server starts again from empty metadata. Its writer then
+/// asks only for partitions, and cannot use the answer without their table.
+#[test]
+fn a_java_writer_that_forgets_its_partitioned_table_cannot_pass() {
+    let desk = Desk::for_cluster();
+    let scenario = r#"
+        duration = "back.end + 8s"
+        client = "java:1.0.0"
+        cluster = { system = "fluss", nodes = { tablet = 1 } }
+        data.events = { buckets = 1, replicas = 1, log = true, partitions = ["old"] }
+        load.appends = { op = "append", data = "events", rate = "20/s" }
+
+        [step]
+        stop = { at = "2s", fault = "kill", signal = "SIGTERM", nodes = "tablet", for = "3s" }
+        back = { at = "stop.end", wait = "settled" }
+    "#;
+    let summary = run(&desk, scenario, 3);
+    assert_has(summary["reason"].as_str().unwrap(), "appends did not work");
+    assert!(failed_checks(&summary).is_empty());
+    assert_has(
+        &desk.read("out/clients/java-1/client.log"),
+        "table path not found",
+    );
 }
 
 #[test]

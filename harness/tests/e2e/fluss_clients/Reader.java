@@ -6,9 +6,11 @@ import org.apache.fluss.config.Configuration;
 import org.apache.fluss.metadata.TablePath;
 import org.apache.fluss.row.GenericRow;
 
-/** Takes an endpoint and the tables of the first loads, and looks up each load's first keys. */
+/** Takes an endpoint and the tables of the first loads, and looks up keys that each preloaded. */
 public final class Reader {
     private static final int KEYS = 20;
+    /** Preloaded keys are numbered like those of a load this many places further on. */
+    private static final long PRELOADED = 128;
 
     private Reader() {}
 
@@ -22,7 +24,7 @@ public final class Reader {
             Lookuper rows = table.newLookup().createLookuper();
             int found = 0;
             for (long key = 0; key < KEYS; key++) {
-                found += rows.lookup(GenericRow.of(((long) load << 40) + key)).get().getRowList().size();
+                found += rows.lookup(GenericRow.of(((PRELOADED + load) << 40) + key)).get().getRowList().size();
             }
             Object format = table.getTableInfo().getTableConfig().getDataLakeFormat().orElse(null);
             System.out.println(format + ": " + found + " of " + KEYS);
