@@ -204,7 +204,8 @@ fn answers_that_never_end_leave_operations_unknown() {
         "test.toml",
         desk.read("test.toml") + &ways.map(load).concat(),
     );
-    let summary = desk.run(&["test.toml"], 0);
+    let summary = desk.run(&["test.toml"], 3);
+    assert_has(summary["reason"].as_str().unwrap(), "did not work");
     for way in ways {
         let load = entry(&summary["loads"], "name", way);
         assert!(load["unknown"].as_u64().unwrap() >= 8, "{load}");
