@@ -6,6 +6,7 @@ import java.util.HashMap;
 import java.util.Map;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
+import org.slf4j.LoggerFactory;
 
 /**
  * Serves faultgauge's driver protocol with the official Fluss client.
@@ -24,6 +25,8 @@ public final class FlussProbe {
                     Errors.haltIfProbeIsBroken(error);
                     error.printStackTrace();
                 });
+        // Closing a client interrupts it, and a Log4j that is interrupted as it loads stays broken.
+        LoggerFactory.getLogger(FlussProbe.class);
         try {
             serve(output);
         } catch (IOException | RuntimeException error) {

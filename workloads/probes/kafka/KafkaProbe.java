@@ -5,6 +5,7 @@ import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.Map;
+import org.slf4j.LoggerFactory;
 
 /**
  * Serves faultgauge's driver protocol with the official Kafka client. Nothing on the main thread
@@ -18,6 +19,8 @@ public final class KafkaProbe {
     public static void main(String[] args) throws IOException {
         Thread.setDefaultUncaughtExceptionHandler((thread, error) -> Wire.halt(error));
         Wire.start();
+        // Closing a client interrupts it, and a Log4j that is interrupted as it loads stays broken.
+        LoggerFactory.getLogger(KafkaProbe.class);
         KafkaProbe probe = new KafkaProbe();
         new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8))
                 .lines()
