@@ -311,6 +311,10 @@ impl Analysis {
         all
     }
 
+    pub(crate) fn overload(&self) -> Option<String> {
+        self.starvation.overload(self.lags.seconds(Stat::P99))
+    }
+
     fn harness(&self) -> HarnessLoad {
         HarnessLoad {
             cpu_seconds: self.usage.map(|(cpu_seconds, _)| cpu_seconds),

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 
 use faultgauge_record::{Micros, Pressure, SECOND, seconds};
 
-use crate::words::length;
+use crate::words::{length, time};
 
 const STRETCH: Micros = 10 * SECOND;
+/// A machine that keeps the harness waiting this long keeps the servers waiting too.
+const OVERLOADED_LAG_SECONDS: f64 = 0.5;
 
 struct Resource {
     waited: fn(&Pressure) -> Option<f64>,
@@ -73,6 +75,15 @@ impl Starvation {
                 *worst = worst.max(resource.share(oldest, &reading).unwrap_or(0.0));
             }
         }
+    }
+
+    /// Why a broken limit says nothing of the servers, given the harness's own lag at p99.
+    pub fn overload(&self, lag_seconds: Option<f64>) -> Option<String> {
+        self.warning()?;
+        let lag = time(lag_seconds.filter(|lag| *lag >= OVERLOADED_LAG_SECONDS)?);
+        Some(format!(
+            "the machine was overloaded: the harness itself ran {lag} late"
+        ))
     }
 
     pub fn warning(&self) -> Option<String> {

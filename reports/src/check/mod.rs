@@ -50,7 +50,13 @@ fn result(check: &CheckSpec, tally: &OperationTally, analysis: &Analysis) -> Che
     match measure(check, tally, analysis) {
         Err(why) => result.observed = format!("not observed: {why}"),
         Ok((estimate, observed)) => {
-            let (verdict, why) = estimate.judge(check.min, check.max);
+            let overload = analysis.overload();
+            let (verdict, why) = match estimate.judge(check.min, check.max) {
+                (Verdict::Fail, _) if overload.is_some() => {
+                    (Verdict::Inconclusive, overload.as_deref())
+                }
+                judged => judged,
+            };
             let is_only_a_bound =
                 check.measure == Measure::Recovery && estimate.shortfall.is_some();
             result.verdict = verdict;

@@ -155,3 +155,28 @@ fn a_starved_machine_is_told_of_and_a_busy_moment_is_not() {
     };
     assert_says(&warnings(&steal), "hypervisor");
 }
+
+#[test]
+fn no_limit_is_held_against_the_servers_of_an_overloaded_machine() {
+    let judge = |lag: f64, starved_share: f64, max: f64| {
+        let mut story = healthy(|t| match t {
+            10.0..15.0 => Fate { lag, ..TIMED_OUT },
+            _ => OK,
+        });
+        for second in (0..30).map(f64::from) {
+            let pressure = Pressure {
+                cpu: Some(starved_share * second),
+                ..Pressure::default()
+            };
+            story.at(second, Event::Pressure(pressure));
+        }
+        story.ask(Measure::Errors, Stat::Total, "..", max)
+    };
+    let overloaded = judge(0.8, 0.95, 0.0);
+    assert_eq!(overloaded.verdict, Inconclusive);
+    assert_says(&overloaded.observed, "the harness itself ran 800 ms late");
+    // Neither sign is enough alone, and a limit that was met stays met.
+    assert_eq!(judge(0.8, 0.1, 0.0).verdict, Fail);
+    assert_eq!(judge(0.1, 0.95, 0.0).verdict, Fail);
+    assert_eq!(judge(0.8, 0.95, 1000.0).verdict, Pass);
+}
