@@ -1,6 +1,6 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: demo test soak lint bench dist
+.PHONY: demo test test-real soak lint bench dist
 
 # Builds, and runs chaos on a real Fluss cluster.
 demo:
@@ -8,10 +8,15 @@ demo:
 	cargo build --release --locked
 	cargo run --release --locked --quiet -- run fluss/tour
 
-# Includes runs on real servers. An ignored test needs FAULTGAUGE_TEST_DATA, or is a long one in a module named `soak`.
+# An ignored test needs FAULTGAUGE_TEST_DATA, or is a long one in a module named `soak`.
 test:
 	@scripts/set-up.sh test
-	cargo test --workspace --locked --no-fail-fast -- $(if $(FAULTGAUGE_TEST_DATA),--include-ignored --skip soak::)
+	cargo test --workspace --locked --no-fail-fast -- --skip real:: $(if $(FAULTGAUGE_TEST_DATA),--include-ignored --skip soak::)
+
+# Runs the tests on real servers, which are those in a module named `real`. ONLY=kafka runs some of them.
+test-real:
+	@scripts/set-up.sh test
+	cargo test --workspace --locked --test e2e -- real::$(ONLY)
 
 # Runs 260 random scenarios of overlapping faults, in about an hour. ONLY=etcd runs those of one test.
 soak:

@@ -27,52 +27,6 @@ fn operations(load: &Value) -> f64 {
 }
 
 #[test]
-fn a_stop_of_the_server_counts_for_every_operation_that_was_due_in_it() {
-    let desk = Desk::alone();
-    let rest = r#"
-        duration = "30s"
-        load.writes = { op = "put", data = "rows", rate = "1000/s", timeout = "10s" }
-        step.stop = { at = "20s", fault = "pause", nodes = "tablet", for = "1.4s" }"#;
-    desk.write("stop.toml", format!("{ONE_SERVER}{rest}"));
-    let load = &desk.run(&["stop.toml"], 0)["loads"][0];
-    // The slowest 1% are the 300 that were due first. A closed loop would show a few milliseconds.
-    let p99 = number(&load["latency_seconds"]["p99"]);
-    assert!((1.08..1.35).contains(&p99), "{load}");
-    assert!(number(&load["ok"]) >= 30_000.0, "{load}");
-}
-
-#[test]
-fn a_ladder_finds_the_limit_that_a_fault_sets() {
-    let desk = Desk::alone();
-    // Each row is a request of its own, and each connection is served in order: under 100 a second.
-    let rest = r#"
-        load.writes = { op = "put", data = "rows", rate = "40/s", batch_rows = 1, timeout = "4s" }
-        bench = { to = "160/s", stat = "p50", latency = "400ms", hold = "2s", warm_up = "2s", precision = "50%" }
-        step.slow = { fault = "slow-apply", point = "leader-apply", nodes = "tablet", delay = "10ms" }"#;
-    desk.write("ladder.toml", format!("{ONE_SERVER}{rest}"));
-    let ran = desk
-        .faultgauge(&["bench", "ladder.toml", "--out", "out"])
-        .expect(0);
-    let summary = desk.json("out/summary.json");
-    let [healthy, slowed] = [0, 1].map(|index| &summary["ladders"][index]);
-    assert_eq!(healthy["sustained_per_second"], 160.0, "{}", ran.stdout);
-    assert_eq!([&healthy["limit"], &slowed["limit"]], ["ceiling", "server"]);
-    assert!((40.0..160.0).contains(&number(&slowed["sustained_per_second"])));
-    let rung = &healthy["rungs"][2];
-    assert!(number(&rung["server_cores"]["tablet-1"]) > 0.0, "{rung}");
-    assert_eq!(rung["signals"]["isr_shrinks"], 0.0);
-    assert!(
-        !desk
-            .read("out/nodes/tablet-1/server.yaml")
-            .contains("server.buffer")
-    );
-    assert_has(&desk.read("out/report.html"), "Rates under the faults");
-    desk.faultgauge(&["export", "out", "--to", "export"])
-        .expect(0);
-    assert_has(&desk.read("export/latency.hlog"), "Tag=writes,");
-}
-
-#[test]
 fn a_server_that_never_answers_costs_no_more_memory_over_time() {
     let desk = Desk::for_cluster();
     let rest = "[step]\nstop = { at = '0s', fault = 'pause', nodes = 'server' }";
@@ -227,5 +181,55 @@ fn a_benchmark_that_could_not_be_judged_is_refused() {
                 .stderr,
             says,
         );
+    }
+}
+
+mod real {
+    use super::*;
+
+    #[test]
+    fn a_stop_of_the_server_counts_for_every_operation_that_was_due_in_it() {
+        let desk = Desk::alone();
+        let rest = r#"
+            duration = "30s"
+            load.writes = { op = "put", data = "rows", rate = "1000/s", timeout = "10s" }
+            step.stop = { at = "20s", fault = "pause", nodes = "tablet", for = "1.4s" }"#;
+        desk.write("stop.toml", format!("{ONE_SERVER}{rest}"));
+        let load = &desk.run(&["stop.toml"], 0)["loads"][0];
+        // The slowest 1% are the 300 that were due first. A closed loop would show a few milliseconds.
+        let p99 = number(&load["latency_seconds"]["p99"]);
+        assert!((1.08..1.35).contains(&p99), "{load}");
+        assert!(number(&load["ok"]) >= 30_000.0, "{load}");
+    }
+
+    #[test]
+    fn a_ladder_finds_the_limit_that_a_fault_sets() {
+        let desk = Desk::alone();
+        // Each row is a request of its own, and each connection is served in order: under 100 a second.
+        let rest = r#"
+            load.writes = { op = "put", data = "rows", rate = "40/s", batch_rows = 1, timeout = "4s" }
+            bench = { to = "160/s", stat = "p50", latency = "400ms", hold = "2s", warm_up = "2s", precision = "50%" }
+            step.slow = { fault = "slow-apply", point = "leader-apply", nodes = "tablet", delay = "10ms" }"#;
+        desk.write("ladder.toml", format!("{ONE_SERVER}{rest}"));
+        let ran = desk
+            .faultgauge(&["bench", "ladder.toml", "--out", "out"])
+            .expect(0);
+        let summary = desk.json("out/summary.json");
+        let [healthy, slowed] = [0, 1].map(|index| &summary["ladders"][index]);
+        assert_eq!(healthy["sustained_per_second"], 160.0, "{}", ran.stdout);
+        assert_eq!([&healthy["limit"], &slowed["limit"]], ["ceiling", "server"]);
+        assert!((40.0..160.0).contains(&number(&slowed["sustained_per_second"])));
+        let rung = &healthy["rungs"][2];
+        assert!(number(&rung["server_cores"]["tablet-1"]) > 0.0, "{rung}");
+        assert_eq!(rung["signals"]["isr_shrinks"], 0.0);
+        assert!(
+            !desk
+                .read("out/nodes/tablet-1/server.yaml")
+                .contains("server.buffer")
+        );
+        assert_has(&desk.read("out/report.html"), "Rates under the faults");
+        desk.faultgauge(&["export", "out", "--to", "export"])
+            .expect(0);
+        assert_has(&desk.read("export/latency.hlog"), "Tag=writes,");
     }
 }

@@ -104,6 +104,15 @@ impl Desk {
     }
 }
 
+impl Drop for Desk {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.folder.disable_cleanup(true);
+            eprintln!("The test's files are kept in {:?}", self.folder.path());
+        }
+    }
+}
+
 pub fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     Ran {

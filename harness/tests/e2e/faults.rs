@@ -228,35 +228,6 @@ fn signals_reach_a_server_in_another_session_and_one_that_forks_away() {
 }
 
 #[test]
-fn on_etcd_a_buckets_leader_is_the_live_leader_of_the_role() {
-    let desk = Desk::new();
-    let scenario = r#"duration = "next.end"
-        cluster.system = "etcd"
-        data.keys = {}
-        [step]
-        role = { at = "1s", fault = "delay", nodes = "leader:member", delay = "1ms", for = "300ms" }
-        one = { at = "1s", fault = "delay", nodes = "follower:keys/0", delay = "1ms", for = "300ms" }
-        both = { at = "1s", fault = "delay", nodes = "followers:keys/0", delay = "1ms", for = "300ms" }
-        kill = { at = "role.end", fault = "kill", nodes = "leader:keys/0", until = "next.on" }
-        next = { at = "kill.on", fault = "pause", nodes = "leader:member", for = "100ms" }"#;
-    desk.write("test.toml", scenario);
-    let summary = desk.run(&["test.toml"], 0);
-    let nodes = |step| {
-        entry(&summary["faults"], "step", step)["nodes"]
-            .as_array()
-            .unwrap()
-    };
-    let leader = &nodes("role")[0];
-    assert_eq!(nodes("kill"), nodes("role"));
-    for (step, count) in [("one", 1), ("both", 2), ("next", 1)] {
-        assert!(
-            nodes(step).len() == count && !nodes(step).contains(leader),
-            "{step}"
-        );
-    }
-}
-
-#[test]
 fn a_selector_that_could_never_be_resolved_is_refused_with_its_line() {
     let desk = Desk::new();
     let holder = desk
@@ -286,5 +257,38 @@ fn a_selector_that_could_never_be_resolved_is_refused_with_its_line() {
         let ran = desk.faultgauge(&["check", "test.toml"]).expect(2);
         assert_has(&ran.stderr, "test.toml:2: step.it.nodes");
         assert_has(&ran.stderr, fix);
+    }
+}
+
+mod real {
+    use super::*;
+
+    #[test]
+    fn on_etcd_a_buckets_leader_is_the_live_leader_of_the_role() {
+        let desk = Desk::new();
+        let scenario = r#"duration = "next.end"
+            cluster.system = "etcd"
+            data.keys = {}
+            [step]
+            role = { at = "1s", fault = "delay", nodes = "leader:member", delay = "1ms", for = "300ms" }
+            one = { at = "1s", fault = "delay", nodes = "follower:keys/0", delay = "1ms", for = "300ms" }
+            both = { at = "1s", fault = "delay", nodes = "followers:keys/0", delay = "1ms", for = "300ms" }
+            kill = { at = "role.end", fault = "kill", nodes = "leader:keys/0", until = "next.on" }
+            next = { at = "kill.on", fault = "pause", nodes = "leader:member", for = "100ms" }"#;
+        desk.write("test.toml", scenario);
+        let summary = desk.run(&["test.toml"], 0);
+        let nodes = |step| {
+            entry(&summary["faults"], "step", step)["nodes"]
+                .as_array()
+                .unwrap()
+        };
+        let leader = &nodes("role")[0];
+        assert_eq!(nodes("kill"), nodes("role"));
+        for (step, count) in [("one", 1), ("both", 2), ("next", 1)] {
+            assert!(
+                nodes(step).len() == count && !nodes(step).contains(leader),
+                "{step}"
+            );
+        }
     }
 }

@@ -10,7 +10,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 #[derive(Clone, Copy)]
 pub enum Need {
     Fixture = 2,
-    Cluster = 3,
+    /// Two clusters of JVMs on two cores starve each other, and then miss their deadlines.
+    Cluster = 4,
     Everything = 6,
 }
 

@@ -116,40 +116,44 @@ fn a_dns_fault_needs_names_and_a_query_that_it_misleads() {
     }
 }
 
-/// While names are stale, each leads to another tablet server, which keeps the connection open.
-#[test]
-fn on_fluss_clients_find_swapped_servers_once_names_are_right() {
-    let desk = Desk::for_cluster();
-    desk.write(
-        "test.toml",
-        r#"duration = "stuck.end + 12s"
-        [cluster]
-        system = "fluss"
-        nodes.tablet = 2
-        names = true
-        [data]
-        single = { buckets = 2, replicas = 1 }
-        [load]
-        writes = { op = "put", data = "single", rate = "10/s" }
-        # It fills the JVM's cache with the stale addresses, and the late client shares that JVM.
-        early = { op = "list-offsets", data = "single", rate = "4/s", client = "java:1.0.0" }
-        late = { op = "list-offsets", data = "single", rate = "4/s", client = "java:1.0.0", at = "stuck.end + 4s" }
-        [step]
-        stuck = { at = "1s", fault = "dns", mode = "stale", nodes = "tablet", until = "swap.end + 5s" }
-        swap = { at = "stuck.on", fault = "swap-ip", nodes = "tablet" }
-        [check]
-        misled = { measure = "throughput", stat = "total", of = "writes", over = "swap.end..swap.end + 2s", max = 0 }
-        native = { measure = "recovery", of = "writes", over = "stuck.end..", max = "8s" }
-        java = { measure = "errors", of = "late", over = "stuck.end + 8s..", max = "50%" }"#,
-    );
-    let summary = desk.run(&["test.toml"], 0);
-    assert_has(
-        &evidence(&summary, "stuck"),
-        "tablet-1.faultgauge.test that got its old address",
-    );
-    assert_eq!(summary["writes"]["lost"], 0);
-    assert_has(
-        &desk.read("out/nodes/tablet-1/server.yaml"),
-        "advertised.listeners: CLIENT://tablet-1.faultgauge.test:9123",
-    );
+mod real {
+    use super::*;
+
+    /// While names are stale, each leads to another tablet server, which keeps the connection open.
+    #[test]
+    fn on_fluss_clients_find_swapped_servers_once_names_are_right() {
+        let desk = Desk::for_cluster();
+        desk.write(
+            "test.toml",
+            r#"duration = "stuck.end + 12s"
+            [cluster]
+            system = "fluss"
+            nodes.tablet = 2
+            names = true
+            [data]
+            single = { buckets = 2, replicas = 1 }
+            [load]
+            writes = { op = "put", data = "single", rate = "10/s" }
+            # It fills the JVM's cache with the stale addresses, and the late client shares that JVM.
+            early = { op = "list-offsets", data = "single", rate = "4/s", client = "java:1.0.0" }
+            late = { op = "list-offsets", data = "single", rate = "4/s", client = "java:1.0.0", at = "stuck.end + 4s" }
+            [step]
+            stuck = { at = "1s", fault = "dns", mode = "stale", nodes = "tablet", until = "swap.end + 5s" }
+            swap = { at = "stuck.on", fault = "swap-ip", nodes = "tablet" }
+            [check]
+            misled = { measure = "throughput", stat = "total", of = "writes", over = "swap.end..swap.end + 2s", max = 0 }
+            native = { measure = "recovery", of = "writes", over = "stuck.end..", max = "8s" }
+            java = { measure = "errors", of = "late", over = "stuck.end + 8s..", max = "50%" }"#,
+        );
+        let summary = desk.run(&["test.toml"], 0);
+        assert_has(
+            &evidence(&summary, "stuck"),
+            "tablet-1.faultgauge.test that got its old address",
+        );
+        assert_eq!(summary["writes"]["lost"], 0);
+        assert_has(
+            &desk.read("out/nodes/tablet-1/server.yaml"),
+            "advertised.listeners: CLIENT://tablet-1.faultgauge.test:9123",
+        );
+    }
 }

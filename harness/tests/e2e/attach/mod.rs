@@ -191,109 +191,113 @@ hurt = { measure = "errors", of = "native", stat = "total", over = "freeze.on..f
 back = { measure = "recovery", of = "native", over = "freeze.end..", max = "4s" }
 "#;
 
-#[test]
-fn on_fluss_only_its_own_database_is_touched_and_that_is_removed() {
-    let desk = Desk::for_cluster();
-    let fluss = Fluss::start(&desk);
-    let before = fluss.foreign(&desk, "fill");
-    assert_eq!(
-        before,
-        "faultgauge [orders]\nfluss []\ntheirs\ntheirs\ntheirs\nchanges 3\n"
-    );
-    desk.write(
-        "test.toml",
-        format!("duration = \"freeze.end + 8s\"\n{}{ON_FLUSS}", fluss.table),
-    );
+mod real {
+    use super::*;
 
-    let summary = desk.run(&["test.toml"], 0);
-    assert!(summary["writes"]["acknowledged"].as_u64().unwrap() > 300);
-    assert_eq!(
-        entry(&summary["recoveries"], "load", "native")["stream"],
-        "put, bucket 0"
-    );
-    assert_eq!(
-        entry(&summary["checks"], "name", "fully-replicated")["verdict"],
-        "pass"
-    );
-    assert!(total(&summary, "metadata_writes") >= 1.0);
-    assert_eq!(summary["signals"]["isr_shrinks_per_second"]["max"], 0.0);
-    for unseen in ["isr_shrinks", "isr_removals", "leaves", "server_cpu"] {
-        assert!(
-            summary["signals"].get(unseen).unwrap().is_null(),
-            "{unseen}"
+    #[test]
+    fn on_fluss_only_its_own_database_is_touched_and_that_is_removed() {
+        let desk = Desk::for_cluster();
+        let fluss = Fluss::start(&desk);
+        let before = fluss.foreign(&desk, "fill");
+        assert_eq!(
+            before,
+            "faultgauge [orders]\nfluss []\ntheirs\ntheirs\ntheirs\nchanges 3\n"
         );
+        desk.write(
+            "test.toml",
+            format!("duration = \"freeze.end + 8s\"\n{}{ON_FLUSS}", fluss.table),
+        );
+
+        let summary = desk.run(&["test.toml"], 0);
+        assert!(summary["writes"]["acknowledged"].as_u64().unwrap() > 300);
+        assert_eq!(
+            entry(&summary["recoveries"], "load", "native")["stream"],
+            "put, bucket 0"
+        );
+        assert_eq!(
+            entry(&summary["checks"], "name", "fully-replicated")["verdict"],
+            "pass"
+        );
+        assert!(total(&summary, "metadata_writes") >= 1.0);
+        assert_eq!(summary["signals"]["isr_shrinks_per_second"]["max"], 0.0);
+        for unseen in ["isr_shrinks", "isr_removals", "leaves", "server_cpu"] {
+            assert!(
+                summary["signals"].get(unseen).unwrap().is_null(),
+                "{unseen}"
+            );
+        }
+
+        assert!(total(&summary, "metadata_updates") >= 1.0);
+
+        // Under the wrong root there is nothing to read, which is not the same as nothing offline.
+        let system = desk.faultgauge(&["show", "fluss"]).stdout;
+        desk.write("hasty.toml", system.replace("\nsettled =", "\n# settled ="));
+        let check = "[check]\nnone = { measure = 'offline', max = 0 }";
+        let astray = format!("duration = '1s'\n{}{check}", fluss.table);
+        let astray = astray.replace("/prod", "/fluss");
+        desk.write("astray.toml", astray.replace("\"fluss\"", "'hasty.toml'"));
+        assert!(desk.run(&["astray.toml"], 3)["signals"]["offline"].is_null());
+
+        // The outer process dies while a server is frozen.
+        let mut run = run_until(
+            &desk,
+            &["step.freeze.for=10m", "load.java.client=native"],
+            "freeze: injected",
+        );
+        run.kill().unwrap();
+        run.wait().unwrap();
+        wait_until("the run has gone", || {
+            processes_of(&desk.path("out")).is_empty()
+        });
+        for tablet in ["tablet-0", "tablet-1"] {
+            let pid = desk.read(&format!("{tablet}/pid")).parse().unwrap();
+            assert_ne!(
+                procfs::process::Process::new(pid)
+                    .unwrap()
+                    .stat()
+                    .unwrap()
+                    .state,
+                'T'
+            );
+        }
+        assert_eq!(fluss.foreign(&desk, "show"), before);
     }
 
-    assert!(total(&summary, "metadata_updates") >= 1.0);
+    #[test]
+    fn on_etcd_the_keys_of_others_stay_and_its_own_go() {
+        let desk = Desk::new();
+        let etcd = Etcd::start(&desk);
+        // `things/0`, which is the first key that a run in the lab would write.
+        let theirs = r#"{"key": "dGhpbmdzLzA=", "value": "dGhlaXJz"}"#;
+        wait_until("etcd takes a write", || etcd.post("put", theirs).is_some());
+        let all_keys = || {
+            etcd.post("range", r#"{"key": "AA==", "range_end": "AA=="}"#)
+                .unwrap()["kvs"]
+                .take()
+        };
+        let before = all_keys();
+        assert_eq!(before[0]["value"], "dGhlaXJz");
 
-    // Under the wrong root there is nothing to read, which is not the same as nothing offline.
-    let system = desk.faultgauge(&["show", "fluss"]).stdout;
-    desk.write("hasty.toml", system.replace("\nsettled =", "\n# settled ="));
-    let check = "[check]\nnone = { measure = 'offline', max = 0 }";
-    let astray = format!("duration = '1s'\n{}{check}", fluss.table);
-    let astray = astray.replace("/prod", "/fluss");
-    desk.write("astray.toml", astray.replace("\"fluss\"", "'hasty.toml'"));
-    assert!(desk.run(&["astray.toml"], 3)["signals"]["offline"].is_null());
-
-    // The outer process dies while a server is frozen.
-    let mut run = run_until(
-        &desk,
-        &["step.freeze.for=10m", "load.java.client=native"],
-        "freeze: injected",
-    );
-    run.kill().unwrap();
-    run.wait().unwrap();
-    wait_until("the run has gone", || {
-        processes_of(&desk.path("out")).is_empty()
-    });
-    for tablet in ["tablet-0", "tablet-1"] {
-        let pid = desk.read(&format!("{tablet}/pid")).parse().unwrap();
-        assert_ne!(
-            procfs::process::Process::new(pid)
-                .unwrap()
-                .stat()
-                .unwrap()
-                .state,
-            'T'
+        desk.write("test.toml", format!("duration = \"1s\"\n{FIXTURE}"));
+        let attach = |role: &str| format!("cluster.attach.{role}-1=127.0.0.1:{}", etcd.port);
+        let settings = [
+            "cluster.system=etcd",
+            &attach("member"),
+            "load.writes.timeout=10s",
+        ];
+        let summary = desk.run(
+            &[
+                &["test.toml"][..],
+                &settings.map(|it| ["--set", it]).concat(),
+            ]
+            .concat(),
+            0,
         );
+        assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 30);
+        assert_eq!(all_keys(), before);
+
+        // The fixture's driver could not take its data away again.
+        let ran = desk.faultgauge(&["run", "test.toml", "--set", &attach("server")]);
+        assert_has(&ran.expect(2).stderr, "has no `remove`");
     }
-    assert_eq!(fluss.foreign(&desk, "show"), before);
-}
-
-#[test]
-fn on_etcd_the_keys_of_others_stay_and_its_own_go() {
-    let desk = Desk::new();
-    let etcd = Etcd::start(&desk);
-    // `things/0`, which is the first key that a run in the lab would write.
-    let theirs = r#"{"key": "dGhpbmdzLzA=", "value": "dGhlaXJz"}"#;
-    wait_until("etcd takes a write", || etcd.post("put", theirs).is_some());
-    let all_keys = || {
-        etcd.post("range", r#"{"key": "AA==", "range_end": "AA=="}"#)
-            .unwrap()["kvs"]
-            .take()
-    };
-    let before = all_keys();
-    assert_eq!(before[0]["value"], "dGhlaXJz");
-
-    desk.write("test.toml", format!("duration = \"1s\"\n{FIXTURE}"));
-    let attach = |role: &str| format!("cluster.attach.{role}-1=127.0.0.1:{}", etcd.port);
-    let settings = [
-        "cluster.system=etcd",
-        &attach("member"),
-        "load.writes.timeout=10s",
-    ];
-    let summary = desk.run(
-        &[
-            &["test.toml"][..],
-            &settings.map(|it| ["--set", it]).concat(),
-        ]
-        .concat(),
-        0,
-    );
-    assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 30);
-    assert_eq!(all_keys(), before);
-
-    // The fixture's driver could not take its data away again.
-    let ran = desk.faultgauge(&["run", "test.toml", "--set", &attach("server")]);
-    assert_has(&ran.expect(2).stderr, "has no `remove`");
 }

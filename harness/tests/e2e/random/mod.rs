@@ -96,7 +96,11 @@ impl Trial {
     }
 }
 
-/// Most of a run is spent waiting, so several go side by side.
+/// Most of a small cluster's run is spent waiting, so more than one goes on each core.
+fn side_by_side() -> usize {
+    std::thread::available_parallelism().unwrap().get() * 3 / 2
+}
+
 #[track_caller]
 fn assert_all(trials: Vec<Trial>, at_once: usize, holds: fn(&Trial, &Value) -> bool) {
     let (desk, count) = (Desk::alone(), trials.len());
@@ -146,7 +150,7 @@ fn every_kind_of_fault_is_drawn_and_every_scenario_is_valid() {
 fn a_correct_store_passes_and_a_planted_defect_is_found() {
     let mut trials = healthy(&STORE, 1..=4);
     trials.extend(planted(&DEFECTS[..8], 1));
-    assert_all(trials, 4, Trial::is_right);
+    assert_all(trials, side_by_side(), Trial::is_right);
 }
 
 mod soak {
@@ -155,19 +159,19 @@ mod soak {
     #[test]
     #[ignore = "long: make soak"]
     fn a_correct_store_passes() {
-        assert_all(healthy(&STORE, 1..=200), 6, Trial::is_right);
+        assert_all(healthy(&STORE, 1..=200), side_by_side(), Trial::is_right);
     }
 
     #[test]
     #[ignore = "long: make soak"]
     fn each_planted_defect_fails_its_check() {
-        assert_all(planted(&DEFECTS, 3), 6, Trial::is_right);
+        assert_all(planted(&DEFECTS, 3), side_by_side(), Trial::is_right);
     }
 
     #[test]
     #[ignore = "long: make soak"]
     fn etcd_passes() {
-        assert_all(healthy(&ETCD, 1..=20), 3, Trial::is_right);
+        assert_all(healthy(&ETCD, 1..=20), side_by_side(), Trial::is_right);
     }
 
     /// Fluss has bugs that such scenarios find, so a failure is for a person to look into.

@@ -1,16 +1,14 @@
 //! Holds the signals of the built-in systems against counts that were got by other means.
 
-mod etcd;
 mod fixture;
-mod fluss;
-mod kafka;
-mod opensearch;
+mod real;
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use crate::common::{Desk, entry};
+use real::{etcd, fluss, kafka, opensearch};
 
 pub fn number(value: &Value) -> f64 {
     (value.as_f64()).unwrap_or_else(|| panic!("{value} is no number"))

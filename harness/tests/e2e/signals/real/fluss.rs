@@ -2,10 +2,10 @@ use std::fs::File;
 
 use faultgauge_record::{Entry, Event, Mark, Reader};
 
-use super::{Canaries, value_of};
 use crate::common::{Desk, total};
+use crate::signals::{Canaries, value_of};
 
-pub(super) const REPLICATION: Canaries<4> = Canaries {
+pub(in crate::signals) const REPLICATION: Canaries<4> = Canaries {
     quiet: "..apart.start",
     signals: [
         ("isr_shrinks", "apart.start..kill.start"),
@@ -102,7 +102,7 @@ fn replication_is_followed_under_any_root_and_ahead_of_a_dead_servers_session() 
     assert_eq!(total(&summary, "isr_removals"), 3.0);
 }
 
-pub(super) const CHORES: Canaries<6> = Canaries {
+pub(in crate::signals) const CHORES: Canaries<6> = Canaries {
     quiet: "..row.start",
     signals: [
         ("snapshots", "row.start..tablet.start"),

@@ -1,9 +1,9 @@
 use regex::Regex;
 
-use super::{Canaries, number, value_of};
 use crate::common::{Desk, failed_checks, total};
+use crate::signals::{Canaries, number, value_of};
 
-pub(super) const TOUR: Canaries<6> = Canaries {
+pub(in crate::signals) const TOUR: Canaries<6> = Canaries {
     quiet: "..slow.start",
     signals: [
         ("isr_shrinks", "slow.start.."),

@@ -2,10 +2,10 @@ use std::collections::BTreeSet;
 
 use regex::Regex;
 
-use super::{Canaries, number};
 use crate::common::{Desk, assert_has, total};
+use crate::signals::{Canaries, number};
 
-pub(super) const TOUR: Canaries<1> = Canaries {
+pub(in crate::signals) const TOUR: Canaries<1> = Canaries {
     quiet: "..kill.start",
     signals: [("leader_changes", "kill.start..")],
 };

@@ -1,10 +1,10 @@
 use regex::Regex;
 use serde_json::json;
 
-use super::{Canaries, value_of};
 use crate::common::{Desk, entry};
+use crate::signals::{Canaries, value_of};
 
-pub(super) const MEMBERSHIP: Canaries<3> = Canaries {
+pub(in crate::signals) const MEMBERSHIP: Canaries<3> = Canaries {
     quiet: "..slow.start",
     signals: [
         ("leaves", "slow.start..bids.start"),

@@ -1,18 +1,25 @@
 //! The native driver and Fluss's own client: they agree on keys, and each is blamed only for what it did.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
 
 use crate::common::{Desk, assert_has, entry, failed_checks, finish};
 
 const LAKE_PLUGINS: &str = "META-INF/services/org.apache.fluss.lake.lakestorage.LakeStoragePlugin";
 
-/// A run whose servers only print their version leaves the client's class path in its plan.
-fn client_class_path(desk: &Desk) -> String {
+/// A run whose servers only print their version leaves the probe's command in its plan.
+fn probe_command(desk: &Desk) -> Vec<String> {
     let line = "run fluss/steady --client java:1.0.0 --set cluster.jvm=-version --out jars";
     desk.faultgauge(&Vec::from_iter(line.split(' ')));
     let plan = desk.json("jars/plan.json");
-    let words = plan["software"]["clients"][0]["words"].as_array().unwrap();
-    words[words.len() - 2].as_str().unwrap().to_owned()
+    serde_json::from_value(plan["software"]["clients"][0]["words"].clone()).unwrap()
+}
+
+fn client_class_path(desk: &Desk) -> String {
+    probe_command(desk).into_iter().nth_back(1).unwrap()
 }
 
 fn jdk(desk: &Desk, tool: &str, args: &[&str]) {
@@ -42,7 +49,7 @@ fn tables_with_a_lake_format_are_keyed_and_bucketed_as_by_the_java_client() {
     std::fs::create_dir_all(desk.path("classes/META-INF/services")).unwrap();
     desk.write(&format!("classes/{LAKE_PLUGINS}"), "NoLake");
     let with_plugin = format!("{{artifact.reporter}}:{}:", desk.path("classes").display());
-    let system = include_str!("../../systems/fluss.toml");
+    let system = include_str!("../../../systems/fluss.toml");
     desk.write(
         "lake.toml",
         system.replace("{artifact.reporter}:", &with_plugin),
@@ -215,4 +222,32 @@ fn table_settings_that_would_mislead_are_refused_before_anything_starts() {
     ] {
         check(data, load, "").expect(0);
     }
+}
+
+#[test]
+fn a_first_client_that_is_closed_as_it_opens_leaves_the_probe_working() {
+    let desk = Desk::for_cluster();
+    let words = probe_command(&desk);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(desk.path(""));
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut probe = piped.spawn().unwrap();
+    let mut input = probe.stdin.take().unwrap();
+    let mut output = BufReader::new(probe.stdout.take().unwrap()).lines();
+    let mute = TcpListener::bind("127.0.0.1:0").unwrap();
+    // One client after the other, so that the second finds whatever the first has left.
+    for client in [1, 2] {
+        let open = json!({
+            "type": "open", "client": client, "bootstrap": [mute.local_addr().unwrap()],
+            "acks": -1, "batch_delay_ms": 0, "config": {}, "ops": [],
+        });
+        let close = json!({"type": "close", "client": client});
+        writeln!(input, "{open}\n{close}").unwrap();
+        let answer = output.next().expect("the probe has ended").unwrap();
+        let answer: Value = serde_json::from_str(&answer).unwrap();
+        assert_eq!(answer["type"], "open-failed");
+        assert_eq!(answer["client"], client);
+    }
+    drop(input);
+    assert!(probe.wait().unwrap().success());
 }

@@ -1,7 +1,7 @@
 //! Log tables, the Java writer and scanner, and servers with a past, on real Fluss.
 
+use super::known_bugs::green;
 use crate::common::{Desk, assert_has, entry, failed_checks, total};
-use crate::real_servers::green;
 use serde_json::Value;
 
 fn run(desk: &Desk, scenario: &str, code: i32) -> Value {

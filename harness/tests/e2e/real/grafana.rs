@@ -1,6 +1,6 @@
 //! One real Fluss run, as Prometheus, the dashboard and an OTLP collector see it.
 
-#[path = "../../../dashboards/tests/tools/mod.rs"]
+#[path = "../../../../dashboards/tests/tools/mod.rs"]
 mod tools;
 
 use std::fs::File;

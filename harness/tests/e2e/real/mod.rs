@@ -1,0 +1,10 @@
+//! Runs on real servers. `make test-real` runs every test in a module of this name.
+
+mod fluss_clients;
+mod fluss_faults;
+mod fluss_logs;
+mod fluss_verdicts;
+mod grafana;
+mod known_bugs;
+mod linearizable;
+mod other_systems;

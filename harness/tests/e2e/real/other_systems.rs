@@ -1,0 +1,57 @@
+//! Runs on Kafka, a ZooKeeper ensemble, and the Redis of the guide.
+
+use super::known_bugs::green;
+use crate::common::{Desk, entry, failed_checks, total};
+use crate::signals::number;
+
+#[test]
+fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
+    let desk = Desk::for_cluster();
+    let summary = desk.run(&["kafka/lost-writes"], 1);
+    assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
+    let safe = [
+        "--set",
+        "load.writes.acks=all",
+        "--set",
+        "load.writes.config={}",
+    ];
+    let control = [&["kafka/lost-writes"], &safe[..]].concat();
+    green(&desk, &control, &["no-lost-writes"]);
+}
+
+#[test]
+fn signals_stay_right_when_zookeeper_changes_its_leader() {
+    let desk = Desk::for_cluster();
+    let stop = r#"step.stop={ at = "kill.end", fault = "kill", signal = "SIGTERM", nodes = "tablet-1", restart = false }"#;
+    let (leave, end) = ("check.nobody-leaves.max=1", "duration=stop.on + 6s");
+    let scenario = "fluss/zookeeper-failover";
+    let summary = desk.run(&[scenario, "--set", stop, "--set", leave, "--set", end], 0);
+    // The buckets are followed on the new leader: the stopped server was in all three ISRs.
+    assert_eq!(total(&summary, "isr_removals"), 3.0);
+    assert_eq!(number(&summary["signals"]["under_replicated"]["max"]), 3.0);
+    // Each create is one transaction. Counting an epoch twice, or not at all, is 40 or more off.
+    let admin = entry(&summary["loads"], "name", "admin");
+    let (ok, unknown) = (number(&admin["ok"]), number(&admin["unknown"]));
+    for signal in ["metadata_writes", "metadata_updates"] {
+        let counted = total(&summary, signal);
+        assert!(
+            (ok - 20.0..ok + unknown + 35.0).contains(&counted),
+            "{signal}: {counted} for {admin}"
+        );
+    }
+}
+
+#[test]
+fn the_guides_redis_loses_writes_only_without_its_append_only_file() {
+    let desk = Desk::for_cluster();
+    let crash = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/crash.toml");
+    let durable = desk.run(&[crash], 0);
+    assert_eq!(total(&durable, "links_lost"), 2.0);
+    assert_eq!(total(&durable, "full_syncs"), 2.0);
+    assert_eq!(number(&durable["signals"]["under_replicated"]["max"]), 2.0);
+    let short = "duration=crash.end";
+    let forgetful = ["--set", "cluster.config.appendonly=no", "--set", short];
+    let summary = desk.run(&[&[crash], &forgetful[..]].concat(), 1);
+    assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
+    assert!(number(&summary["writes"]["lost"]) > 100.0);
+}

@@ -1,0 +1,4 @@
+pub mod etcd;
+pub mod fluss;
+pub mod kafka;
+pub mod opensearch;
