@@ -8,8 +8,8 @@ use faultgauge_record::{Event, Micros, Sink};
 use faultgauge_reports::Holding;
 use faultgauge_workloads::Load;
 
+use super::Run;
 use super::wait::until;
-use super::{Run, SETTLES_WITHIN};
 use crate::plan::LadderPlan;
 
 /// For a server to work off what it was sent at a rate that it could not take.
@@ -52,7 +52,7 @@ impl Run {
                 let caught_up = self.try_fresh_clients(CATCHES_UP_WITHIN).await;
                 // Under a fault, the cluster may neither work nor settle, and that is the finding.
                 if plan.is_healthy {
-                    let settled = caught_up.and(self.settle(SETTLES_WITHIN).await);
+                    let settled = caught_up.and(self.settle().await);
                     settled
                         .map_err(|why| format!("the cluster did not get over {rate}/s: {why}"))?;
                 }

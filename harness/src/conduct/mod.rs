@@ -37,8 +37,6 @@ use data::Data;
 use recorder::Recorder;
 use servers::Servers;
 
-const SETTLES_WITHIN: Duration = Duration::from_secs(90);
-
 struct Run {
     job: Arc<Job>,
     folder: PathBuf,

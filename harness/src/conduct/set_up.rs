@@ -7,7 +7,7 @@ use faultgauge_workloads::Load;
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
-use super::{Run, SETTLES_WITHIN, retry, wait};
+use super::{Run, retry, wait};
 use crate::plan::LoadPlan;
 
 const CONNECTS_WITHIN: Duration = Duration::from_secs(30);
@@ -47,7 +47,7 @@ impl Run {
             .await;
             created.map_err(|error| format!("cannot create `{}`: {error}", data.name))?;
         }
-        self.settle(SETTLES_WITHIN).await.map_err(unsettled)?;
+        self.settle().await.map_err(unsettled)?;
         if !plan.loads.is_empty() {
             // The first use of each path loads classes for seconds, which is no fault's doing.
             let warmed = self.try_fresh_clients(CONNECTS_WITHIN).await;
@@ -56,7 +56,7 @@ impl Run {
         try_join_all(self.early_loads().map(connect)).await?;
         if plan.loads.iter().any(|load| load.preload > 0) {
             self.preload().await?;
-            self.settle(SETTLES_WITHIN).await.map_err(unsettled)?;
+            self.settle().await.map_err(unsettled)?;
         }
         for (plan, load) in self.early_loads() {
             if !load.catch_up().await {

@@ -12,7 +12,7 @@ use faultgauge_record::{Event, Mark, Sink};
 use faultgauge_workloads::{Load, once};
 use futures_util::future::{BoxFuture, select};
 
-use super::{Run, SETTLES_WITHIN};
+use super::Run;
 use crate::plan::{Action, Hold, StepPlan};
 
 struct Player<'a> {
@@ -232,6 +232,6 @@ impl Stage for Player<'_> {
     }
 
     async fn settle(&self) -> Result<(), String> {
-        self.run.settle(SETTLES_WITHIN).await
+        self.run.settle().await
     }
 }

@@ -9,7 +9,7 @@ use faultgauge_workloads::{OpKind, Server, try_fresh};
 use futures_util::future::try_join_all;
 
 use super::clients::contact;
-use super::{Run, SETTLES_WITHIN, retry};
+use super::{Run, retry};
 use crate::plan::{LoadPlan, single_op_workload};
 
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
@@ -30,7 +30,7 @@ impl Run {
         if applies(Standing::FullyReplicated) {
             record(
                 Standing::FullyReplicated,
-                self.settle(SETTLES_WITHIN)
+                self.settle()
                     .await
                     .map(|()| "nothing is offline or under-replicated"),
             );

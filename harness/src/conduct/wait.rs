@@ -10,6 +10,9 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Run;
 use crate::plan::{Trigger, single_op_workload};
 
+const SETTLES_WITHIN: Duration = Duration::from_secs(90);
+/// Large data gets longer. On two slow cores, a Fluss server opens about 60 buckets a second.
+const BUCKETS_PER_SECOND: u64 = 20;
 /// Longer than the period of any source that says whether the cluster has settled.
 const QUIET_FOR: Duration = Duration::from_millis(1500);
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
@@ -18,7 +21,16 @@ const POLL: Duration = Duration::from_millis(50);
 
 impl Run {
     /// Waits until every running server is ready, nothing is left to repair and all data answers.
-    pub(super) async fn settle(&self, within: Duration) -> Result<(), String> {
+    pub(super) async fn settle(&self) -> Result<(), String> {
+        let data = self.data.all();
+        let buckets: usize = data.iter().map(|data| data.bucket_names().len()).sum();
+        self.settle_within(
+            SETTLES_WITHIN + Duration::from_secs(buckets as u64 / BUCKETS_PER_SECOND),
+        )
+        .await
+    }
+
+    async fn settle_within(&self, within: Duration) -> Result<(), String> {
         let deadline = Instant::now() + within;
         let mut quiet_since = Instant::now();
         let mut tell_at = Instant::now() + TELLS_EVERY;
@@ -118,7 +130,7 @@ impl Run {
         let late = |_| format!("the trigger did not fire within {}", Span(within));
         match trigger {
             Trigger::Settled => self
-                .settle(within)
+                .settle_within(within)
                 .await
                 .map(|()| "nothing is left to repair".to_owned()),
             Trigger::Line { pattern, nodes } => {
