@@ -168,6 +168,7 @@ mod soak {
         assert_all(planted(&DEFECTS, 3), side_by_side(), Trial::is_right);
     }
 
+    /// Before 3.4.32 and 3.5.14, a swap of addresses can break etcd itself: see docs/etcd.md.
     #[test]
     #[ignore = "long: make soak"]
     fn etcd_passes() {
