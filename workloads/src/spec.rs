@@ -30,6 +30,11 @@ pub struct DataSet {
 }
 
 impl DataSet {
+    /// The buckets of all partitions together.
+    pub fn bucket_count(&self) -> usize {
+        usize::from(self.buckets) * self.partitions.as_ref().map_or(1, Vec::len)
+    }
+
     /// The names of all buckets, partition by partition. A bucket index counts in this order.
     pub fn bucket_names(&self) -> Vec<String> {
         let numbers = || 0..self.buckets;
@@ -182,11 +187,8 @@ impl Workload {
         (self.seed ^ (self.index as u64).rotate_left(32)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
     }
 
-    /// The buckets of all partitions together.
     pub(crate) fn bucket_count(&self) -> usize {
-        self.data.as_ref().map_or(0, |data| {
-            usize::from(data.buckets) * data.partitions.as_ref().map_or(1, Vec::len)
-        })
+        self.data.as_ref().map_or(0, DataSet::bucket_count)
     }
 
     /// The stamp of the write that stores exactly this value, if one does.

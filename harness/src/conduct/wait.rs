@@ -23,7 +23,7 @@ impl Run {
     /// Waits until every running server is ready, nothing is left to repair and all data answers.
     pub(super) async fn settle(&self) -> Result<(), String> {
         let data = self.data.all();
-        let buckets: usize = data.iter().map(|data| data.bucket_names().len()).sum();
+        let buckets: usize = data.iter().map(|data| data.bucket_count()).sum();
         self.settle_within(
             SETTLES_WITHIN + Duration::from_secs(buckets as u64 / BUCKETS_PER_SECOND),
         )
@@ -97,7 +97,7 @@ impl Run {
         let (chores, plan) = (&self.clients.chores, &self.job.plan);
         let ops = chores.native.ops();
         let data = self.data.all();
-        for data in data.iter().filter(|data| !data.bucket_names().is_empty()) {
+        for data in data.iter().filter(|data| data.bucket_count() > 0) {
             let kind = match data.log {
                 true => OpKind::BucketQuery,
                 false => OpKind::Read,

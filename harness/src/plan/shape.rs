@@ -115,7 +115,7 @@ fn enough_in_flight(
 ) -> usize {
     let native = context.system.driver.native().ok();
     let batched = data.filter(|data| native.is_some_and(|it| it.bucket_of(data, 0).is_some()));
-    let batches = batched.map(|data| data.bucket_names().len() * BATCHES_IN_FLIGHT);
+    let batches = batched.map(|data| data.bucket_count() * BATCHES_IN_FLIGHT);
     let rows = batches.map(|batches| batches.saturating_mul(load.batch_rows.unwrap_or(BATCH_ROWS)));
     let fitting = BYTES_IN_FLIGHT / (load.value_bytes.unwrap_or(VALUE_BYTES) + REQUEST_BYTES);
     rows.unwrap_or(UNBATCHED_IN_FLIGHT * threads)

@@ -28,7 +28,7 @@ pub(super) fn with_new_partitions(
         partitions: Some(all),
         buckets,
         ..
-    }) = data.as_mut().filter(|data| !data.bucket_names().is_empty())
+    }) = data.as_mut().filter(|data| data.bucket_count() > 0)
     else {
         return Err(key.problem("this needs data with at least one partition to begin with"));
     };
