@@ -30,15 +30,21 @@ pub fn covers(check: &CheckSpec, load: &LoadSpec) -> bool {
 }
 
 pub fn results(analysis: &Analysis) -> Vec<CheckResult> {
+    let overload = analysis.overload();
     let own = analysis.header.checks.iter().zip(&analysis.tallies);
-    let own = own.map(|(check, tally)| result(check, tally, analysis));
+    let own = own.map(|(check, tally)| result(check, tally, analysis, overload.as_deref()));
     let standing = analysis.header.standing.iter();
     let own = own.chain(analysis.ladders.iter().map(Ladder::check));
     own.chain(standing.filter_map(|&check| standing::result(check, analysis)))
         .collect()
 }
 
-fn result(check: &CheckSpec, tally: &OperationTally, analysis: &Analysis) -> CheckResult {
+fn result(
+    check: &CheckSpec,
+    tally: &OperationTally,
+    analysis: &Analysis,
+    overload: Option<&str>,
+) -> CheckResult {
     let mut result = CheckResult {
         name: check.name.clone(),
         verdict: Verdict::Inconclusive,
@@ -50,12 +56,9 @@ fn result(check: &CheckSpec, tally: &OperationTally, analysis: &Analysis) -> Che
     match measure(check, tally, analysis) {
         Err(why) => result.observed = format!("not observed: {why}"),
         Ok((estimate, observed)) => {
-            let overload = analysis.overload();
-            let (verdict, why) = match estimate.judge(check.min, check.max) {
-                (Verdict::Fail, _) if overload.is_some() => {
-                    (Verdict::Inconclusive, overload.as_deref())
-                }
-                judged => judged,
+            let (verdict, why) = match (estimate.judge(check.min, check.max), overload) {
+                ((Verdict::Fail, _), Some(why)) => (Verdict::Inconclusive, Some(why)),
+                (judged, _) => judged,
             };
             let is_only_a_bound =
                 check.measure == Measure::Recovery && estimate.shortfall.is_some();
