@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::common::{Desk, FIXTURE, assert_has, processes_of, wait_until};
+use crate::common::{Desk, FIXTURE, assert_has, number, processes_of, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -12,12 +12,6 @@ const ONE_SERVER: &str = r#"
     cluster = { system = "fluss", nodes.tablet = 1 }
     data.rows = { buckets = 2, replicas = 1 }
 "#;
-
-fn number(value: &Value) -> f64 {
-    value
-        .as_f64()
-        .unwrap_or_else(|| panic!("{value} is no number"))
-}
 
 fn operations(load: &Value) -> f64 {
     ["ok", "failed", "unknown"]

@@ -154,6 +154,16 @@ pub fn failed_checks(summary: &Value) -> Vec<&str> {
         .collect()
 }
 
+#[track_caller]
+pub fn observed<'a>(summary: &'a Value, check: &str) -> &'a str {
+    let check = entry(&summary["checks"], "name", check);
+    check["observed"].as_str().unwrap()
+}
+
+pub fn number(value: &Value) -> f64 {
+    (value.as_f64()).unwrap_or_else(|| panic!("{value} is no number"))
+}
+
 pub fn total(summary: &Value, signal: &str) -> f64 {
     summary["signals"][signal]["total"]
         .as_f64()

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::common::{Desk, assert_has, entry, failed_checks};
+use crate::common::{Desk, assert_has, failed_checks, observed};
 
 const WRITES: &str = r#"w = { op = "put", data = "d", rate = "50/s" }"#;
 const MIXED: &str = r#"w = { op = { put = 1, get = 3 }, data = "d", rate = "50/s", keys = 5 }"#;
@@ -25,11 +25,6 @@ fn run(desk: &Desk, defect: &str, sets: &[&str], code: i32) -> Value {
         .into_iter()
         .chain(sets.flat_map(|set| ["--set", set]));
     desk.run(&Vec::from_iter(words), code)
-}
-
-fn observed<'a>(summary: &'a Value, check: &str) -> &'a str {
-    let check = entry(&summary["checks"], "name", check);
-    check["observed"].as_str().unwrap()
 }
 
 fn planned(load: &Value) -> u64 {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::common::{Desk, assert_has, entry, failed_checks, finish};
+use crate::common::{Desk, assert_has, entry, failed_checks, finish, observed};
 
 const LAKE_PLUGINS: &str = "META-INF/services/org.apache.fluss.lake.lakestorage.LakeStoragePlugin";
 
@@ -134,8 +134,7 @@ fn only_a_client_that_resends_a_create_is_blamed_for_it() {
     desk.write("scenario.toml", scenario);
     let summary = desk.run(&["scenario.toml"], 1);
     assert!(failed_checks(&summary).contains(&"no-write-applied-twice"));
-    let check = entry(&summary["checks"], "name", "no-write-applied-twice");
-    assert_has(check["observed"].as_str().unwrap(), "resends.jar");
+    assert_has(observed(&summary, "no-write-applied-twice"), "resends.jar");
     for (load, error) in [
         ("a", "AlreadyExists"),
         ("b", "AlreadyExists"),

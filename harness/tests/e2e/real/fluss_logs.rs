@@ -1,17 +1,11 @@
 //! Log tables, the Java writer and scanner, and servers with a past, on real Fluss.
 
-use super::known_bugs::green;
-use crate::common::{Desk, assert_has, entry, failed_checks, total};
+use crate::common::{Desk, assert_has, entry, failed_checks, observed, total};
 use serde_json::Value;
 
 fn run(desk: &Desk, scenario: &str, code: i32) -> Value {
     desk.write("scenario.toml", scenario);
     desk.run(&["scenario.toml"], code)
-}
-
-fn observed<'a>(summary: &'a Value, check: &str) -> &'a str {
-    let check = entry(&summary["checks"], "name", check);
-    check["observed"].as_str().unwrap()
 }
 
 /// The second tablet server stays up, which spares the writers the bug of the next test.
@@ -161,52 +155,6 @@ fn only_a_writer_without_idempotence_appends_twice() {
         let line = progress.lines().find(|line| line.contains(&read_back));
         assert_eq!(line.unwrap().contains("repeated"), repeats, "{progress}");
     }
-}
-
-#[test]
-fn endless_retries() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["fluss/endless-retries"], 1);
-    assert_eq!(failed_checks(&summary), ["no-retry-storm"]);
-    assert_has(
-        &desk.read("out/nodes/tablet-1/server.log"),
-        "OutOfOrderSequenceException",
-    );
-    // The cut still makes the client reconnect, but there is no lost reply to retry.
-    green(
-        &desk,
-        &["fluss/endless-retries", "--set", "step.lose.skip=true"],
-        &["no-retry-storm"],
-    );
-}
-
-#[test]
-fn leader_before_ready() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["fluss/leader-before-ready"], 1);
-    assert_eq!(failed_checks(&summary), ["leader-serves"]);
-    // The server still restarts, and takes up its buckets at once.
-    green(
-        &desk,
-        &["fluss/leader-before-ready", "--set", "step.slow.skip=true"],
-        &["leader-serves"],
-    );
-}
-
-#[test]
-fn stranded_rebalance() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["fluss/stranded-rebalance"], 1);
-    assert_eq!(failed_checks(&summary), ["rebalance-ends"]);
-    assert_has(
-        &desk.read("out/nodes/coordinator-1/server.log"),
-        "addingReplicas=[3]",
-    );
-    green(
-        &desk,
-        &["fluss/stranded-rebalance", "--set", "step.blip.skip=true"],
-        &["rebalance-ends"],
-    );
 }
 
 #[test]

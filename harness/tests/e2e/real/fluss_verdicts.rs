@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{Desk, assert_has, entry, failed_checks};
+use crate::common::{Desk, assert_has, failed_checks, observed};
 
 fn run(scenario: &str, code: i32) -> Value {
     let desk = Desk::for_cluster();
@@ -67,6 +67,8 @@ fn no_fresh_client_works_without_a_coordinator() {
         step.kill = { at = "1s", fault = "kill", nodes = "coordinator", restart = false }"#;
     let summary = run(scenario, 1);
     assert_eq!(failed_checks(&summary), ["fresh-client-works"]);
-    let check = entry(&summary["checks"], "name", "fresh-client-works");
-    assert_has(&check["observed"].to_string(), "cannot create-database");
+    assert_has(
+        observed(&summary, "fresh-client-works"),
+        "cannot create-database",
+    );
 }

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::net::SocketAddr;
 use std::process::{Child, Stdio};
 
-use crate::common::{Desk, entry, total};
+use crate::common::{Desk, entry, number, total};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -228,8 +228,4 @@ fn fault_seconds(summary: &Value) -> (f64, f64) {
         number(&fault["start_seconds"]),
         number(&fault["end_seconds"]),
     )
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }

@@ -234,6 +234,49 @@ fn a_lost_reply_is_unknown_and_no_second_write() {
 }
 
 #[test]
+fn endless_retries() {
+    let desk = Desk::for_cluster();
+    red(&desk, &["fluss/endless-retries"], &["no-retry-storm"]);
+    assert_has(
+        &desk.read("out/nodes/tablet-1/server.log"),
+        "OutOfOrderSequenceException",
+    );
+    // The cut still makes the client reconnect, but there is no lost reply to retry.
+    green(
+        &desk,
+        &["fluss/endless-retries", "--set", "step.lose.skip=true"],
+        &["no-retry-storm"],
+    );
+}
+
+#[test]
+fn leader_before_ready() {
+    let desk = Desk::for_cluster();
+    red(&desk, &["fluss/leader-before-ready"], &["leader-serves"]);
+    // The server still restarts, and takes up its buckets at once.
+    green(
+        &desk,
+        &["fluss/leader-before-ready", "--set", "step.slow.skip=true"],
+        &["leader-serves"],
+    );
+}
+
+#[test]
+fn stranded_rebalance() {
+    let desk = Desk::for_cluster();
+    red(&desk, &["fluss/stranded-rebalance"], &["rebalance-ends"]);
+    assert_has(
+        &desk.read("out/nodes/coordinator-1/server.log"),
+        "addingReplicas=[3]",
+    );
+    green(
+        &desk,
+        &["fluss/stranded-rebalance", "--set", "step.blip.skip=true"],
+        &["rebalance-ends"],
+    );
+}
+
+#[test]
 fn join_leave_loop() {
     let desk = Desk::for_cluster();
     red(&desk, &["opensearch/join-leave-loop"], &["no-loop"]);

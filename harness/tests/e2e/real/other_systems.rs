@@ -1,8 +1,7 @@
 //! Runs on Kafka, a ZooKeeper ensemble, and the Redis of the guide.
 
 use super::known_bugs::green;
-use crate::common::{Desk, entry, failed_checks, total};
-use crate::signals::number;
+use crate::common::{Desk, entry, failed_checks, number, total};
 
 #[test]
 fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {

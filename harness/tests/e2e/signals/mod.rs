@@ -10,10 +10,6 @@ use serde_json::Value;
 use crate::common::{Desk, entry};
 use real::{etcd, fluss, kafka, opensearch};
 
-pub fn number(value: &Value) -> f64 {
-    (value.as_f64()).unwrap_or_else(|| panic!("{value} is no number"))
-}
-
 #[track_caller]
 fn value_of(summary: &Value, check: &str) -> f64 {
     let check = entry(&summary["checks"], "name", check);

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 
 use regex::Regex;
 
-use crate::common::{Desk, assert_has, total};
-use crate::signals::{Canaries, number};
+use crate::common::{Desk, assert_has, number, total};
+use crate::signals::Canaries;
 
 pub(in crate::signals) const TOUR: Canaries<1> = Canaries {
     quiet: "..kill.start",

@@ -1,7 +1,7 @@
 use regex::Regex;
 
-use crate::common::{Desk, failed_checks, total};
-use crate::signals::{Canaries, number, value_of};
+use crate::common::{Desk, failed_checks, number, total};
+use crate::signals::{Canaries, value_of};
 
 pub(in crate::signals) const TOUR: Canaries<6> = Canaries {
     quiet: "..slow.start",
