@@ -64,6 +64,8 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
 
 /// A client that has lost every tablet server starts again from empty metadata. Its writer then
 /// asks only for partitions, and cannot use the answer without their table.
+///
+/// The server stays up. With none alive, the writer may die sooner, of failing to create the partition.
 #[test]
 fn a_java_writer_that_forgets_its_partitioned_table_cannot_pass() {
     let desk = Desk::for_cluster();
@@ -75,8 +77,8 @@ fn a_java_writer_that_forgets_its_partitioned_table_cannot_pass() {
         load.appends = { op = "append", data = "events", rate = "20/s" }
 
         [step]
-        stop = { at = "2s", fault = "kill", signal = "SIGTERM", nodes = "tablet", for = "3s" }
-        back = { at = "stop.end", wait = "settled" }
+        apart = { at = "2s", fault = "partition", mode = "reset", nodes = "tablet", peers = "clients", for = "3s" }
+        back = { at = "apart.end", wait = "settled" }
     "#;
     let summary = run(&desk, scenario, 3);
     assert_has(summary["reason"].as_str().unwrap(), "appends did not work");
