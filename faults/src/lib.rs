@@ -6,9 +6,11 @@
 mod fault;
 mod lab;
 
-pub use fault::{AGENT_PORT, Fault, FaultError, Method, Peers, Stage, Turn};
+pub use fault::{
+    AGENT_PORT, Fault, FaultError, Injection, Method, Peers, Point, StepControl, Unsettled,
+};
 pub use lab::{
     Consumption, Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES,
-    Names, Naming, Node, Order, Place, Program, Remote, SCRATCH, dns_name, enter, find_tool,
+    Names, Naming, Node, Place, Program, Remote, SCRATCH, UserCommand, dns_name, enter, find_tool,
     keep_short,
 };

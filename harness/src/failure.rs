@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use faultgauge_plan::InputError;
 use faultgauge_reports::Verdict;
 
 #[derive(Debug, thiserror::Error)]
@@ -16,7 +17,17 @@ pub enum Failure {
     Harness(String),
 }
 
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Self {
+        Self::bad_input(error)
+    }
+}
+
 impl Failure {
+    pub fn bad_input(error: impl Display) -> Self {
+        Self::BadInput(error.to_string())
+    }
+
     pub fn harness(error: impl Display) -> Self {
         Self::Harness(error.to_string())
     }

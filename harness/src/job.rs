@@ -4,8 +4,8 @@ use faultgauge_record::Header;
 use serde::{Deserialize, Serialize};
 
 use crate::observe::process::Usage;
-use crate::plan::Plan;
 use crate::provision::Software;
+use faultgauge_plan::Plan;
 
 /// The job's name inside a run folder.
 pub const JOB_FILE: &str = "plan.json";

@@ -2,20 +2,18 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod arguments;
 mod command;
-mod conduct;
 mod cores;
 mod failure;
-#[cfg(test)]
-mod fuzz;
-mod input;
+mod inner;
+
 mod job;
 mod observe;
 mod outer;
-mod plan;
 mod provision;
-mod schema;
-mod spec;
+mod repeat;
+mod runner;
 mod suite;
 mod terminal;
 

@@ -1,4 +1,4 @@
-//! Imports point one way: between the packages, and between the binary's modules.
+//! Imports point one way: between the packages, and between the modules of the larger ones.
 
 use std::fs;
 use std::path::Path;
@@ -6,42 +6,47 @@ use std::path::Path;
 use regex::Regex;
 
 /// Each package, with all that it may depend on.
-const PACKAGES: [(&str, &[&str]); 5] = [
+const PACKAGES: [(&str, &[&str]); 6] = [
     ("record", &[]),
     ("faults", &["record"]),
     ("workloads", &["record"]),
+    ("plan", &["faults", "record", "workloads"]),
     ("reports", &["record"]),
     ("dashboards", &["record", "reports"]),
 ];
 
 /// A module may use those of earlier layers.
-const LAYERS: [&[&str]; 12] = [
-    &["cores", "failure", "terminal"],
-    &["input"],
-    &["spec"],
-    &["observe"],
-    &["plan"],
-    &["provision"],
+type Layers = &'static [&'static [&'static str]];
+
+const HARNESS: Layers = &[
+    &["arguments", "cores", "failure", "terminal"],
+    &["observe", "provision"],
     &["job"],
-    &["conduct", "outer"],
-    &["suite"],
-    &["schema", "fuzz"],
+    &["inner", "outer"],
+    &["runner"],
+    &["repeat", "suite"],
     &["command"],
     &["main"],
 ];
 
-fn layer(module: &str) -> Option<usize> {
-    LAYERS.iter().position(|layer| layer.contains(&module))
-}
+const REPORTS: Layers = &[
+    &["words"],
+    &["analysis"],
+    &["comparison"],
+    &["render"],
+    &["lib"],
+];
 
-/// The modules that this source of `module` uses and should not.
-fn misused<'a>(module: &str, source: &'a str) -> Vec<&'a str> {
+/// What this source of `module` uses and should not. A name that the root exports could come from
+/// any layer, so it counts too.
+fn misused<'a>(layers: Layers, module: &str, source: &'a str) -> Vec<&'a str> {
+    let layer = |module: &str| layers.iter().position(|layer| layer.contains(&module));
     let own = layer(module).unwrap_or_else(|| panic!("give `{module}` a layer"));
     let path = Regex::new(r"\bcrate::(\w+|\{[^;]*)").unwrap();
     path.captures_iter(source)
         .flat_map(|found| found.get(1).unwrap().as_str().split(['{', ',', '}']))
         .map(|path| path.trim().split("::").next().unwrap())
-        .filter(|used| *used != module && layer(used).is_some_and(|layer| layer >= own))
+        .filter(|used| !["", module].contains(used) && layer(used).is_none_or(|layer| layer >= own))
         .collect()
 }
 
@@ -61,30 +66,33 @@ fn a_package_depends_only_on_those_below_it() {
 
 #[test]
 fn a_module_uses_only_earlier_layers() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let entries = walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap);
-    for file in entries.filter(|entry| entry.file_type().is_file()) {
-        let top = file
-            .path()
-            .strip_prefix(&root)
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap();
-        let module = top.to_str().unwrap().trim_end_matches(".rs");
-        let source = fs::read_to_string(file.path()).unwrap();
-        assert_eq!(
-            misused(module, &source),
-            [""; 0],
-            "{}",
-            file.path().display()
-        );
+    for (package, layers) in [("harness", HARNESS), ("reports", REPORTS)] {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../{package}/src"));
+        let entries = walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap);
+        for file in entries.filter(|entry| entry.file_type().is_file()) {
+            let path = file.path().strip_prefix(&root).unwrap();
+            let module = path
+                .iter()
+                .next()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .trim_end_matches(".rs");
+            let source = fs::read_to_string(file.path()).unwrap();
+            assert_eq!(
+                misused(layers, module, &source),
+                [""; 0],
+                "{}",
+                file.path().display()
+            );
+        }
     }
 }
 
 #[test]
-fn an_import_that_points_up_or_sideways_is_found() {
-    let source =
-        "use crate::{plan::Plan,\n suite};\nuse crate::outer::folder;\nuse crate::conduct::x;";
-    assert_eq!(misused("conduct", source), ["suite", "outer"]);
+fn an_import_that_points_up_or_sideways_or_hides_its_layer_is_found() {
+    let source = "use crate::{job::Job,\n suite};\nuse crate::outer::folder;\nuse crate::inner::x;";
+    assert_eq!(misused(HARNESS, "inner", source), ["suite", "outer"]);
+    let source = "use crate::words::time;\nuse crate::render::html;\nuse crate::Metric;";
+    assert_eq!(misused(REPORTS, "analysis", source), ["render", "Metric"]);
 }

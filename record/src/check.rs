@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Window;
@@ -57,7 +58,7 @@ impl fmt::Display for Measure {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stat {
     Total,
@@ -102,7 +103,7 @@ impl Stat {
 /// The checks that apply unless a scenario turns them off.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Standing {
+pub enum DefaultCheck {
     NoLostWrites,
     NoWrongReads,
     NoWriteAppliedTwice,
@@ -114,7 +115,7 @@ pub enum Standing {
     Linearizable,
 }
 
-impl Standing {
+impl DefaultCheck {
     pub const ALL: [Self; 7] = [
         Self::NoLostWrites,
         Self::NoWrongReads,

@@ -147,10 +147,10 @@ pub enum Event {
         log_tail: Vec<String>,
     },
 
-    /// The finding at the end of the run for a standing check that the harness has to try
+    /// The finding at the end of the run for a default check that the harness has to try
     /// itself: `FreshClientWorks` or `FullyReplicated`.
     Inspected {
-        check: crate::Standing,
+        check: crate::DefaultCheck,
         holds: bool,
         observed: String,
     },
@@ -213,7 +213,7 @@ pub enum Phase {
     /// Loads and steps run. Moments count from its start, and every source was read just before.
     Running,
     /// The loads plan no more, and every source was read just before. Operations in flight end,
-    /// faults that remain are healed, and the standing checks are tried.
+    /// faults that remain are healed, and the default checks are tried.
     Verifying,
     /// The record is complete. A record without this phase was cut short.
     Done,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CheckSpec, LadderSpec, Micros, SignalSpec, Standing};
+use crate::{CheckSpec, DefaultCheck, LadderSpec, Micros, SignalSpec};
 
 /// The version of every JSON file that faultgauge stores, and of what `--json` prints.
 ///
@@ -44,7 +44,8 @@ pub struct Header {
     /// For each named log pattern, what a matching line means, such as "proposes a smaller ISR".
     pub log_patterns: BTreeMap<String, String>,
     pub checks: Vec<CheckSpec>,
-    pub standing: Vec<Standing>,
+    #[serde(rename = "standing")]
+    pub default_checks: Vec<DefaultCheck>,
 }
 
 /// Software under test. Snapshots share a version, so the checksum is what tells them apart.
@@ -69,10 +70,13 @@ pub struct NodeSpec {
     pub role: String,
 }
 
+/// The name of a system's own client, in scenarios and in records.
+pub const NATIVE_CLIENT: &str = "native";
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LoadSpec {
     pub name: String,
-    /// `native`, or an external client such as `java:1.0.0`.
+    /// [`NATIVE_CLIENT`], or an external client such as `java:1.0.0`.
     pub client: String,
     /// The names of its operations. [`crate::Operation::op`] is an index into them.
     pub ops: Vec<String>,

@@ -14,23 +14,26 @@ mod header;
 mod ladder;
 mod operation;
 mod scan;
+mod shorthand;
 mod signal;
 mod text;
 mod time;
 
 pub use access::{Access, Call, MOST_ACCESSES};
-pub use check::{CheckSpec, Measure, Standing, Stat};
+pub use check::{CheckSpec, DefaultCheck, Measure, Stat};
 pub use event::{Event, Mark, Phase, Pressure, Sample};
 pub use file::{RECORD_FILE, ReadError, Reader, Writer};
 pub use header::{
-    Build, FORMAT, Header, LoadSpec, Machine, NodeSpec, RECORD_FORMAT, StepAction, StepSpec,
+    Build, FORMAT, Header, LoadSpec, Machine, NATIVE_CLIENT, NodeSpec, RECORD_FORMAT, StepAction,
+    StepSpec,
 };
 pub use ladder::{LadderSpec, sample_for};
 pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
 pub use scan::ScanFindings;
+pub use shorthand::{Longhand, Shorthand};
 pub use signal::{
-    Average, CLIENT_REQUESTS, Combine, Corrections, Explanation, Pairing, SERVER_CPU,
-    SERVER_MEMORY, SignalKind, SignalSource, SignalSpec, Unit, WhileDead,
+    Average, Better, CLIENT_REQUESTS, Combine, Comparing, Corrections, Explanation, Pairing,
+    SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec, Unit, WhileDead,
 };
 pub use text::{clipped, plain, plain_lines};
 pub use time::{Clock, Micros, Moment, SECOND, Span, TimeError, Window, parse_duration, seconds};

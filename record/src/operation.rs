@@ -1,5 +1,6 @@
 //! The operations of a load, each with its timing and its outcome.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Micros;
@@ -11,7 +12,7 @@ pub const SHED: &str = "shed";
 /// The error of a create of a never-used name that answered "already exists": a hidden retry.
 pub const APPLIED_TWICE: &str = "applied-twice";
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Ok,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Micros;
@@ -25,16 +26,37 @@ pub struct SignalSpec {
     /// The title of the report's chart that draws it. Signals may share one.
     pub chart: Option<String>,
     pub explanation: Option<Explanation>,
+    /// `None` in a record of format 1.
+    #[serde(default)]
+    pub comparing: Option<Comparing>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// How comparisons and trends treat a signal.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Comparing {
+    /// Whether it is a metric without being asked for.
+    pub by_default: bool,
+    pub better: Better,
+    /// A change of no more than this is never reported.
+    pub noise: f64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Better {
+    #[default]
+    Lower,
+    Higher,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum SignalKind {
     Counter,
     Gauge,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Unit {
     #[default]
@@ -42,6 +64,18 @@ pub enum Unit {
     Seconds,
     Bytes,
     PerSecond,
+}
+
+impl Unit {
+    /// What ends the name of a metric in this unit.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Count => "",
+            Self::Seconds => "_seconds",
+            Self::Bytes => "_bytes",
+            Self::PerSecond => "_per_second",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -71,7 +105,7 @@ pub enum SignalSource {
     },
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Combine {
     #[default]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Mark;
@@ -67,7 +68,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, TimeError> {
 }
 
 /// A duration as files spell it, such as `"700ms"`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Span(pub Duration);
 
@@ -92,7 +93,7 @@ impl From<Span> for String {
 }
 
 /// A point in a run. It never lies before its anchor, so it is known by the time that it comes.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Moment {
     /// A step's mark, or `None` for the end of set-up.
@@ -150,7 +151,7 @@ impl From<Moment> for String {
 }
 
 /// A stretch of a run. An open side reaches to the end of set-up, or to the end of the load.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Window {
     pub from: Option<Moment>,

@@ -1,6 +1,6 @@
 //! Numbers and foreign text, put the way that every output shows them.
 
-use faultgauge_record::{Micros, Unit, plain, seconds};
+use faultgauge_record::{Build, Machine, Micros, Unit, plain, seconds};
 
 /// About three significant digits, without an exponent. Whole numbers are exact.
 pub fn number(value: f64) -> String {
@@ -74,6 +74,39 @@ pub fn or_dash(text: Option<String>) -> String {
 
 /// The longest line of a server's log, or message of an error, that the analysis keeps.
 pub const LONGEST_LINE: usize = 400;
+
+pub fn build_name(build: &Build) -> String {
+    match &build.version {
+        Some(version) if build.name.ends_with(version) => build.name.clone(),
+        Some(version) => format!("{} {version}", build.name),
+        None => format!("{} (own build)", build.name),
+    }
+}
+
+/// Snapshots share a version, so the start of the checksum is what tells them apart.
+pub fn build_with_checksum(build: &Build) -> String {
+    if build.sha256.is_empty() {
+        return build_name(build);
+    }
+    let checksum: String = build.sha256.chars().take(12).collect();
+    format!("{}, SHA-256 {checksum}", build_name(build))
+}
+
+pub fn machine_name(machine: &Machine) -> String {
+    let cores = counted(machine.cores as u64, "core");
+    format!("{}, {cores}, kernel {}", machine.cpu, machine.kernel)
+}
+
+/// The words as a POSIX shell would need them, on one line that can be shown as it is.
+pub fn command(words: &[String]) -> String {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@%+".contains(c);
+    let quoted = words.iter().map(|word| match word.as_str() {
+        word if !word.is_empty() && word.chars().all(is_bare) => word.to_owned(),
+        word if plain(word) != word => format!("$'{}'", word.as_bytes().escape_ascii()),
+        word => format!("'{}'", word.replace('\'', r"'\''")),
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
 
 #[cfg(test)]
 mod tests {

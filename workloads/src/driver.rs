@@ -1,16 +1,16 @@
 //! What the pacer asks of a driver. The pacer keeps the timing, the deadlines and the record, and
 //! a driver only turns requests into replies.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 use faultgauge_record::{ErrorKind, clipped};
-use futures_util::future::BoxFuture;
+
 use tokio::sync::mpsc;
 
-use crate::{DataSet, Feed, LogEnds, Objection, Op, Scanned, Workload};
+use crate::pending::Pending;
+use crate::{Feed, Scanned, Workload};
 
 /// A message may quote a server or a probe, and is kept for each operation in flight and in the record.
 pub(crate) const MAX_MESSAGE_CHARS: usize = 1000;
@@ -30,7 +30,7 @@ pub struct Request {
     pub stamp: u64,
     /// The stamp of the value that a compare-and-set expects.
     pub expected: u64,
-    /// The bucket index of a read, a write or a bucket query: see [`DataSet::locate`].
+    /// The bucket index of a read, a write or a bucket query: see [`crate::DataSet::locate`].
     pub bucket: Option<u16>,
     /// What a create or a drop acts on.
     pub name: Option<Arc<str>>,
@@ -82,6 +82,10 @@ impl Failure {
         }
     }
 
+    pub(crate) fn unsupported(message: impl ToString) -> Self {
+        Self::refused("unsupported", message)
+    }
+
     pub fn unknown(name: &str, message: impl ToString) -> Self {
         let kind = ErrorKind {
             name: name.to_owned(),
@@ -102,23 +106,36 @@ pub struct Reply {
     pub arrived: Instant,
 }
 
-/// The way back from a client to the pacer.
+/// The way back from a client.
 #[derive(Debug, Clone)]
-pub struct Replies(mpsc::UnboundedSender<Reply>);
+pub struct Replies(Recipient);
+
+#[derive(Debug, Clone)]
+enum Recipient {
+    Pacer(mpsc::UnboundedSender<Reply>),
+    Callers(Pending),
+}
 
 impl Replies {
     pub fn channel() -> (Self, mpsc::UnboundedReceiver<Reply>) {
         let (sender, receiver) = mpsc::unbounded_channel();
-        (Self(sender), receiver)
+        (Self(Recipient::Pacer(sender)), receiver)
+    }
+
+    pub(crate) fn to(pending: &Pending) -> Self {
+        Self(Recipient::Callers(pending.clone()))
     }
 
     pub fn send(&self, ids: Vec<u64>, answer: Answer) {
-        // Once the pacer has gone, nobody waits for the answer.
-        let _ = self.0.send(Reply {
-            ids,
-            answer,
-            arrived: Instant::now(),
-        });
+        match &self.0 {
+            Recipient::Callers(pending) => ids.iter().for_each(|id| pending.answer(*id, &answer)),
+            // Once the pacer has gone, nobody waits for the answer.
+            Recipient::Pacer(sender) => drop(sender.send(Reply {
+                ids,
+                answer,
+                arrived: Instant::now(),
+            })),
+        }
     }
 }
 
@@ -141,85 +158,8 @@ pub trait Client: Send {
 
     /// Has its scanner follow one more bucket of log data, from this offset on.
     fn subscribe(&mut self, _bucket: u16, _offset: u64, feed: &Feed) {
-        let failure = Failure::refused("unsupported", "this client has no scanner");
+        let failure = Failure::unsupported("this client has no scanner");
         // The scanner may be closing.
         let _ = feed.send(Scanned::Error(failure));
-    }
-}
-
-/// Where one bucket lives. Servers are given by their ids in the system.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Placement {
-    /// As in [`DataSet::bucket_names`].
-    pub bucket: String,
-    pub leader: Option<String>,
-    pub replicas: Vec<String>,
-}
-
-/// A system's built-in driver. Besides load, it does the chores for every kind of client.
-#[async_trait]
-pub trait Native: Driver {
-    fn ops(&self) -> Vec<Op>;
-
-    /// The bucket index of a key, or `None` when the driver cannot tell.
-    fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16>;
-
-    /// What speaks against this data, on a cluster with these settings. It asks no server.
-    fn objections(&self, _data: &DataSet, _cluster: &BTreeMap<String, String>) -> Vec<Objection> {
-        Vec::new()
-    }
-
-    /// Creates the data and its partitions. Calling it again after an error is safe.
-    async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure>;
-
-    /// Asks afresh where the data's buckets are now.
-    async fn placements(
-        &self,
-        bootstrap: Bootstrap,
-        data: &DataSet,
-    ) -> Result<Vec<Placement>, Failure>;
-
-    /// The ways to reach the data that can give different answers, each with its own server first.
-    /// A driver that finds each bucket's leader has just one.
-    fn routes(&self, bootstrap: Bootstrap, _data: Option<&DataSet>) -> Vec<Bootstrap> {
-        vec![bootstrap]
-    }
-
-    /// Whether the name that this create or drop takes is that of a table, an index or the like.
-    fn acts_on_whole_data(&self, op: &Op) -> bool {
-        !op.needs_partitions
-    }
-
-    /// Whether the operation leaves everything outside its data's [`DataSet::database`] as it is.
-    fn stays_in_database(&self, op: &Op) -> bool {
-        !op.kind.mutates()
-    }
-
-    /// Removes the data's [`DataSet::database`] with all that it holds. `None` if the driver cannot
-    /// keep data in one. Calling it again is safe.
-    fn remove<'a>(
-        &'a self,
-        _bootstrap: Bootstrap,
-        _data: &'a DataSet,
-    ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
-        None
-    }
-
-    /// Whether the driver is a client library in a probe, and so has a scanner of its own.
-    fn is_a_probe(&self) -> bool {
-        false
-    }
-
-    /// Whether the system has log data. If so, it has `append` and `scan` among its operations.
-    fn keeps_logs(&self) -> bool {
-        false
-    }
-
-    async fn log_ends(
-        &self,
-        _bootstrap: Bootstrap,
-        _data: &DataSet,
-    ) -> Result<Box<dyn LogEnds>, Failure> {
-        Err(Failure::refused("unsupported", "the system keeps no logs"))
     }
 }

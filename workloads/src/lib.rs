@@ -10,17 +10,18 @@ pub mod http;
 mod load;
 mod logs;
 mod objection;
+mod pending;
 mod process_group;
 mod shape;
 mod spec;
 mod spread;
+mod system;
 
-pub use driver::{
-    Answer, Bootstrap, Client, Driver, Failure, Native, Placement, Replies, Reply, Request,
-};
+pub use driver::{Answer, Bootstrap, Client, Driver, Failure, Replies, Reply, Request};
 pub use load::{Access, IdleGuard, Load, Server, once, try_fresh};
 pub use logs::{APPEND, Feed, LogEnds, Row, SCAN, Scanned};
 pub use objection::{Cause, Objection, Use};
 pub use process_group::ProcessGroup;
 pub use shape::{Arrivals, KeyOrder, Shape};
 pub use spec::{DataSet, Op, OpKind, Workload};
+pub use system::{Capabilities, Lookup, Placement, SetUp, SystemDriver};

@@ -6,6 +6,7 @@ use std::time::Duration;
 use faultgauge_record::{LoadSpec, Micros};
 use rand_xoshiro::SplitMix64;
 use rand_xoshiro::rand_core::{RngCore, SeedableRng};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Arrivals, Shape};
@@ -67,7 +68,7 @@ pub struct Op {
     pub needs_partitions: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OpKind {
     /// Stores a value under a key. Acknowledged ones are read back.

@@ -10,7 +10,7 @@ use external_http_support::{
 };
 use faultgauge_record::SHED;
 use faultgauge_workloads::http::{self, Http, HttpError};
-use faultgauge_workloads::{Answer, Bootstrap, Native, Placement, Request};
+use faultgauge_workloads::{Answer, Bootstrap, Capabilities, Lookup, Placement, Request, SetUp};
 use serde_json::{Value, json};
 
 fn spec() -> Value {
@@ -98,7 +98,7 @@ async fn only_the_named_responses_mean_more_than_an_error() {
         ("put", 503, "", ("http-503", false)),
     ] {
         assert_eq!(error(&answer(op, status, body).await), expected, "{op}");
-        assert!(faultgauge_workloads::http::error_names().contains(&expected.0.into()));
+        assert!(driver().error_names().unwrap().contains(&expected.0.into()));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writes a folder from which Prometheus and Grafana show a finished run or a history.
 
-mod nights;
+mod history;
 mod recording;
 mod replay;
 
@@ -153,11 +153,11 @@ fn of_history(folder: &Path) -> Result<Content, ExportError> {
         return Err(neither());
     }
     let history = History::read(folder)?;
-    let times = || history.entries.iter().map(nights::unix_millis);
+    let times = || history.entries.iter().map(history::unix_millis);
     let ends = times().min().zip(times().max());
     let (first, last) = ends.ok_or_else(neither)?;
     Ok(Content {
-        recordings: nights::recordings(&history),
+        recordings: history::recordings(&history),
         dashboard: "history",
         // The last night gets as much room as the others.
         link_query: format!("from={first}&to={}", last + DAY_MILLIS),

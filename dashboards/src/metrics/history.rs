@@ -5,6 +5,13 @@ use faultgauge_reports::{MetricKind, Verdict};
 
 use super::Builder;
 
+const TAKEN: [&str; 4] = [
+    "timestamp_seconds",
+    "verdict",
+    "build_timestamp_seconds",
+    "recovery_never",
+];
+
 pub fn add(entry: &Entry, out: &mut Builder) {
     let began = entry.time.timestamp() as f64;
     let help = "When the suite began, as Unix time.";
@@ -43,7 +50,13 @@ fn median(Median { metric, value, .. }: &Median, out: &mut Builder) {
         out.gauge("faultgauge_history_recovery_never", help, &labels, never);
     }
     if !value.is_never() {
-        let name = format!("faultgauge_history_{}", metric.kind.name());
+        let name = metric.kind.name();
+        // A signal must not add to one of the series above.
+        let is_taken = metric.kind.signal().is_some() && TAKEN.contains(&name.as_str());
+        let name = format!(
+            "faultgauge_history_{}{name}",
+            if is_taken { "signal_" } else { "" }
+        );
         out.gauge(&name, "The median of the sound runs.", &labels, value.0);
     }
 }

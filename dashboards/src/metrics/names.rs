@@ -18,12 +18,7 @@ pub fn valid(name: &str) -> String {
 
 /// What follows the prefix in a signal's metric: its name, its unit, and `_total` for a counter.
 pub fn of_signal(name: &str, kind: SignalKind, unit: Unit) -> String {
-    let unit = match unit {
-        Unit::Count => "",
-        Unit::Seconds => "_seconds",
-        Unit::Bytes => "_bytes",
-        Unit::PerSecond => "_per_second",
-    };
+    let unit = unit.suffix();
     let total = match kind {
         SignalKind::Counter => "_total",
         SignalKind::Gauge => "",

@@ -1,7 +1,6 @@
 //! Exports metrics and traces over OTLP, from a thread that no run ever waits for.
 
-mod attributes;
-mod client;
+mod collector;
 mod pauses;
 mod points;
 mod settings;
@@ -11,17 +10,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceResponse;
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
-use opentelemetry_proto::tonic::resource::v1::Resource;
-use prost::Message;
+use opentelemetry::{InstrumentationScope, KeyValue};
+use opentelemetry_otlp::SpanExporter;
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::trace::SpanExporter as _;
 use tokio::sync::mpsc;
 
 use crate::background::Background;
 use crate::board::Board;
 use crate::run::Run;
-use client::{Client, PostError};
-use pauses::Holds;
+use collector::Collector;
 use settings::Settings;
 
 const MOST_QUEUED_RUNS: usize = 16;
@@ -49,19 +47,13 @@ impl Exporter {
             warn,
             given: AtomicBool::new(false),
         });
-        let worker = Worker {
-            traces: settings.traces.map(Client::new),
-            metrics: settings.metrics.map(Client::new),
-            resource: Resource {
-                attributes: attributes::texts(&settings.resource),
-                ..Resource::default()
-            },
-            last_point: None,
-            holds: Holds::default(),
-            warning: warning.clone(),
-        };
         let (ended, queue) = mpsc::channel(MOST_QUEUED_RUNS);
-        let work = worker.work(queue, board, settings.interval);
+        let (interval, own) = (settings.interval, Arc::clone(&warning));
+        let work = async move {
+            Worker::new(settings, &own)
+                .work(queue, board, interval)
+                .await
+        };
         let worker = Background::spawn("otlp", || Ok(work));
         let worker = worker.inspect_err(|error| warning.give(&format!("cannot start: {error}")));
         Some(Self {
@@ -103,17 +95,43 @@ impl Warning {
     }
 }
 
+fn scope() -> InstrumentationScope {
+    let scope = InstrumentationScope::builder("faultgauge");
+    scope.with_version(env!("CARGO_PKG_VERSION")).build()
+}
+
 struct Worker {
-    traces: Option<Client>,
-    metrics: Option<Client>,
+    traces: Option<(SpanExporter, Arc<Collector>)>,
+    metrics: Option<Arc<Collector>>,
     resource: Resource,
     /// The run and the time of the latest points.
     last_point: Option<(String, u64)>,
-    holds: Holds,
-    warning: Arc<Warning>,
 }
 
 impl Worker {
+    fn new(settings: Settings, warning: &Arc<Warning>) -> Self {
+        let attributes = settings
+            .resource
+            .into_iter()
+            .map(|(key, value)| KeyValue::new(key, value));
+        let resource = Resource::builder_empty()
+            .with_attributes(attributes)
+            .build();
+        let holds = Arc::default();
+        let connect = |to| Collector::new(to, &holds, warning);
+        let traces = settings.traces.and_then(connect).and_then(|collector| {
+            let mut exporter = collector.span_exporter()?;
+            exporter.set_resource(&resource);
+            Some((exporter, collector))
+        });
+        Self {
+            traces,
+            metrics: settings.metrics.and_then(connect),
+            resource,
+            last_point: None,
+        }
+    }
+
     async fn work(
         mut self,
         mut queue: mpsc::Receiver<Arc<Run>>,
@@ -136,18 +154,16 @@ impl Worker {
         }
     }
 
-    async fn send_trace(&mut self, run: &Run) {
-        if let (Some(client), Some(summary)) = (&mut self.traces, &run.summary) {
-            let request = trace::request(run, summary, &self.resource);
-            let rejected = |answer: ExportTraceServiceResponse| {
-                answer.partial_success.map_or(0, |p| p.rejected_spans)
-            };
-            deliver(client, &mut self.holds, request, rejected, &self.warning).await;
+    async fn send_trace(&self, run: &Run) {
+        if let (Some((exporter, collector)), Some(summary)) = (&self.traces, &run.summary)
+            && let Err(error) = exporter.export(trace::spans(run, summary)).await
+        {
+            collector.warn(error);
         }
     }
 
     async fn send_metrics(&mut self, run: &Run) {
-        let Some(client) = &mut self.metrics else {
+        let Some(collector) = &self.metrics else {
             return;
         };
         let mut time = run.unix_nanos(run.snapshot.time);
@@ -156,27 +172,8 @@ impl Worker {
             time = time.max(last.saturating_add(LEAST_NANOS_BETWEEN_POINTS));
         }
         self.last_point = Some((run.id(), time));
-        let request = points::request(run, time, &self.resource);
-        let rejected = |answer: ExportMetricsServiceResponse| {
-            answer.partial_success.map_or(0, |p| p.rejected_data_points)
-        };
-        deliver(client, &mut self.holds, request, rejected, &self.warning).await;
+        collector
+            .send_metrics(points::request(run, time, &self.resource))
+            .await;
     }
-}
-
-async fn deliver<Answer: Message + Default>(
-    client: &mut Client,
-    holds: &mut Holds,
-    request: impl Message,
-    rejected: impl Fn(Answer) -> i64,
-    warning: &Warning,
-) {
-    let error = match client.post(request.encode_to_vec().into(), holds).await {
-        Ok(body) => match Answer::decode(body).map_or(0, rejected) {
-            0 => return,
-            count => PostError::Rejected(count),
-        },
-        Err(error) => error,
-    };
-    warning.give(&format!("to {} failed: {error}", client.authority()));
 }

@@ -1,6 +1,7 @@
 //! How long to wait before a collector is asked again.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
 use hyper::HeaderMap;
@@ -31,15 +32,23 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 /// Until when each collector has asked to be left alone. That holds for later messages too.
 #[derive(Default)]
-pub struct Holds(HashMap<String, Instant>);
+pub struct Holds(Mutex<HashMap<String, Instant>>);
 
 impl Holds {
-    pub fn set(&mut self, collector: &str, pause: Duration) {
-        self.0.insert(collector.to_owned(), Instant::now() + pause);
+    pub fn set(&self, collector: &str, pause: Duration) {
+        self.0
+            .lock()
+            .expect("no holder panics")
+            .insert(collector.to_owned(), Instant::now() + pause);
     }
 
     pub fn left(&self, collector: &str) -> Duration {
-        let until = self.0.get(collector);
+        let until = self
+            .0
+            .lock()
+            .expect("no holder panics")
+            .get(collector)
+            .copied();
         until.map_or(Duration::ZERO, |it| {
             it.saturating_duration_since(Instant::now())
         })

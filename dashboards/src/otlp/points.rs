@@ -1,6 +1,10 @@
 //! Encodes a run's metrics for OTLP, under the names and labels that they have on `/metrics`.
+//!
+//! This is bare protobuf, because the SDK cannot carry these points: it stamps each with the time
+//! at which it collects it, and takes no histogram that is already counted.
 
 use faultgauge_reports::{LATENCY_BOUNDS, LatencyBuckets};
+use opentelemetry::KeyValue;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::metrics::v1::metric::Data;
 use opentelemetry_proto::tonic::metrics::v1::number_data_point::Value::AsDouble;
@@ -8,9 +12,10 @@ use opentelemetry_proto::tonic::metrics::v1::{
     AggregationTemporality, Gauge, Histogram, HistogramDataPoint, Metric, NumberDataPoint,
     ResourceMetrics, ScopeMetrics, Sum,
 };
-use opentelemetry_proto::tonic::resource::v1::Resource;
+use opentelemetry_proto::tonic::resource::v1 as resource;
+use opentelemetry_proto::transform::common::tonic::{Attributes, ResourceAttributesWithSchema};
+use opentelemetry_sdk::Resource;
 
-use super::attributes::{scope, texts};
 use crate::metrics::{self, Family, Kind, Value};
 use crate::run::Run;
 
@@ -25,9 +30,12 @@ pub fn request(run: &Run, time_unix_nano: u64, resource: &Resource) -> ExportMet
     });
     ExportMetricsServiceRequest {
         resource_metrics: vec![ResourceMetrics {
-            resource: Some(resource.clone()),
+            resource: Some(resource::Resource {
+                attributes: ResourceAttributesWithSchema::from(resource).attributes.0,
+                ..resource::Resource::default()
+            }),
             scope_metrics: vec![ScopeMetrics {
-                scope: Some(scope()),
+                scope: Some((super::scope(), None).into()),
                 metrics: metrics.collect(),
                 ..ScopeMetrics::default()
             }],
@@ -39,7 +47,10 @@ pub fn request(run: &Run, time_unix_nano: u64, resource: &Resource) -> ExportMet
 fn data(family: &Family, start_time_unix_nano: u64, time_unix_nano: u64) -> Data {
     let (mut numbers, mut histograms) = (Vec::new(), Vec::new());
     for (labels, value) in &family.series {
-        let attributes = texts(labels);
+        let attributes = labels
+            .iter()
+            .map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+        let attributes = Attributes::from(attributes).0;
         match value {
             Value::Number(number) => numbers.push(NumberDataPoint {
                 attributes,

@@ -1,41 +1,34 @@
 //! Makes the trace of a run that has ended: a span for each phase, step, recovery and check.
 
+use std::time::{Duration, SystemTime};
+
 use faultgauge_record::{Mark, Micros, Phase, SECOND, StepSpec};
 use faultgauge_reports::{CheckResult, Recovery, RecoveryState, StepSnapshot, Summary, Verdict};
-use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
-use opentelemetry_proto::tonic::resource::v1::Resource;
-use opentelemetry_proto::tonic::trace::v1::span::{Event, SpanKind};
-use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
-use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span, Status};
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{Event, SpanContext, SpanId, SpanKind, Status, TraceFlags};
+use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator, SpanData};
 
-use super::attributes::{number, scope, text};
 use crate::run::{PHASES, Run};
 
-pub fn request(run: &Run, summary: &Summary, resource: &Resource) -> ExportTraceServiceRequest {
-    let root = root(run, summary);
+pub fn spans(run: &Run, summary: &Summary) -> Vec<SpanData> {
     let mut children = phases(run);
     let steps = run.snapshot.steps.iter().zip(&run.header.steps);
     children.extend(steps.filter_map(|(each, spec)| step(run, each, spec)));
     children.extend(summary.recoveries.iter().map(|each| recovery(run, each)));
     children.extend(summary.checks.iter().map(|each| check(run, each)));
-    for child in &mut children {
-        child.trace_id.clone_from(&root.trace_id);
-        child.parent_span_id.clone_from(&root.span_id);
+    let mut spans = [vec![root(run, summary)], children].concat();
+    let ids = RandomIdGenerator::default();
+    let (trace, mut root) = (ids.new_trace_id(), None);
+    for span in &mut spans {
+        let id = ids.new_span_id();
+        span.span_context = SpanContext::new(trace, id, TraceFlags::SAMPLED, false, <_>::default());
+        span.parent_span_id = root.unwrap_or(SpanId::INVALID);
+        root.get_or_insert(id);
     }
-    ExportTraceServiceRequest {
-        resource_spans: vec![ResourceSpans {
-            resource: Some(resource.clone()),
-            scope_spans: vec![ScopeSpans {
-                scope: Some(scope()),
-                spans: [root].into_iter().chain(children).collect(),
-                ..ScopeSpans::default()
-            }],
-            ..ResourceSpans::default()
-        }],
-    }
+    spans
 }
 
-fn root(run: &Run, summary: &Summary) -> Span {
+fn root(run: &Run, summary: &Summary) -> SpanData {
     let (header, system) = (&run.header, &run.header.system);
     let mut attributes = vec![
         text("faultgauge.run", &run.id()),
@@ -48,15 +41,14 @@ fn root(run: &Run, summary: &Summary) -> Span {
     attributes.extend(system.version.iter().map(|v| text("faultgauge.version", v)));
     let labels = header.labels.iter();
     attributes.extend(labels.map(|(key, value)| text(&format!("faultgauge.label.{key}"), value)));
-    Span {
-        trace_id: fastrand::u128(1..).to_be_bytes().to_vec(),
+    SpanData {
         attributes,
         status: status_of(summary.verdict, &summary.reason),
         ..span(run, format!("run {}", header.scenario), 0, None)
     }
 }
 
-fn phases(run: &Run) -> Vec<Span> {
+fn phases(run: &Run) -> Vec<SpanData> {
     let began = &run.snapshot.phases;
     let spans = PHASES.into_iter().filter_map(|(phase, name)| {
         let from = began
@@ -69,7 +61,7 @@ fn phases(run: &Run) -> Vec<Span> {
 }
 
 /// `None` for a step that was skipped or never started.
-fn step(run: &Run, step: &StepSnapshot, spec: &StepSpec) -> Option<Span> {
+fn step(run: &Run, step: &StepSnapshot, spec: &StepSpec) -> Option<SpanData> {
     let from = *step.marks.get(&Mark::Start).filter(|_| !spec.skip)?;
     let mut attributes = vec![
         text("faultgauge.step", &step.name),
@@ -78,11 +70,8 @@ fn step(run: &Run, step: &StepSnapshot, spec: &StepSpec) -> Option<Span> {
         text("faultgauge.evidence", &step.evidence.join("\n")),
     ];
     attributes.extend(step.fault.iter().map(|kind| text("faultgauge.kind", kind)));
-    let marks = step.marks.iter().map(|(mark, &time)| Event {
-        name: mark.name().to_owned(),
-        time_unix_nano: run.unix_nanos(time),
-        ..Event::default()
-    });
+    let marks = step.marks.iter();
+    let marks = marks.map(|(mark, &time)| Event::new(mark.name(), clock(run, time), Vec::new(), 0));
     let unproven = step.fault.is_some() && step.evidence.is_empty();
     let failure = step.failure.as_deref();
     let failure = failure.or(unproven.then_some("there is no evidence that it took effect"));
@@ -92,15 +81,16 @@ fn step(run: &Run, step: &StepSnapshot, spec: &StepSpec) -> Option<Span> {
         "step"
     };
     let to = step.marks.get(&Mark::End).copied();
-    Some(Span {
+    let mut span = SpanData {
         attributes,
-        events: marks.collect(),
-        status: failure.map(error),
+        status: failure.map(error).unwrap_or_default(),
         ..span(run, format!("{noun} {}", step.name), from, to)
-    })
+    };
+    span.events.events.extend(marks);
+    Some(span)
 }
 
-fn recovery(run: &Run, recovery: &Recovery) -> Span {
+fn recovery(run: &Run, recovery: &Recovery) -> SpanData {
     let mut attributes = vec![
         text("faultgauge.load", &recovery.load),
         text("faultgauge.step", &recovery.step),
@@ -122,7 +112,7 @@ fn recovery(run: &Run, recovery: &Recovery) -> Span {
     attributes.extend(
         times
             .iter()
-            .filter_map(|(key, time)| Some(number(key, (*time)?))),
+            .filter_map(|(key, time)| Some(KeyValue::new(*key, (*time)?))),
     );
     let name = format!("recovery {} after {}", recovery.load, recovery.step);
     let set_up = run
@@ -133,15 +123,17 @@ fn recovery(run: &Run, recovery: &Recovery) -> Span {
         .unwrap_or(0);
     let [from, to] = [recovery.start_seconds, recovery.end_seconds]
         .map(|seconds| set_up.saturating_add((seconds * SECOND as f64).round() as Micros));
-    Span {
+    SpanData {
         attributes,
-        status: (recovery.state == RecoveryState::Never).then(|| error(&recovery.finding)),
+        status: (recovery.state == RecoveryState::Never)
+            .then(|| error(&recovery.finding))
+            .unwrap_or_default(),
         ..span(run, name, from, Some(to))
     }
 }
 
-/// It covers the check's window. A standing check has none, and covers the verification.
-fn check(run: &Run, check: &CheckResult) -> Span {
+/// It covers the check's window. A default check has none, and covers the verification.
+fn check(run: &Run, check: &CheckResult) -> SpanData {
     let began = |phase| run.snapshot.phases.get(&phase).copied();
     let (from, to) = match run.check_windows.get(&check.name) {
         Some((from, to)) => (
@@ -151,7 +143,7 @@ fn check(run: &Run, check: &CheckResult) -> Span {
         None => (began(Phase::Verifying), None),
     };
     let from = from.unwrap_or(run.snapshot.time);
-    Span {
+    SpanData {
         attributes: vec![
             text("faultgauge.check", &check.name),
             text("faultgauge.verdict", check.verdict.name()),
@@ -164,33 +156,42 @@ fn check(run: &Run, check: &CheckResult) -> Span {
 }
 
 /// No span goes past the end of the run, which is where one without `to` ends.
-fn span(run: &Run, name: String, from: Micros, to: Option<Micros>) -> Span {
+fn span(run: &Run, name: String, from: Micros, to: Option<Micros>) -> SpanData {
     let end = run.snapshot.time;
     let from = from.min(end);
-    Span {
-        name,
-        span_id: fastrand::u64(1..).to_be_bytes().to_vec(),
-        kind: SpanKind::Internal.into(),
-        start_time_unix_nano: run.unix_nanos(from),
-        end_time_unix_nano: run.unix_nanos(to.unwrap_or(end).clamp(from, end)),
-        ..Span::default()
+    SpanData {
+        name: name.into(),
+        span_context: SpanContext::empty_context(),
+        parent_span_id: SpanId::INVALID,
+        parent_span_is_remote: false,
+        span_kind: SpanKind::Internal,
+        start_time: clock(run, from),
+        end_time: clock(run, to.unwrap_or(end).clamp(from, end)),
+        attributes: Vec::new(),
+        dropped_attributes_count: 0,
+        events: <_>::default(),
+        links: <_>::default(),
+        status: Status::Unset,
+        instrumentation_scope: super::scope(),
     }
 }
 
-fn status_of(verdict: Verdict, reason: &str) -> Option<Status> {
+fn clock(run: &Run, time: Micros) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(run.unix_nanos(time))
+}
+
+fn text(key: &str, value: &str) -> KeyValue {
+    KeyValue::new(key.to_owned(), value.to_owned())
+}
+
+fn status_of(verdict: Verdict, reason: &str) -> Status {
     match verdict {
-        Verdict::Pass => Some(Status {
-            code: StatusCode::Ok.into(),
-            ..Status::default()
-        }),
-        Verdict::Inconclusive => None,
-        Verdict::Fail | Verdict::Error => Some(error(reason)),
+        Verdict::Pass => Status::Ok,
+        Verdict::Inconclusive => Status::Unset,
+        Verdict::Fail | Verdict::Error => error(reason),
     }
 }
 
 fn error(message: &str) -> Status {
-    Status {
-        code: StatusCode::Error.into(),
-        message: message.to_owned(),
-    }
+    Status::error(message.to_owned())
 }

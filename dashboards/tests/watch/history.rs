@@ -38,9 +38,24 @@ fn entry(night: u64, cell: &str, verdict: Verdict, recovery: Option<Value>) -> E
     };
     entry.metrics = vec![
         median(MetricKind::Recovery, Some("w"), Some("cut"), recovery),
-        median(MetricKind::IsrShrinks, None, None, Value(0.0)),
-        median(MetricKind::MetadataWrites, None, None, Value(60.0)),
-        median(MetricKind::ControlQueueTime, None, None, Value(0.01)),
+        median(
+            MetricKind::named("isr_shrinks").unwrap(),
+            None,
+            None,
+            Value(0.0),
+        ),
+        median(
+            MetricKind::named("metadata_writes").unwrap(),
+            None,
+            None,
+            Value(60.0),
+        ),
+        median(
+            MetricKind::named("control_queue_time_seconds").unwrap(),
+            None,
+            None,
+            Value(0.01),
+        ),
         median(MetricKind::LatencyP50, Some("w"), None, Value(0.002)),
         median(MetricKind::LatencyP99, Some("w"), None, Value(0.04)),
         median(MetricKind::Throughput, Some("w"), None, Value(99.0)),

@@ -10,7 +10,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
     ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
 use opentelemetry_proto::tonic::metrics::v1::metric::Data;
-use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
+use opentelemetry_proto::tonic::trace::v1::{Span, status::StatusCode};
 use prost::Message;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -176,6 +176,10 @@ fn an_absent_collector_gives_one_warning() {
     socket.bind(LOOPBACK.parse().unwrap()).unwrap();
     let endpoint = format!("http://{}/{SECRET}", socket.local_addr().unwrap());
     assert_one_warning(&exporting(&endpoint, &[], one_run), "cannot connect");
+    for only in ["OTEL_TRACES_EXPORTER", "OTEL_METRICS_EXPORTER"] {
+        let grpc = [("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"), (only, "none")];
+        assert_one_warning(&exporting(&endpoint, &grpc, one_run), "Unavailable");
+    }
 }
 
 #[test]
@@ -249,8 +253,8 @@ fn a_collector_is_left_alone_for_as_long_as_it_asks() {
     assert_eq!(away.requests.lock().unwrap().len(), 1);
 }
 
-#[test]
-fn https_needs_a_trusted_certificate() {
+/// It holds `certificate.pem` and `key.pem`.
+fn with_certificate() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
@@ -261,6 +265,12 @@ fn https_needs_a_trusted_certificate() {
         .current_dir(&folder)
         .output();
     assert!(made.expect("this test needs openssl").status.success());
+    folder
+}
+
+#[test]
+fn https_needs_a_trusted_certificate() {
+    let folder = with_certificate();
     let certificate = folder.path().join("certificate.pem");
     let chain = vec![CertificateDer::from_pem_file(&certificate).unwrap()];
     let key = PrivateKeyDer::from_pem_file(folder.path().join("key.pem")).unwrap();
@@ -281,4 +291,92 @@ fn https_needs_a_trusted_certificate() {
     );
     assert_eq!(exporting(&endpoint, &[trusted], one_run), [""; 0]);
     assert_eq!(collector.traces().len(), 1);
+}
+
+mod real {
+    use super::*;
+
+    struct Running(std::process::Child);
+
+    impl Drop for Running {
+        fn drop(&mut self) {
+            self.0.kill().and_then(|()| self.0.wait()).unwrap();
+        }
+    }
+
+    /// The Collector passes on what it gets, and that has to equal what is sent directly.
+    #[test]
+    fn an_opentelemetry_collector_takes_metrics_and_traces_over_both_transports() {
+        let (direct, behind, folder) = (Collector::start(), Collector::start(), with_certificate());
+        exporting(&url(&direct), &[], one_run);
+        let free = [(); 3].map(|()| TcpListener::bind(LOOPBACK).unwrap());
+        let [http, grpc, tls] = free.map(|listener| listener.local_addr().unwrap());
+        let pipeline =
+            serde_json::json!({"receivers": ["otlp", "otlp/tls"], "exporters": ["otlphttp"]});
+        let keys = serde_json::json!({"cert_file": "certificate.pem", "key_file": "key.pem"});
+        let config = serde_json::json!({
+            "receivers": {
+                "otlp": {"protocols": {"http": {"endpoint": http}, "grpc": {"endpoint": grpc}}},
+                "otlp/tls": {"protocols": {"grpc": {"endpoint": tls, "tls": keys}}},
+            },
+            "exporters": {"otlphttp": {"endpoint": url(&behind), "compression": "none"}},
+            "service": {
+                "telemetry": {"metrics": {"level": "none"}},
+                "pipelines": {"traces": pipeline, "metrics": pipeline},
+            },
+        });
+        std::fs::write(folder.path().join("config.yaml"), config.to_string()).unwrap();
+        let mut otelcol = Command::new("otelcol");
+        let started = otelcol
+            .arg("--config=config.yaml")
+            .current_dir(&folder)
+            .spawn();
+        let _running =
+            Running(started.expect("this test needs otelcol: `make test-real` builds it"));
+        for address in [http, grpc, tls] {
+            until("the Collector listens", || {
+                std::net::TcpStream::connect(address).ok()
+            });
+        }
+
+        let without_ids = |spans: &[Span]| {
+            let bare = |span: &Span| Span {
+                trace_id: vec![],
+                span_id: vec![],
+                parent_span_id: vec![],
+                flags: 0,
+                ..span.clone()
+            };
+            Vec::from_iter(spans.iter().map(bare))
+        };
+        let certificate = folder.path().join("certificate.pem");
+        let ways = [
+            ("http/protobuf", format!("http://{http}")),
+            ("grpc", format!("http://{grpc}")),
+            ("grpc", format!("https://{tls}")),
+        ];
+        for (number, (protocol, endpoint)) in ways.into_iter().enumerate() {
+            let variables = [
+                ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol),
+                (
+                    "OTEL_EXPORTER_OTLP_CERTIFICATE",
+                    certificate.to_str().unwrap(),
+                ),
+            ];
+            assert_eq!(exporting(&endpoint, &variables, one_run), [""; 0]);
+            let spans = until("the trace has come", || {
+                behind.traces().get(number).cloned()
+            });
+            let metrics = until("the metrics have come", || {
+                behind.metrics().get(number).cloned()
+            });
+            assert_eq!(
+                without_ids(&spans),
+                without_ids(&direct.traces()[0]),
+                "{endpoint}"
+            );
+            assert_eq!(metrics, direct.metrics()[0], "{endpoint}");
+            assert_eq!(behind.total("faultgauge_operations_total"), 400.0);
+        }
+    }
 }

@@ -100,6 +100,7 @@ fn header() -> Header {
         source,
         chart: None,
         explanation: None,
+        comparing: None,
     };
     let series = |source: &str, name: &str| SignalSource::Series {
         source: source.into(),
@@ -162,7 +163,7 @@ fn header() -> Header {
             min: None,
             max: Some(0.0),
         }],
-        standing: vec![Standing::NoLostWrites],
+        default_checks: vec![DefaultCheck::NoLostWrites],
         ..Header::default()
     }
 }

@@ -1,5 +1,6 @@
 //! Sizes and shares, as scenarios spell them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const UNITS: [(&str, u64); 7] = [
@@ -12,22 +13,41 @@ const UNITS: [(&str, u64); 7] = [
     ("B", 1),
 ];
 
+/// Text that is not what its key takes.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{text:?} is not {noun}: {advice}")]
+pub(super) struct BadValue {
+    text: String,
+    noun: &'static str,
+    advice: &'static str,
+}
+
+impl BadValue {
+    pub fn new(text: String, noun: &'static str, advice: &'static str) -> Self {
+        Self { text, noun, advice }
+    }
+}
+
 /// One byte or more.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(super) struct Size(pub u64);
 
 impl TryFrom<String> for Size {
-    type Error = String;
+    type Error = BadValue;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, BadValue> {
         let bytes = UNITS.iter().find_map(|(unit, bytes)| {
             let number: f64 = text.strip_suffix(unit)?.trim().parse().ok()?;
             Some(number * *bytes as f64)
         });
         let size = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
         size.map(|bytes| Self(bytes.round() as u64)).ok_or_else(|| {
-            format!("{text:?} is not a size: write one such as \"100B\", \"4KiB\" or \"1.5MB\"")
+            BadValue::new(
+                text.clone(),
+                "a size",
+                "write one such as \"100B\", \"4KiB\" or \"1.5MB\"",
+            )
         })
     }
 }
@@ -41,7 +61,7 @@ impl From<Size> for String {
 }
 
 /// A percentage above 0, up to 100.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(super) struct Share(f64);
 
@@ -52,15 +72,19 @@ impl Share {
 }
 
 impl TryFrom<String> for Share {
-    type Error = String;
+    type Error = BadValue;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, BadValue> {
         let percent = text
             .strip_suffix('%')
             .and_then(|number| number.trim().parse().ok());
         let share = percent.filter(|percent| *percent > 0.0 && *percent <= 100.0);
         share.map(Self).ok_or_else(|| {
-            format!("{text:?} is not a share: write more than \"0%\" and at most \"100%\"")
+            BadValue::new(
+                text.clone(),
+                "a share",
+                "write more than \"0%\" and at most \"100%\"",
+            )
         })
     }
 }

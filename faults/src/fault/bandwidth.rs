@@ -4,17 +4,18 @@
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::amount::Size;
+use super::amount::{BadValue, Size};
 use super::flows::{Direction, Flows};
 use super::relay::{self, Link};
-use super::{FaultError, Kind, Turn};
+use super::{FaultError, Injection, Kind};
 
 /// A packet that would wait longer for its turn is dropped, as a switch's full queue would.
 const LONGEST_QUEUE: Duration = Duration::from_millis(250);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bandwidth {
     rate: Rate,
@@ -22,19 +23,23 @@ pub struct Bandwidth {
     direction: Direction,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 struct Rate(Size);
 
 impl TryFrom<String> for Rate {
-    type Error = String;
+    type Error = BadValue;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, BadValue> {
         let size = text
             .strip_suffix("/s")
             .and_then(|size| size.to_owned().try_into().ok());
         size.map(Self).ok_or_else(|| {
-            format!("{text:?} is not a rate: write one such as \"500kB/s\" or \"1MiB/s\"")
+            BadValue::new(
+                text.clone(),
+                "a rate",
+                "write one such as \"500kB/s\" or \"1MiB/s\"",
+            )
         })
     }
 }
@@ -55,15 +60,18 @@ impl Kind for Bandwidth {
         true
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let passed = relay::hold(turn, &Flows::of(turn, self.direction), || self.link()).await?;
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let passed = relay::hold(injection, &Flows::of(injection, self.direction), || {
+            self.link()
+        })
+        .await?;
         let lines = passed.into_iter().map(|(receiver, tally)| {
             format!(
                 "bytes that went through the limit to {receiver}: {}, and packets that found its queue full: {}",
                 tally.bytes, tally.dropped
             )
         });
-        turn.testify(lines, "there was no traffic to limit")
+        injection.record_evidence(lines, "there was no traffic to limit")
     }
 }
 

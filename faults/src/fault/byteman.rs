@@ -3,13 +3,15 @@
 use std::io;
 use std::time::Duration;
 
+use faultgauge_record::{Longhand, Shorthand};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use super::FaultError;
-use super::turn::PATIENCE;
+use super::injection::PATIENCE;
 use crate::Node;
 
 /// Where each server's agent has to listen.
@@ -19,7 +21,7 @@ const ANSWERS_WITHIN: Duration = Duration::from_secs(20);
 const MAX_ANSWER_BYTES: u64 = 16 << 20;
 
 /// A method of a server's own code.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Method {
     pub class: String,
@@ -29,6 +31,22 @@ pub struct Method {
     /// Acts when the method has done its work, in place of before.
     #[serde(default)]
     pub at_exit: bool,
+}
+
+/// One of the system's points by name, or a method that the scenario spells out.
+pub type Point = Shorthand<String, Method>;
+
+impl Longhand for Method {
+    const EXPECTED: &str = "the name of a point, or a table with `class` and `method`";
+}
+
+pub(super) fn name_of(point: &Point) -> String {
+    match point {
+        Point::Short(name) => name.clone(),
+        Point::Table(Method { class, method, .. }) => {
+            format!("{}.{method}", class.rsplit('.').next().unwrap_or_default())
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -12,41 +12,42 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
-use faultgauge_record::Span;
+use faultgauge_record::{Span, TimeError};
 use futures_util::future::try_join_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::faketime::{self, copy_library, find_library, ignores_preloads};
-use super::{FaultError, Kind, Mistake, Turn};
-use crate::lab::node::Fitting;
+use super::{FaultError, Injection, Kind, Mistake};
+use crate::lab::node::Extension;
 use crate::{Node, Place};
 
 /// The library looks at its file once in each second, and never gives a time from an older look.
 const TAKES_EFFECT_WITHIN: Duration = Duration::from_millis(1100);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ClockSkew {
     by: Offset,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 struct Offset {
     millis: i64,
 }
 
 impl TryFrom<String> for Offset {
-    type Error = String;
+    type Error = TimeError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, TimeError> {
         let (sign, length) = match text.strip_prefix('-') {
             Some(length) => (-1, length),
             None => (1, text.strip_prefix('+').unwrap_or(&text)),
         };
-        let Span(length) = Span::try_from(length.to_owned()).map_err(|error| error.to_string())?;
+        let Span(length) = Span::try_from(length.to_owned())?;
         Ok(Self {
             millis: sign * length.as_millis() as i64,
         })
@@ -86,14 +87,14 @@ impl Kind for ClockSkew {
             .or_else(|| faketime::breaks(program?))
     }
 
-    fn equip(&self, node: &Node) -> Result<(), FaultError> {
+    fn prepare(&self, node: &Node) -> Result<(), FaultError> {
         shift(node, 0)?;
         copy_library(&library_file(node)).map_err(FaultError::on(node, "copy the libfaketime"))
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let shift_all = async |millis: i64| {
-            try_join_all(turn.targets.iter().map(async |node| {
+            try_join_all(injection.targets.iter().map(async |node| {
                 shift(node, millis)?;
                 let read = async {
                     while !has_read(node) {
@@ -105,19 +106,20 @@ impl Kind for ClockSkew {
             }))
             .await
         };
-        if let Some(why) = turn.targets.iter().find_map(|node| is_deaf(node)) {
+        if let Some(why) = injection.targets.iter().find_map(|node| is_deaf(node)) {
             return Err(FaultError::NoEffect(why));
         }
         let mut read = shift_all(self.by.millis).await?;
-        turn.stage.injected();
+        injection.control.injected();
         let was_read = read.contains(&true);
-        turn.hold(|| ready(was_read || turn.targets.iter().any(|node| has_read(node))))
+        injection
+            .hold(|| ready(was_read || injection.targets.iter().any(|node| has_read(node))))
             .await;
-        for (node, read) in turn.targets.iter().zip(&mut read) {
+        for (node, read) in injection.targets.iter().zip(&mut read) {
             *read |= has_read(node);
         }
         shift_all(-self.by.millis).await?;
-        let readers = turn.targets.iter().zip(read).filter(|(_, read)| *read);
+        let readers = injection.targets.iter().zip(read).filter(|(_, read)| *read);
         let lines = readers.map(|(node, _)| {
             format!(
                 "{} read a clock that was off by {}",
@@ -125,7 +127,7 @@ impl Kind for ClockSkew {
                 String::from(self.by)
             )
         });
-        turn.testify(lines, "no target asked for the time meanwhile")
+        injection.record_evidence(lines, "no target asked for the time meanwhile")
     }
 }
 
@@ -133,7 +135,7 @@ impl Kind for ClockSkew {
 #[derive(Default)]
 struct Clock(AtomicI64);
 
-impl Fitting for Clock {
+impl Extension for Clock {
     fn before_start(self: Arc<Self>, node: &Node, command: &mut Command) -> io::Result<()> {
         let (library, offset) = (library_file(node), offset_file(node));
         faketime::preload(command.as_std_mut(), &library, &offset);
@@ -166,7 +168,7 @@ fn offset_file(node: &Node) -> PathBuf {
 
 fn shift(node: &Node, millis: i64) -> Result<(), FaultError> {
     let sum = node
-        .fitting::<Clock>()
+        .extension::<Clock>()
         .0
         .fetch_add(millis, Ordering::Relaxed)
         + millis;

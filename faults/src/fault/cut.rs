@@ -4,13 +4,14 @@
 use std::sync::OnceLock;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 use crate::LabError;
 use crate::lab::network;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cut {}
 
@@ -28,12 +29,12 @@ impl Kind for Cut {
         true
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         // Another step may have ended the connections, and they may be made again.
         let found = OnceLock::new();
         let attempt = async || {
             if found.get().is_none() {
-                let counts = abort(turn).await;
+                let counts = abort(injection).await;
                 if !matches!(&counts, Ok(counts) if counts.iter().all(|(_, count)| *count == 0)) {
                     found.get_or_init(|| counts);
                 }
@@ -41,35 +42,35 @@ impl Kind for Cut {
             found.get().is_some()
         };
         if !attempt().await {
-            (turn
-                .stage
-                .while_running(Box::pin(turn.until_struck(&attempt))))
+            (injection
+                .control
+                .while_running(Box::pin(injection.until_struck(&attempt))))
             .await;
         }
         let counts = found.into_inner().transpose()?.unwrap_or_default();
         let lines = (counts.into_iter())
             .map(|(node, count)| format!("connections aborted on {node}: {count}"));
-        let outcome = turn.testify(
+        let outcome = injection.record_evidence(
             lines,
             "no connection was cut: there was none, or this kernel lacks CONFIG_INET_DIAG_DESTROY",
         );
         if !matches!(outcome, Err(FaultError::NoEffect(_))) {
-            turn.stage.injected();
-            turn.stage.hold().await;
+            injection.control.injected();
+            injection.control.hold().await;
         }
         outcome
     }
 }
 
 /// Returns how many connections it aborted on each target.
-async fn abort(turn: &Turn<'_>) -> Result<Vec<(String, usize)>, LabError> {
+async fn abort(injection: &Injection<'_>) -> Result<Vec<(String, usize)>, LabError> {
     let mut counts = Vec::new();
-    for node in turn.targets {
-        let others = (turn.peers.nodes.iter()).filter(|peer| peer.name != node.name);
+    for node in injection.targets {
+        let others = (injection.peers.nodes.iter()).filter(|peer| peer.name != node.name);
         let mut filters: Vec<String> = others
             .map(|peer| format!("dst {}", peer.endpoint().ip()))
             .collect();
-        if turn.peers.clients {
+        if injection.peers.clients {
             let (clients, port) = (network::address(network::BRIDGE), node.endpoint().port());
             filters.push(format!("( dst {clients} and sport = :{port} )"));
         }

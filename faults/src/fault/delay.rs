@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use faultgauge_record::Span;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::flows::{Direction, Flows};
 use super::relay::{self, Link};
-use super::{FaultError, Kind, Mistake, Turn};
+use super::{FaultError, Injection, Kind, Mistake};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Delay {
     /// One way.
@@ -46,20 +47,20 @@ impl Kind for Delay {
         )
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let (least, spread) = (self.delay.0 - self.jitter.0, self.jitter.0 * 2);
-        let mut seeds = fastrand::Rng::with_seed(turn.seed);
+        let mut seeds = fastrand::Rng::with_seed(injection.seed);
         let link = || -> Link {
             let mut random = seeds.fork();
             Box::new(move |sent: Instant, _| Some(sent + least + spread.mul_f64(random.f64())))
         };
-        let passed = relay::hold(turn, &Flows::of(turn, self.direction), link).await?;
+        let passed = relay::hold(injection, &Flows::of(injection, self.direction), link).await?;
         let lines = passed.into_iter().map(|(receiver, tally)| {
             format!(
                 "packets delayed on the way to {receiver}: {}",
                 tally.packets
             )
         });
-        turn.testify(lines, "there was no packet to delay")
+        injection.record_evidence(lines, "there was no packet to delay")
     }
 }

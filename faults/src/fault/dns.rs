@@ -3,12 +3,13 @@
 use std::future::ready;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FaultError, Kind, Turn};
+use super::{FaultError, Injection, Kind};
 use crate::{Defect, dns_name};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dns {
     mode: Defect,
@@ -24,21 +25,26 @@ impl Kind for Dns {
         .to_owned()
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let names = turn.lab.names().expect("the plan was checked");
+    fn needs_names(&self) -> bool {
+        true
+    }
+
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let names = injection.lab.names().expect("the plan was checked");
         let mut spoiled = Vec::new();
-        for name in turn.targets.iter().map(|node| dns_name(&node.name)) {
-            let answer = names.zone().spoil(&name, turn.step, self.mode);
+        for name in injection.targets.iter().map(|node| dns_name(&node.name)) {
+            let answer = names.zone().spoil(&name, injection.step, self.mode);
             spoiled.push((name, answer));
         }
-        turn.stage.injected();
-        turn.hold(|| ready(names.zone().has_misled(turn.step)))
+        injection.control.injected();
+        injection
+            .hold(|| ready(names.zone().has_misled(injection.step)))
             .await;
 
         let mut evidence = Vec::new();
         let mut misled = 0;
         for (name, answer) in spoiled {
-            let queries = names.zone().mend(&name, turn.step);
+            let queries = names.zone().mend(&name, injection.step);
             misled += queries;
             evidence.push(match answer {
                 Some(address) => {
@@ -54,11 +60,11 @@ impl Kind for Dns {
                 }
                 Defect::Missing => "nothing asked for these names: only a new connection does",
             };
-            return Err(turn.no_effect(why));
+            return Err(injection.no_effect(why));
         }
         evidence
             .into_iter()
-            .for_each(|text| turn.stage.evidence(text));
+            .for_each(|text| injection.control.evidence(text));
         Ok(())
     }
 }

@@ -9,11 +9,13 @@ use async_trait::async_trait;
 use faultgauge_record::Span;
 use futures_util::future::join_all;
 use regex::{Captures, Regex};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use super::{FaultError, Holding, Kind, Turn};
-use crate::{Node, Order, find_tool, keep_short};
+use super::{FaultError, Holding, Injection, Kind, Mistake};
+use crate::lab::CommandError;
+use crate::{Node, UserCommand, find_tool, keep_short};
 
 const CONFIRM_EVERY: Duration = Duration::from_millis(250);
 const PLACEHOLDERS: [&str; 5] = ["name", "role", "id", "host", "port"];
@@ -22,7 +24,7 @@ const PLACEHOLDERS: [&str; 5] = ["name", "role", "id", "host", "port"];
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\$?)\{([a-z][a-z0-9_]*)\}").expect("it is a valid pattern"));
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Exec {
     inject: Vec<String>,
@@ -30,7 +32,7 @@ pub struct Exec {
     heal: Vec<String>,
     /// For each command.
     #[serde(default = "a_minute")]
-    pub timeout: Span,
+    timeout: Span,
     /// Where the commands start.
     #[serde(default)]
     folder: PathBuf,
@@ -38,28 +40,6 @@ pub struct Exec {
 
 fn a_minute() -> Span {
     Span(Duration::from_secs(60))
-}
-
-impl Exec {
-    /// Finds the folder and the programs, so that nothing is injected that could not be healed.
-    /// An error names the key at fault.
-    pub fn locate(&mut self, base: &Path) -> Result<(), (&'static str, String)> {
-        if self.timeout.0.is_zero() {
-            return Err(("timeout", "give a time-out above 0".to_owned()));
-        }
-        let folder = base.join(".").join(&self.folder);
-        let found = folder.canonicalize().ok().filter(|found| found.is_dir());
-        self.folder =
-            found.ok_or_else(|| ("folder", format!("there is no folder {}", folder.display())))?;
-        for (key, words) in [
-            ("inject", &self.inject),
-            ("confirm", &self.confirm),
-            ("heal", &self.heal),
-        ] {
-            check(words, &self.folder).map_err(|why| (key, why))?;
-        }
-        Ok(())
-    }
 }
 
 #[async_trait]
@@ -77,50 +57,71 @@ impl Kind for Exec {
         Holding::Briefly
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let orders = |kind: &str, words: &[String]| -> Vec<Order> {
-            let order = |node: &Node| Order {
+    fn heals_outside_within(&self) -> Option<Duration> {
+        Some(self.timeout.0)
+    }
+
+    /// Nothing may be injected that could not be healed.
+    fn locate(&mut self, base: &Path) -> Result<(), Mistake> {
+        Mistake::unless(
+            !self.timeout.0.is_zero(),
+            "timeout",
+            "give a time-out above 0",
+        )?;
+        let folder = base.join(".").join(&self.folder);
+        let found = folder.canonicalize().ok().filter(|found| found.is_dir());
+        let missing = || Mistake::new("folder", format!("there is no folder {}", folder.display()));
+        self.folder = found.ok_or_else(missing)?;
+        check("inject", &self.inject, &self.folder)?;
+        check("confirm", &self.confirm, &self.folder)?;
+        check("heal", &self.heal, &self.folder)
+    }
+
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let orders = |kind: &str, words: &[String]| -> Vec<UserCommand> {
+            let order = |node: &Node| UserCommand {
                 title: format!("the {kind} command for {}", node.name),
                 words: fill(words, node, &self.folder),
                 folder: self.folder.clone(),
-                log: turn.lab.commands().log_of(turn.step, &node.name),
+                log: injection.lab.commands().log_of(injection.step, &node.name),
                 limit: self.timeout,
             };
-            turn.targets.iter().map(|node| order(node)).collect()
+            injection.targets.iter().map(|node| order(node)).collect()
         };
         let mut heals = Vec::new();
         let inject_and_hold = async {
             for heal in orders("heal", &self.heal) {
-                heals.push(turn.lab.commands().owe(turn.step, heal)?);
+                heals.push(injection.lab.commands().owe(injection.step, heal)?);
             }
-            all_of(join_all(orders("inject", &self.inject).iter().map(Order::run)).await)?;
+            all_of(join_all(orders("inject", &self.inject).iter().map(UserCommand::run)).await)?;
             let evidence =
                 all_of(join_all(orders("confirm", &self.confirm).into_iter().map(confirm)).await)?;
             evidence
                 .into_iter()
-                .for_each(|text| turn.stage.evidence(text));
-            turn.stage.injected();
-            turn.stage.hold().await;
+                .for_each(|text| injection.control.evidence(text));
+            injection.control.injected();
+            injection.control.hold().await;
             Ok(())
         };
-        let held = with_short_logs(turn, inject_and_hold).await;
-        let mut results = with_short_logs(turn, join_all(heals)).await;
-        results.push(held);
-        all_of(results).map(drop).map_err(FaultError::NoEffect)
+        let held = with_short_logs(injection, inject_and_hold).await;
+        let healed = with_short_logs(injection, join_all(heals)).await;
+        let results = healed.into_iter().map(|it| it.map_err(FaultError::from));
+        all_of(results.chain([held]).collect()).map(drop)
     }
 }
 
 /// What a command left running may print while the fault is held.
-async fn with_short_logs<T>(turn: &Turn<'_>, work: impl Future<Output = T>) -> T {
-    let log = |node: &Arc<Node>| keep_short(turn.lab.commands().log_of(turn.step, &node.name));
+async fn with_short_logs<T>(injection: &Injection<'_>, work: impl Future<Output = T>) -> T {
+    let log =
+        |node: &Arc<Node>| keep_short(injection.lab.commands().log_of(injection.step, &node.name));
     tokio::select! {
         done = work => done,
-        _ = join_all(turn.targets.iter().map(log)) => unreachable!("a step has a target"),
+        _ = join_all(injection.targets.iter().map(log)) => unreachable!("a step has a target"),
     }
 }
 
 /// A fault may take a while to show, so it is asked again until the time is up.
-async fn confirm(order: Order) -> Result<String, String> {
+async fn confirm(order: UserCommand) -> Result<String, CommandError> {
     let deadline = Instant::now() + order.limit.0;
     loop {
         match order.run().await {
@@ -130,42 +131,40 @@ async fn confirm(order: Order) -> Result<String, String> {
     }
 }
 
-fn all_of<T>(results: Vec<Result<T, String>>) -> Result<Vec<T>, String> {
-    let errors: Vec<String> = results
-        .iter()
-        .filter_map(|result| result.as_ref().err().cloned())
-        .collect();
-    results
-        .into_iter()
-        .collect::<Result<_, _>>()
-        .map_err(|_| errors.join("; "))
+fn all_of<T, E: ToString>(results: Vec<Result<T, E>>) -> Result<Vec<T>, FaultError> {
+    let errors = results.iter().filter_map(|result| result.as_ref().err());
+    let errors = Vec::from_iter(errors.map(E::to_string)).join("; ");
+    let all: Result<Vec<T>, E> = results.into_iter().collect();
+    all.map_err(|_| FaultError::NoEffect(errors))
 }
 
-fn check(words: &[String], folder: &Path) -> Result<(), String> {
-    let name = words.first().ok_or("the command is empty")?;
-    if words.iter().any(|word| word.contains('\0')) {
-        return Err("a word holds a zero byte".to_owned());
-    }
+fn check(key: &'static str, words: &[String], folder: &Path) -> Result<(), Mistake> {
+    Mistake::unless(!words.is_empty(), key, "the command is empty")?;
+    let has_zero = words.iter().any(|word| word.contains('\0'));
+    Mistake::unless(!has_zero, key, "a word holds a zero byte")?;
     let mut found = words
         .iter()
         .flat_map(|word| PLACEHOLDER.captures_iter(word));
     if let Some(unknown) = found.find(|it| it[1].is_empty() && !PLACEHOLDERS.contains(&&it[2])) {
         let known = PLACEHOLDERS.map(|name| format!("`{{{name}}}`")).join(", ");
-        return Err(format!(
+        let why = format!(
             "unknown placeholder `{}`, expected one of {known}",
             &unknown[0]
-        ));
+        );
+        return Err(Mistake::new(key, why));
     }
+    let name = &words[0];
     let mode = program(name, folder)
         .and_then(|path| path.metadata().ok())
         .filter(|file| file.is_file());
-    match mode.map(|file| file.permissions().mode() & 0o111) {
-        None => Err(format!(
+    let why = match mode.map(|file| file.permissions().mode() & 0o111) {
+        None => format!(
             "there is no program `{name}`: the first word is one, and each argument is a word of its own"
-        )),
-        Some(0) => Err(format!("`{name}` is not executable")),
-        Some(_) => Ok(()),
-    }
+        ),
+        Some(0) => format!("`{name}` is not executable"),
+        Some(_) => return Ok(()),
+    };
+    Err(Mistake::new(key, why))
 }
 
 fn program(name: &str, folder: &Path) -> Option<PathBuf> {

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use nix::errno::Errno;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FaultError, Kind, Turn, fsync, restart};
+use super::{FaultError, Injection, Kind, fsync, restart};
 use crate::Node;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FailingFsync {}
 
@@ -26,15 +27,15 @@ impl Kind for FailingFsync {
         fsync::obstacle()
     }
 
-    fn equip(&self, node: &Node) -> Result<(), FaultError> {
-        fsync::equip(node);
+    fn prepare(&self, node: &Node) -> Result<(), FaultError> {
+        fsync::prepare(node);
         Ok(())
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        fsync::hold(turn, Duration::ZERO, Some(Errno::EIO), "failed").await?;
-        let mut well = turn.targets.to_vec();
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        fsync::hold(injection, Duration::ZERO, Some(Errno::EIO), "failed").await?;
+        let mut well = injection.targets.to_vec();
         well.retain(|node| !fsync::is_failing(node));
-        restart::revive(turn, &well).await
+        restart::revive(injection, &well).await
     }
 }

@@ -10,17 +10,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use glob::{MatchOptions, Pattern};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::amount::BadValue;
 use super::restart::{self, StopSignal};
-use super::{FaultError, Holding, Turn};
-use crate::lab::node::Fitting;
+use super::{FaultError, Holding, Injection};
+use crate::lab::node::Extension;
 use crate::{Node, Place, SCRATCH};
 
 /// How many names a line of evidence lists.
 const NAMES_SHOWN: usize = 5;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Folder {
     #[default]
@@ -29,7 +31,7 @@ pub(super) enum Folder {
 }
 
 /// Which of a folder's matches, by the time of their last change.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Pick {
     #[default]
@@ -38,22 +40,24 @@ pub(super) enum Pick {
     Oldest,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub(super) struct Glob(Pattern);
 
 impl TryFrom<String> for Glob {
-    type Error = String;
+    type Error = BadValue;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, BadValue> {
         if text.split('/').any(|part| matches!(part, "" | "." | "..")) {
-            return Err(format!(
-                "{text:?} is not a path inside the folder: write one such as \"**/*.log\", with no `.`, `..` or outer slash"
+            return Err(BadValue::new(
+                text.clone(),
+                "a path inside the folder",
+                "write one such as \"**/*.log\", with no `.`, `..` or outer slash",
             ));
         }
         Pattern::new(&text)
             .map(Self)
-            .map_err(|error| format!("{text:?} is no pattern: {}", error.msg))
+            .map_err(|error| BadValue::new(text.clone(), "a pattern", error.msg))
     }
 }
 
@@ -76,7 +80,7 @@ pub(super) struct Files<'a> {
 #[derive(Default)]
 struct Wiped(OnceLock<()>);
 
-impl Fitting for Wiped {}
+impl Extension for Wiped {}
 
 impl Files<'_> {
     pub fn about(&self, verb: &str) -> String {
@@ -107,14 +111,14 @@ impl Files<'_> {
     /// Harms each match that is `wanted`. `harm` returns what it adds to the file's name in the evidence.
     pub async fn run(
         &self,
-        turn: &Turn<'_>,
+        injection: &Injection<'_>,
         done: &str,
         wanted: fn(&fs::Metadata) -> bool,
         harm: impl Fn(&Path) -> io::Result<Option<String>>,
     ) -> Result<(), FaultError> {
         let folders = match self.folder {
             Folder::Shared => vec![("the shared folder".to_owned(), Place::shared_folder())],
-            Folder::Data => (turn.targets.iter())
+            Folder::Data => (injection.targets.iter())
                 .map(|node| {
                     (
                         format!("the data of {}", node.name),
@@ -125,15 +129,15 @@ impl Files<'_> {
         };
         // Another step may have taken the files, and the server may make them again.
         let has_match = |root| self.find(root, wanted).is_ok_and(|found| !found.is_empty());
-        let was_wiped = |node: &Arc<Node>| node.fitting::<Wiped>().0.get().is_some();
-        let is_done = || self.is_a_wipe && turn.targets.iter().any(was_wiped);
+        let was_wiped = |node: &Arc<Node>| node.extension::<Wiped>().0.get().is_some();
+        let is_done = || self.is_a_wipe && injection.targets.iter().any(was_wiped);
         let any_match = || ready(is_done() || folders.iter().any(|(_, root)| has_match(root)));
-        (turn
-            .stage
-            .while_running(Box::pin(turn.until_struck(any_match))))
+        (injection
+            .control
+            .while_running(Box::pin(injection.until_struck(any_match))))
         .await;
         let stopped = match self.signal {
-            Some(signal) => Some(restart::stop(turn, turn.targets, signal).await),
+            Some(signal) => Some(restart::stop(injection, injection.targets, signal).await),
             None => None,
         };
         let (mut harmed_any, mut lines) = (false, Vec::new());
@@ -153,8 +157,8 @@ impl Files<'_> {
             Ok(())
         });
         if self.is_a_wipe && harmed_any {
-            for node in turn.targets {
-                node.fitting::<Wiped>().0.get_or_init(|| ());
+            for node in injection.targets {
+                node.extension::<Wiped>().0.get_or_init(|| ());
             }
         }
         let has_struck = harmed_any || is_done();
@@ -164,11 +168,11 @@ impl Files<'_> {
                 "nothing was {done}: {} matches nothing that could be",
                 self.pattern.0
             );
-            turn.testify(endings.chain(lines).filter(|_| has_struck), &why)
+            injection.record_evidence(endings.chain(lines).filter(|_| has_struck), &why)
         });
         if matches!(outcome, Ok(()) | Err(FaultError::NoChance(_))) {
-            turn.stage.injected();
-            turn.stage.hold().await;
+            injection.control.injected();
+            injection.control.hold().await;
         }
         if let Some(stopped) = stopped {
             stopped.restart().await?;

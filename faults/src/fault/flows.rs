@@ -9,15 +9,16 @@ use std::future::pending;
 use std::sync::Arc;
 
 use futures_util::future::select_all;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch};
 
-use super::{FaultError, Turn};
+use super::{FaultError, Injection};
 use crate::lab::network::Host;
 use crate::{LabError, Node, Place};
 
 /// Seen from the targets.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Direction {
     #[default]
@@ -75,12 +76,12 @@ pub(super) struct Flows<'a>(pub BTreeMap<&'a str, (&'a Host, Vec<Flow>)>);
 
 impl<'a> Flows<'a> {
     /// Between the step's targets and its peers.
-    pub fn of(turn: &'a Turn<'_>, direction: Direction) -> Self {
+    pub fn of(injection: &'a Injection<'_>, direction: Direction) -> Self {
         let mut flows = Self::default();
-        flows.between(turn.targets, &turn.peers.nodes, direction);
-        for node in turn.targets.iter().filter(|_| turn.peers.clients) {
+        flows.between(injection.targets, &injection.peers.nodes, direction);
+        for node in injection.targets.iter().filter(|_| injection.peers.clients) {
             // Only the client port, so that the harness can still reach the server's agent.
-            let (bridge, port) = (&turn.lab.bridge, |end| Some((end, node.watch_place())));
+            let (bridge, port) = (&injection.lab.bridge, |end| Some((end, node.watch_place())));
             if direction != Direction::Out {
                 flows.add(&node.name, &node.host, bridge, port(End::To));
             }
@@ -130,7 +131,7 @@ impl<'a> Flows<'a> {
     /// them. Returns the counters of each receiver's rules, in order.
     pub async fn hold(
         &self,
-        turn: &Turn<'_>,
+        injection: &Injection<'_>,
         chains: &[Chain<'_>],
         has_struck: impl Fn(&Counts<'a>) -> bool + Send + Sync,
     ) -> Result<Counts<'a>, FaultError> {
@@ -143,15 +144,19 @@ impl<'a> Flows<'a> {
             Hook::Wire => "netdev",
             _ => "ip",
         };
-        let table = &format!("{family} step-{}", turn.step);
-        let mut places: Vec<_> = turn.targets.iter().map(|node| node.watch_place()).collect();
+        let table = &format!("{family} step-{}", injection.step);
+        let mut places: Vec<_> = injection
+            .targets
+            .iter()
+            .map(|node| node.watch_place())
+            .collect();
         self.install(table, chains).await?;
-        turn.stage.injected();
+        injection.control.injected();
 
         // What earlier tables counted. It is locked for as long as they are being read or replaced.
         let earlier = Mutex::new(Counts::new());
         let follow_ports = async {
-            if !turn.peers.clients {
+            if !injection.peers.clients {
                 pending::<()>().await;
             }
             loop {
@@ -167,7 +172,7 @@ impl<'a> Flows<'a> {
             counts.map_or(true, |counts| has_struck(&counts))
         };
         let hold = async {
-            turn.hold(look).await;
+            injection.hold(look).await;
             earlier.lock().await
         };
         let earlier = tokio::select! {

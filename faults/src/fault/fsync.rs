@@ -11,9 +11,9 @@ use nix::errno::Errno;
 use tokio::process::Command;
 
 use super::seccomp::{Heard, Listener};
-use super::{FaultError, Turn};
+use super::{FaultError, Injection};
 use crate::Node;
-use crate::lab::node::Fitting;
+use crate::lab::node::Extension;
 
 /// How soon a waiting call notices that its fault has healed.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -26,15 +26,15 @@ struct Trouble {
 }
 
 #[derive(Default)]
-struct Troubles(Mutex<Vec<Weak<Trouble>>>);
+struct ActiveFaults(Mutex<Vec<Weak<Trouble>>>);
 
 struct Call {
     id: u64,
     since: Instant,
-    troubles: Vec<Weak<Trouble>>,
+    active_faults: Vec<Weak<Trouble>>,
 }
 
-impl Fitting for Troubles {
+impl Extension for ActiveFaults {
     fn before_start(self: Arc<Self>, _: &Node, _: &mut Command) -> io::Result<()> {
         // The thread that answers must exist first. Bound as well, it would keep the listener from ending.
         let (sender, receiver) = std::sync::mpsc::channel();
@@ -48,17 +48,23 @@ impl Fitting for Troubles {
     }
 }
 
-impl Troubles {
+impl ActiveFaults {
     fn serve(&self, listener: &Listener) {
         let mut waiting: Vec<Call> = Vec::new();
         loop {
             let mut look_again = None::<Duration>;
             waiting.retain(|call| {
-                let troubles: Vec<_> = call.troubles.iter().filter_map(Weak::upgrade).collect();
-                let delay: Duration = troubles.iter().map(|trouble| trouble.delay).sum();
+                let active_faults: Vec<_> = call
+                    .active_faults
+                    .iter()
+                    .filter_map(Weak::upgrade)
+                    .collect();
+                let delay: Duration = active_faults.iter().map(|trouble| trouble.delay).sum();
                 let left = delay.saturating_sub(call.since.elapsed());
                 if left.is_zero() {
-                    let failing = troubles.iter().filter(|trouble| trouble.error.is_some());
+                    let failing = active_faults
+                        .iter()
+                        .filter(|trouble| trouble.error.is_some());
                     let errors: Vec<Errno> =
                         failing.filter_map(|trouble| trouble.strike()).collect();
                     listener.answer(call.id, errors.first().copied());
@@ -76,9 +82,9 @@ impl Troubles {
     }
 
     fn admit(&self, id: u64) -> Call {
-        let mut troubles = self.0.lock().expect("no holder panics");
-        troubles.retain(|trouble| trouble.strong_count() > 0);
-        for trouble in troubles.iter().filter_map(Weak::upgrade) {
+        let mut active_faults = self.0.lock().expect("no holder panics");
+        active_faults.retain(|trouble| trouble.strong_count() > 0);
+        for trouble in active_faults.iter().filter_map(Weak::upgrade) {
             if trouble.error.is_none() {
                 trouble.strike();
             }
@@ -86,7 +92,7 @@ impl Troubles {
         Call {
             id,
             since: Instant::now(),
-            troubles: troubles.clone(),
+            active_faults: active_faults.clone(),
         }
     }
 }
@@ -108,14 +114,14 @@ pub(super) fn obstacle() -> Option<String> {
     ))
 }
 
-pub(super) fn equip(node: &Node) {
-    node.fitting::<Troubles>();
+pub(super) fn prepare(node: &Node) {
+    node.extension::<ActiveFaults>();
 }
 
 pub(super) fn is_failing(node: &Node) -> bool {
-    let troubles = node.fitting::<Troubles>();
-    let troubles = troubles.0.lock().expect("no holder panics");
-    troubles
+    let active_faults = node.extension::<ActiveFaults>();
+    let active_faults = active_faults.0.lock().expect("no holder panics");
+    active_faults
         .iter()
         .filter_map(Weak::upgrade)
         .any(|trouble| trouble.error.is_some())
@@ -123,7 +129,7 @@ pub(super) fn is_failing(node: &Node) -> bool {
 
 /// Holds the fault on each target, and records how many calls it `did` something to.
 pub(super) async fn hold(
-    turn: &Turn<'_>,
+    injection: &Injection<'_>,
     delay: Duration,
     error: Option<Errno>,
     did: &str,
@@ -134,25 +140,27 @@ pub(super) async fn hold(
             error,
             calls: AtomicU64::new(0),
         });
-        let troubles = node.fitting::<Troubles>();
-        troubles
+        let active_faults = node.extension::<ActiveFaults>();
+        active_faults
             .0
             .lock()
             .expect("no holder panics")
             .push(Arc::downgrade(&trouble));
         trouble
     };
-    let troubles: Vec<Arc<Trouble>> = turn.targets.iter().map(trouble).collect();
-    turn.stage.injected();
+    let active_faults: Vec<Arc<Trouble>> = injection.targets.iter().map(trouble).collect();
+    injection.control.injected();
     let has_struck = |trouble: &Arc<Trouble>| trouble.calls.load(Ordering::Relaxed) > 0;
-    turn.hold(|| ready(troubles.iter().any(has_struck))).await;
-    let lines = turn
+    injection
+        .hold(|| ready(active_faults.iter().any(has_struck)))
+        .await;
+    let lines = injection
         .targets
         .iter()
-        .zip(troubles)
+        .zip(active_faults)
         .filter_map(|(node, trouble)| {
             let calls = trouble.calls.load(Ordering::Relaxed);
             (calls > 0).then(|| format!("syncs that {did} on {}: {calls}", node.name))
         });
-    turn.testify(lines, "no target called fsync or fdatasync meanwhile")
+    injection.record_evidence(lines, "no target called fsync or fdatasync meanwhile")
 }

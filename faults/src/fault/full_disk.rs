@@ -14,18 +14,19 @@ use async_trait::async_trait;
 use nix::errno::Errno;
 use nix::mount::{MsFlags, mount};
 use nix::sys::statvfs::statvfs;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::refusals::Refusals;
-use super::{FaultError, Kind, Turn, restart};
+use super::{FaultError, Injection, Kind, restart};
 use crate::Node;
-use crate::lab::node::Fitting;
+use crate::lab::node::Extension;
 
 const PLAIN: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
 /// A busy server may write or delete between the measuring and the shrinking.
 const ATTEMPTS: usize = 1000;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FullDisk {}
 
@@ -36,7 +37,7 @@ struct Disk {
     faults: AtomicUsize,
 }
 
-impl Fitting for Disk {}
+impl Extension for Disk {}
 
 #[async_trait]
 impl Kind for FullDisk {
@@ -44,8 +45,8 @@ impl Kind for FullDisk {
         "fill the disk".to_owned()
     }
 
-    fn equip(&self, node: &Node) -> Result<(), FaultError> {
-        let disk = node.fitting::<Disk>();
+    fn prepare(&self, node: &Node) -> Result<(), FaultError> {
+        let disk = node.extension::<Disk>();
         if disk.size.get().is_none() {
             let size = mount_disk(node).map_err(FaultError::on(node, "mount the disk"))?;
             disk.size.get_or_init(|| size);
@@ -53,20 +54,24 @@ impl Kind for FullDisk {
         Ok(())
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let refusals = turn.targets.iter().map(|node| Refusals::of(node));
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let refusals = injection.targets.iter().map(|node| Refusals::of(node));
         let refusals = Mutex::new(refusals.collect::<Vec<Refusals<'_>>>());
         let mut sizes = Vec::new();
-        for node in turn.targets {
-            node.fitting::<Disk>()
+        for node in injection.targets {
+            node.extension::<Disk>()
                 .faults
                 .fetch_add(1, Ordering::Relaxed);
             sizes.push(shrink(&root(node)).map_err(FaultError::on(node, "fill the disk"))?);
         }
-        turn.stage.injected();
+        injection.control.injected();
         let look = || -> Vec<String> {
             let mut refusals = refusals.lock().expect("no holder panics");
-            let all = turn.targets.iter().zip(&sizes).zip(refusals.iter_mut());
+            let all = injection
+                .targets
+                .iter()
+                .zip(&sizes)
+                .zip(refusals.iter_mut());
             all.filter_map(|((node, size), refusals)| {
                 let (name, sign) = (&node.name, refusals.look()?);
                 Some(format!(
@@ -75,11 +80,12 @@ impl Kind for FullDisk {
             })
             .collect()
         };
-        turn.hold_looking(|| !look().is_empty()).await;
-        let outcome = turn.testify(look(), "no target was seen to need more room meanwhile");
+        injection.hold_looking(|| !look().is_empty()).await;
+        let outcome =
+            injection.record_evidence(look(), "no target was seen to need more room meanwhile");
         let mut freed = Vec::new();
-        for node in turn.targets {
-            let disk = node.fitting::<Disk>();
+        for node in injection.targets {
+            let disk = node.extension::<Disk>();
             if let (1, Some(size)) = (disk.faults.fetch_sub(1, Ordering::Relaxed), disk.size.get())
             {
                 resize(&root(node), *size).map_err(FaultError::on(node, "free the disk"))?;
@@ -87,7 +93,7 @@ impl Kind for FullDisk {
             }
         }
         if outcome.is_ok() || freed.iter().any(|node| node.is_stricken()) {
-            restart::revive(turn, &freed).await?;
+            restart::revive(injection, &freed).await?;
         }
         outcome
     }

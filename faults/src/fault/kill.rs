@@ -2,12 +2,13 @@
 
 use async_trait::async_trait;
 use nix::sys::signal::Signal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Kill {
     signal: StopSignal,
@@ -42,12 +43,12 @@ impl Kind for Kill {
         }
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let stopped = restart::stop(turn, turn.targets, self.signal).await;
-        stopped.testify();
-        turn.stage.injected();
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let stopped = restart::stop(injection, injection.targets, self.signal).await;
+        stopped.record_evidence();
+        injection.control.injected();
         if self.restart {
-            turn.stage.hold().await;
+            injection.control.hold().await;
             stopped.restart().await?;
         } else {
             stopped.for_good();

@@ -1,10 +1,11 @@
 //! What every kind of fault tells the planner and the run. Most need only `about` and `run`.
 
 use std::path::Path;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{FaultError, Turn};
+use super::{FaultError, Injection, Method, Point};
 use crate::Node;
 
 #[async_trait]
@@ -21,6 +22,11 @@ pub trait Kind: Send + Sync {
         false
     }
 
+    /// What to tell a step that gives it peers all the same, if more than that it has none.
+    fn why_no_peers(&self) -> Option<&'static str> {
+        None
+    }
+
     /// With 0, its step may leave out `nodes`.
     fn fewest_targets(&self) -> usize {
         1
@@ -29,6 +35,27 @@ pub trait Kind: Send + Sync {
     /// Whether servers have to start with the Byteman agent.
     fn needs_agent(&self) -> bool {
         false
+    }
+
+    /// The place in a server's code that it acts on, and where the planner is to put its methods.
+    fn point(&mut self) -> Option<(&Point, &mut Vec<Method>)> {
+        None
+    }
+
+    /// Whether the cluster has to be addressed by name.
+    fn needs_names(&self) -> bool {
+        false
+    }
+
+    /// For a fault that acts outside the lab: the longest that its healing may take. Only such a
+    /// fault works on an attached cluster.
+    fn heals_outside_within(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Finds the files that it names. A relative path starts at `base`.
+    fn locate(&mut self, _base: &Path) -> Result<(), Mistake> {
+        Ok(())
     }
 
     /// The version or folder that it restarts servers onto.
@@ -46,9 +73,9 @@ pub trait Kind: Send + Sync {
         None
     }
 
-    /// Fits a server that may become a target with what it must have from its first start. A
+    /// Gives a server that may become a target what it must have from its first start. A
     /// skipped step does so too, so that a control run differs only by the fault.
-    fn equip(&self, _node: &Node) -> Result<(), FaultError> {
+    fn prepare(&self, _node: &Node) -> Result<(), FaultError> {
         Ok(())
     }
 
@@ -58,10 +85,10 @@ pub trait Kind: Send + Sync {
     }
 
     /// Puts a fault that precedes the launch in force on one target.
-    fn plant(&self, _step: &str, _node: &Node) {}
+    fn arm_before_launch(&self, _step: &str, _node: &Node) {}
 
     /// Returns once the fault is healed. An error means that it is not confirmed.
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError>;
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError>;
 }
 
 /// How long a fault stays when its step has neither `for` nor `until`.
@@ -86,8 +113,12 @@ pub struct Mistake {
 }
 
 impl Mistake {
+    pub(crate) fn new(key: &'static str, message: impl ToString) -> Self {
+        let message = message.to_string();
+        Self { key, message }
+    }
+
     pub(crate) fn unless(fine: bool, key: &'static str, message: &str) -> Result<(), Self> {
-        let message = message.to_owned();
-        fine.then_some(()).ok_or(Self { key, message })
+        fine.then_some(()).ok_or_else(|| Self::new(key, message))
     }
 }

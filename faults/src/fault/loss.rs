@@ -2,15 +2,16 @@
 //! evidence is how many were dropped, of how many.
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::amount::Share;
 use super::flows::{Direction, Flow, Flows, Hook};
-use super::{FaultError, Kind, Turn};
+use super::{FaultError, Injection, Kind};
 
 const LOTS: u32 = 1_000_000;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Loss {
     share: Share,
@@ -28,13 +29,13 @@ impl Kind for Loss {
         true
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let last_losing_lot = (self.share.fraction() * f64::from(LOTS)).round().max(1.0) - 1.0;
         let rule = |flow: &Flow| {
             format!("{flow} counter numgen random mod {LOTS} <= {last_losing_lot} counter drop")
         };
-        let counts = Flows::of(turn, self.direction)
-            .hold(turn, &[(Hook::Chance, &rule)], |counts| {
+        let counts = Flows::of(injection, self.direction)
+            .hold(injection, &[(Hook::Chance, &rule)], |counts| {
                 let mut losses = counts
                     .values()
                     .flat_map(|own| own.iter().skip(1).step_by(2));
@@ -46,6 +47,6 @@ impl Kind for Loss {
             let (sent, lost) = (sum(0), sum(1));
             (lost > 0).then(|| format!("packets lost on the way to {receiver}: {lost} of {sent}"))
         });
-        turn.testify(lines, "no packet was lost: there was too little traffic")
+        injection.record_evidence(lines, "no packet was lost: there was too little traffic")
     }
 }

@@ -5,18 +5,21 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::byteman::Method;
+use super::byteman::{Method, Point, name_of};
 use super::trap::{self, Since, Trap};
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 use crate::Node;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LostReply {
-    point: String,
-    /// What the point stands for.
+    point: Point,
+    /// What the point stands for. The planner fills it in.
+    #[serde(default)]
+    #[schemars(skip)]
     methods: Vec<Method>,
     when: Option<String>,
 }
@@ -24,22 +27,26 @@ pub struct LostReply {
 #[async_trait]
 impl Kind for LostReply {
     fn about(&self) -> String {
-        format!("lose one answer at {}", self.point)
+        format!("lose one answer at {}", name_of(&self.point))
     }
 
     fn holding(&self) -> Holding {
         Holding::UntilSpent
     }
 
+    fn point(&mut self) -> Option<(&Point, &mut Vec<Method>)> {
+        Some((&self.point, &mut self.methods))
+    }
+
     fn needs_agent(&self) -> bool {
         true
     }
 
-    fn equip(&self, node: &Node) -> Result<(), FaultError> {
-        trap::equip(node)
+    fn prepare(&self, node: &Node) -> Result<(), FaultError> {
+        trap::prepare(node)
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let trap = Trap {
             methods: &self.methods,
             when: self.when.as_deref(),
@@ -48,8 +55,8 @@ impl Kind for LostReply {
             delay: Duration::ZERO,
             leave: Some("return".to_owned()),
         };
-        for (node, count) in turn.targets.iter().zip(trap.run(turn).await?) {
-            turn.stage.evidence(format!(
+        for (node, count) in injection.targets.iter().zip(trap.run(injection).await?) {
+            injection.control.evidence(format!(
                 "answers that {} had ready and never sent: {count}",
                 node.name
             ));

@@ -1,54 +1,36 @@
 //! The faults, one to a file. Each reads top to bottom: inject, show evidence, hold, heal.
 
 mod amount;
-mod bandwidth;
 mod byteman;
-mod clock_skew;
-mod cut;
-mod delay;
-mod dns;
-mod exec;
-mod failing_fsync;
 mod faketime;
 mod files;
 mod flows;
 mod fsync;
-mod full_disk;
-mod kill;
+mod injection;
 mod kind;
-mod loss;
-mod lost_reply;
-mod move_ip;
-mod move_port;
-mod partition;
-mod pause;
 mod refusals;
 mod relay;
-mod remove_files;
 mod restart;
-mod rolling_restart;
 mod seccomp;
-mod slow_apply;
-mod slow_fsync;
-mod swap_ip;
 mod trap;
-mod truncate_files;
-mod turn;
-mod wipe;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use schemars::{Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize};
 
-pub use byteman::{AGENT_PORT, Method};
+pub use byteman::{AGENT_PORT, Method, Point};
+pub use injection::{FaultError, Injection, Peers, StepControl, Unsettled};
 pub(crate) use kind::{Holding, Kind, Mistake};
-pub use turn::{FaultError, Peers, Stage, Turn};
 
 macro_rules! faults {
     ($($name:literal => $module:ident::$kind:ident, $about:literal;)*) => {
+        $(mod $module;)*
+
         /// A fault with its settings. It dereferences to its [`Kind`].
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(tag = "fault")]
         pub enum Fault {
             $(#[serde(rename = $name)] $kind($module::$kind),)*
         }
@@ -56,6 +38,25 @@ macro_rules! faults {
         impl Fault {
             /// Each kind's name, and what it does.
             pub const KINDS: [(&str, &str); [$($name),*].len()] = [$(($name, $about)),*];
+
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$kind(_) => $name,)*
+                }
+            }
+
+            /// Reads the settings of the kind that has this name, if one has.
+            pub fn read<'de, D: Deserializer<'de>>(name: &str, settings: D) -> Result<Option<Self>, D::Error> {
+                match name {
+                    $($name => Deserialize::deserialize(settings).map(Self::$kind).map(Some),)*
+                    _ => Ok(None),
+                }
+            }
+
+            /// The settings of each kind, in the order of [`Self::KINDS`].
+            pub fn schemas(generator: &mut SchemaGenerator) -> Vec<Schema> {
+                vec![$(generator.subschema_for::<$module::$kind>()),*]
+            }
         }
 
         impl std::ops::Deref for Fault {
@@ -67,15 +68,24 @@ macro_rules! faults {
                 }
             }
         }
+
+        impl std::ops::DerefMut for Fault {
+            fn deref_mut(&mut self) -> &mut Self::Target {
+                match self {
+                    $(Self::$kind(kind) => kind,)*
+                }
+            }
+        }
     };
 }
 
 impl Fault {
     /// Returns once the fault is healed. An error means that it is not confirmed.
-    pub async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        turn.begin();
-        let outcome = (**self).run(turn).await;
-        (turn.lab.troubles).send_modify(|troubles| troubles.end(turn.step));
+    pub async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        injection.begin();
+        let outcome = (**self).run(injection).await;
+        (injection.lab.active_faults)
+            .send_modify(|active_faults| active_faults.end(injection.step));
         outcome
     }
 
@@ -108,6 +118,7 @@ impl Fault {
     }
 }
 
+// Each line also declares its module, which `cargo fmt` cannot see: `make format` can.
 faults! {
     "kill" => kill::Kill, "end servers with SIGKILL or SIGTERM, and restart them or not";
     "pause" => pause::Pause, "freeze servers with SIGSTOP";

@@ -1,12 +1,13 @@
 //! `move-ip`: servers come back on unused addresses. The evidence is where each listens.
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MoveIp {
     signal: StopSignal,
@@ -22,8 +23,8 @@ impl Kind for MoveIp {
         Holding::Briefly
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let relocate = (turn.lab).readdress(turn.targets, |old| vec![None; old.len()]);
-        restart::elsewhere(turn, self.signal, relocate).await
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let relocate = (injection.lab).readdress(injection.targets, |old| vec![None; old.len()]);
+        restart::elsewhere(injection, self.signal, relocate).await
     }
 }

@@ -2,12 +2,13 @@
 //! is where each listens.
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MovePort {
     signal: StopSignal,
@@ -23,9 +24,9 @@ impl Kind for MovePort {
         Holding::Briefly
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let next_ports = async {
-            for node in turn.targets {
+            for node in injection.targets {
                 let is_free =
                     |port: &u16| node.first_ports.get().is_none_or(|own| !own.contains(port));
                 let higher = (node.endpoint().port()..=u16::MAX).skip(1);
@@ -34,6 +35,6 @@ impl Kind for MovePort {
             }
             Ok(())
         };
-        restart::elsewhere(turn, self.signal, next_ports).await
+        restart::elsewhere(injection, self.signal, next_ports).await
     }
 }

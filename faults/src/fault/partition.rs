@@ -4,13 +4,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::flows::{Chain, Counts, Direction, Flow, Flows, Hook};
-use super::{FaultError, Kind, Turn};
+use super::{FaultError, Injection, Kind};
 use crate::Node;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Partition {
     mode: Mode,
@@ -18,7 +19,7 @@ pub struct Partition {
     shape: Option<Shape>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Mode {
     #[default]
@@ -26,7 +27,7 @@ enum Mode {
     Reset,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Shape {
     /// Each target is also cut from the other targets.
@@ -57,11 +58,15 @@ impl Kind for Partition {
         matches!(self.shape, None | Some(Shape::Isolate))
     }
 
+    fn why_no_peers(&self) -> Option<&'static str> {
+        Some("this `shape` divides `nodes` among themselves: leave out one of the two")
+    }
+
     fn fewest_targets(&self) -> usize {
         if self.has_peers() { 1 } else { 3 }
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let (packets, verdict) = match self.mode {
             Mode::Drop => ("", "drop"),
             // The resets that the other side's rule sends have to get through.
@@ -70,15 +75,15 @@ impl Kind for Partition {
         let count = |flow: &Flow| format!("{flow} {packets} counter");
         let stop = |flow: &Flow| format!("{flow} {packets} {verdict}");
         let has_struck = |counts: &Counts<'_>| counts.values().flatten().any(|count| *count > 0);
-        let (flows, sides) = self.flows(turn);
+        let (flows, sides) = self.flows(injection);
         let chains: [Chain<'_>; 2] = [(Hook::Count, &count), (Hook::Stop, &stop)];
-        let counts = flows.hold(turn, &chains, has_struck).await?;
+        let counts = flows.hold(injection, &chains, has_struck).await?;
         let sides = sides.filter(|_| has_struck(&counts));
         let lines = counts.into_iter().filter_map(|(receiver, counters)| {
             let stopped: u64 = counters.iter().sum();
             (stopped > 0).then(|| format!("packets stopped on the way to {receiver}: {stopped}"))
         });
-        turn.testify(
+        injection.record_evidence(
             sides.into_iter().chain(lines),
             "no packet tried to cross the partition",
         )
@@ -87,11 +92,11 @@ impl Kind for Partition {
 
 impl Partition {
     /// With a line that names the sides, if the shape chose them.
-    fn flows<'a>(&self, turn: &'a Turn<'_>) -> (Flows<'a>, Option<String>) {
-        let (all, minority) = (turn.targets, (turn.targets.len() - 1) / 2);
+    fn flows<'a>(&self, injection: &'a Injection<'_>) -> (Flows<'a>, Option<String>) {
+        let (all, minority) = (injection.targets, (injection.targets.len() - 1) / 2);
         let (mut flows, (these, those)) = match self.shape {
-            None => return (Flows::of(turn, self.direction), None),
-            Some(Shape::Isolate) => (Flows::of(turn, self.direction), (all, all)),
+            None => return (Flows::of(injection, self.direction), None),
+            Some(Shape::Isolate) => (Flows::of(injection, self.direction), (all, all)),
             Some(Shape::Majority) => (Flows::default(), all.split_at(minority)),
             Some(Shape::Bridge) => (Flows::default(), all[1..].split_at(minority)),
         };

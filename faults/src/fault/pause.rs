@@ -6,16 +6,17 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::{FaultError, Kind, Turn};
+use super::{FaultError, Injection, Kind};
 use crate::lab::node::Paused;
 
 const STOPS_WITHIN: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(2);
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Pause {}
 
@@ -25,16 +26,16 @@ impl Kind for Pause {
         "freeze with SIGSTOP".to_owned()
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let pauses: Vec<_> = (turn.targets.iter())
-            .map(|node| (node, Paused::wish(node, turn.step), OnceLock::new()))
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let pauses: Vec<_> = (injection.targets.iter())
+            .map(|node| (node, Paused::request(node, injection.step), OnceLock::new()))
             .collect();
         // Returns whether all that could be frozen by now are.
         let look = || {
             let mut is_done = true;
             for (node, pause, seen) in pauses.iter().filter(|(.., seen)| seen.get().is_none()) {
                 match pause.evidence() {
-                    Some(text) => *seen.get_or_init(|| turn.stage.evidence(text)),
+                    Some(text) => *seen.get_or_init(|| injection.control.evidence(text)),
                     None => is_done &= !node.is_alive(),
                 }
             }
@@ -47,15 +48,16 @@ impl Kind for Pause {
             }
         };
         let _ = timeout(STOPS_WITHIN, freeze).await;
-        turn.stage.injected();
-        turn.hold_looking(|| {
-            look();
-            has_struck()
-        })
-        .await;
+        injection.control.injected();
+        injection
+            .hold_looking(|| {
+                look();
+                has_struck()
+            })
+            .await;
         match has_struck() {
             true => Ok(()),
-            false => Err(turn.no_effect("no target was seen to stop")),
+            false => Err(injection.no_effect("no target was seen to stop")),
         }
     }
 }

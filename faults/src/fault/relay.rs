@@ -21,9 +21,9 @@ use nix::sys::socket::{
 use tokio::sync::OnceCell;
 
 use super::flows::{End, Flow, Flows, Hook};
-use super::{FaultError, Turn};
+use super::{FaultError, Injection};
 use crate::lab::network::Host;
-use crate::lab::node::Fitting;
+use crate::lab::node::Extension;
 
 /// The kernel's note on segments and checksums, which comes before each frame and must stay with it.
 const NOTE_BYTES: usize = 10;
@@ -60,7 +60,7 @@ struct Lane {
 #[derive(Default)]
 struct Slot(OnceCell<Arc<Relay>>);
 
-impl Fitting for Slot {}
+impl Extension for Slot {}
 
 struct Relay {
     socket: OwnedFd,
@@ -70,20 +70,20 @@ struct Relay {
 /// Sends the flows through a new `link` to each receiver, for as long as the step holds.
 /// Returns the tally of each receiver that got anything.
 pub(super) async fn hold<'a>(
-    turn: &Turn<'_>,
+    injection: &Injection<'_>,
     flows: &Flows<'a>,
     mut link: impl FnMut() -> Link,
 ) -> Result<Vec<(&'a str, Tally)>, FaultError> {
     let mut relays = Vec::new();
     for (receiver, (host, flows)) in &flows.0 {
-        let slot = host.fittings.get::<Slot>();
+        let slot = host.extensions.get::<Slot>();
         let relay = Arc::clone(
             slot.0
                 .get_or_try_init(|| Relay::start(receiver, host))
                 .await?,
         );
         relay.lanes().push(Lane {
-            step: turn.step.to_owned(),
+            step: injection.step.to_owned(),
             flows: flows
                 .iter()
                 .map(|flow| (flow.clone(), Instant::now()))
@@ -96,14 +96,14 @@ pub(super) async fn hold<'a>(
         relays.push((*receiver, relay));
     }
     let turn_aside = |flow: &Flow| format!("meta protocol ip {flow} fwd to relay0");
-    let has_passed = |lane: &Lane| lane.step == turn.step && lane.tally.packets > 0;
+    let has_passed = |lane: &Lane| lane.step == injection.step && lane.tally.packets > 0;
     let has_struck = || (relays.iter()).any(|(_, relay)| relay.lanes().iter().any(has_passed));
     flows
-        .hold(turn, &[(Hook::Wire, &turn_aside)], |_| has_struck())
+        .hold(injection, &[(Hook::Wire, &turn_aside)], |_| has_struck())
         .await?;
     let tallies = relays
         .into_iter()
-        .map(|(receiver, relay)| (receiver, relay.close_lane(turn.step)));
+        .map(|(receiver, relay)| (receiver, relay.close_lane(injection.step)));
     Ok(tallies.filter(|(_, tally)| tally.packets > 0).collect())
 }
 

@@ -4,13 +4,14 @@ use std::path::Path;
 use std::{fs, io};
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::files::{Files, Folder, Glob, Pick};
 use super::restart::StopSignal;
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RemoveFiles {
     files: Glob,
@@ -35,8 +36,10 @@ impl Kind for RemoveFiles {
         self.files().fewest_targets()
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        self.files().run(turn, "removed", |_| true, remove).await
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        self.files()
+            .run(injection, "removed", |_| true, remove)
+            .await
     }
 }
 

@@ -8,18 +8,19 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use nix::sys::signal::Signal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
-use super::turn::PATIENCE;
-use super::{FaultError, Turn};
+use super::injection::PATIENCE;
+use super::{FaultError, Injection};
 use crate::lab::node::{Down, Rest};
 use crate::{LabError, Node};
 
 /// A server that a fault struck in its last moment fails only after the healing.
 const GIVES_UP_WITHIN: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(super) enum StopSignal {
     #[serde(rename = "SIGKILL")]
     Kill,
@@ -39,50 +40,54 @@ impl From<StopSignal> for Signal {
 
 /// Servers that a step keeps down. They may start again once this is dropped.
 pub(super) struct Stopped<'a> {
-    turn: &'a Turn<'a>,
-    wishes: Vec<Down<'a>>,
+    injection: &'a Injection<'a>,
+    requests: Vec<Down<'a>>,
     /// How each ended.
     pub endings: Vec<String>,
 }
 
 /// Has the servers stopped together, and waits until they are. One that is down already is kept down.
 pub(super) async fn stop<'a>(
-    turn: &'a Turn<'a>,
+    injection: &'a Injection<'a>,
     nodes: &'a [Arc<Node>],
     signal: StopSignal,
 ) -> Stopped<'a> {
-    turn.begin();
-    let wish = |node| Down::wish(node, turn.step, signal.into());
-    let wishes: Vec<Down<'_>> = nodes.iter().map(wish).collect();
-    let endings = join_all(wishes.iter().map(Down::ending)).await;
+    injection.begin();
+    let request = |node| Down::request(node, injection.step, signal.into());
+    let requests: Vec<Down<'_>> = nodes.iter().map(request).collect();
+    let endings = join_all(requests.iter().map(Down::ending)).await;
     Stopped {
-        turn,
-        wishes,
+        injection,
+        requests,
         endings,
     }
 }
 
 impl Stopped<'_> {
-    pub fn testify(&self) {
+    pub fn record_evidence(&self) {
         for ending in &self.endings {
-            self.turn.stage.evidence(ending.clone());
+            self.injection.control.evidence(ending.clone());
         }
     }
 
     pub fn for_good(self) {
-        self.wishes.into_iter().for_each(Down::for_good);
+        self.requests.into_iter().for_each(Down::for_good);
     }
 
     /// Lets them start, and waits until each is ready or has failed. It does not wait for one that
     /// another step wants down, since that step will.
     pub async fn restart(self) -> Result<(), LabError> {
-        self.turn.lift();
-        let nodes: Vec<&Arc<Node>> = self.wishes.into_iter().map(|wish| wish.node).collect();
+        self.injection.lift();
+        let nodes: Vec<&Arc<Node>> = self
+            .requests
+            .into_iter()
+            .map(|request| request.node)
+            .collect();
         let started = join_all(nodes.iter().map(|node| node.until_started()));
         tokio::select! {
             _ = started => {}
             // On a healed cluster, the owner's own limit applies.
-            () = self.turn.lab.until_disturbed_after(PATIENCE) => {}
+            () = self.injection.lab.until_disturbed_after(PATIENCE) => {}
         }
         nodes.iter().try_for_each(|node| node.check_launch())
     }
@@ -90,28 +95,32 @@ impl Stopped<'_> {
 
 /// Stops the targets, lets `relocate` move them, and brings them back after the hold.
 pub(super) async fn elsewhere(
-    turn: &Turn<'_>,
+    injection: &Injection<'_>,
     signal: StopSignal,
     relocate: impl Future<Output = Result<(), LabError>>,
 ) -> Result<(), FaultError> {
-    let stopped = stop(turn, turn.targets, signal).await;
-    let before: Vec<SocketAddrV4> = turn.targets.iter().map(|node| node.endpoint()).collect();
+    let stopped = stop(injection, injection.targets, signal).await;
+    let before: Vec<SocketAddrV4> = injection
+        .targets
+        .iter()
+        .map(|node| node.endpoint())
+        .collect();
     relocate.await?;
-    turn.stage.injected();
-    turn.stage.hold().await;
+    injection.control.injected();
+    injection.control.hold().await;
     let endings = stopped.endings.clone();
     stopped.restart().await?;
-    let comebacks = (turn.targets.iter().zip(before)).map(|(node, was)| comeback(node, was));
-    let comebacks = await_evidence(turn, turn.targets, try_join_all(comebacks)).await?;
+    let comebacks = (injection.targets.iter().zip(before)).map(|(node, was)| comeback(node, was));
+    let comebacks = await_evidence(injection, injection.targets, try_join_all(comebacks)).await?;
     for (ending, comeback) in endings.iter().zip(comebacks) {
-        turn.stage.evidence(format!("{ending}; {comeback}"));
+        injection.control.evidence(format!("{ending}; {comeback}"));
     }
     Ok(())
 }
 
 /// If another step holds up one of these servers, this one is healed before it has its evidence.
 pub(super) async fn await_evidence<T>(
-    turn: &Turn<'_>,
+    injection: &Injection<'_>,
     nodes: &[Arc<Node>],
     evidence: impl Future<Output = T>,
 ) -> T {
@@ -122,7 +131,7 @@ pub(super) async fn await_evidence<T>(
             return found;
         }
     }
-    turn.healed();
+    injection.healed();
     evidence.await
 }
 
@@ -182,14 +191,17 @@ async fn confirm_listening(node: &Node, was: SocketAddrV4) -> Result<String, Fau
 
 /// After a fault that a server may rightly die of: restarts those that have failed since
 /// they last started. One that another step has stopped is left to that step.
-pub(super) async fn revive(turn: &Turn<'_>, nodes: &[Arc<Node>]) -> Result<(), FaultError> {
-    restart_failed(turn, nodes).await?;
-    turn.healed();
+pub(super) async fn revive(
+    injection: &Injection<'_>,
+    nodes: &[Arc<Node>],
+) -> Result<(), FaultError> {
+    restart_failed(injection, nodes).await?;
+    injection.healed();
     sleep(GIVES_UP_WITHIN).await;
-    restart_failed(turn, nodes).await
+    restart_failed(injection, nodes).await
 }
 
-async fn restart_failed(turn: &Turn<'_>, nodes: &[Arc<Node>]) -> Result<(), FaultError> {
+async fn restart_failed(injection: &Injection<'_>, nodes: &[Arc<Node>]) -> Result<(), FaultError> {
     let failed: Vec<Arc<Node>> = nodes
         .iter()
         .filter(|node| node.is_stricken())
@@ -199,9 +211,10 @@ async fn restart_failed(turn: &Turn<'_>, nodes: &[Arc<Node>]) -> Result<(), Faul
         return Ok(());
     }
     // One may have logged a fatal error, and not yet have ended.
-    let stopped = stop(turn, &failed, StopSignal::Kill).await;
+    let stopped = stop(injection, &failed, StopSignal::Kill).await;
     for node in &failed {
-        turn.stage
+        injection
+            .control
             .evidence(format!("{} failed, and is restarted", node.name));
     }
     Ok(stopped.restart().await?)

@@ -7,14 +7,15 @@ use std::slice;
 
 use async_trait::async_trait;
 use faultgauge_record::Event;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
+use super::injection::PATIENCE;
 use super::restart::{self, StopSignal};
-use super::turn::PATIENCE;
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RollingRestart {
     signal: StopSignal,
@@ -23,7 +24,7 @@ pub struct RollingRestart {
     onto: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Addresses {
     #[default]
@@ -58,41 +59,41 @@ impl Kind for RollingRestart {
         self.onto.as_deref()
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let mut freed = None;
-        for (index, node) in turn.targets.iter().enumerate() {
-            let is_last = index + 1 == turn.targets.len();
+        for (index, node) in injection.targets.iter().enumerate() {
+            let is_last = index + 1 == injection.targets.len();
             let own = slice::from_ref(node);
             if !node.is_gone() {
-                let (step, node) = (turn.step.to_owned(), node.name.clone());
-                turn.lab.record(Event::Rolling { step, node });
+                let (step, node) = (injection.step.to_owned(), node.name.clone());
+                injection.lab.record(Event::Rolling { step, node });
             }
-            let mut stopped = restart::stop(turn, own, self.signal).await;
+            let mut stopped = restart::stop(injection, own, self.signal).await;
             let was = node.endpoint();
             if self.addresses != Addresses::Keep {
                 let reused = freed
                     .replace(*was.ip())
                     .filter(|_| self.addresses == Addresses::Reuse);
-                turn.lab.readdress(own, |_| vec![reused]).await?;
+                injection.lab.readdress(own, |_| vec![reused]).await?;
             }
             if self.onto.is_some() {
                 node.change_place(|place| place.build.clone_from(&self.onto));
             }
             if index == 0 {
-                turn.stage.injected();
+                injection.control.injected();
             }
             if is_last {
-                turn.stage.hold().await;
+                injection.control.hold().await;
             }
             let ending = stopped.endings.remove(0);
             stopped.restart().await?;
             let comeback = restart::comeback(node, was);
             let comeback = match is_last {
-                true => restart::await_evidence(turn, own, comeback).await?,
+                true => restart::await_evidence(injection, own, comeback).await?,
                 false => (timeout(PATIENCE, comeback).await)
                     .unwrap_or_else(|_| Ok("another step keeps it from starting".to_owned()))?,
             };
-            turn.stage.evidence(format!("{ending}; {comeback}"));
+            injection.control.evidence(format!("{ending}; {comeback}"));
             if !is_last {
                 let stalled = |why| {
                     FaultError::NoEffect(format!("the roll stopped after {}: {why}", node.name))
@@ -100,7 +101,10 @@ impl Kind for RollingRestart {
                 if node.is_stricken() {
                     return Err(stalled("it failed".to_owned()));
                 }
-                turn.settle().await.map_err(stalled)?;
+                injection
+                    .settle()
+                    .await
+                    .map_err(|why| stalled(why.to_string()))?;
             }
         }
         Ok(())

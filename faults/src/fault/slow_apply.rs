@@ -5,18 +5,21 @@
 
 use async_trait::async_trait;
 use faultgauge_record::Span;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::byteman::Method;
+use super::byteman::{Method, Point, name_of};
 use super::trap::{self, Since, Trap};
-use super::{FaultError, Holding, Kind, Mistake, Turn};
+use super::{FaultError, Holding, Injection, Kind, Mistake};
 use crate::Node;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SlowApply {
-    point: String,
-    /// What the point stands for.
+    point: Point,
+    /// What the point stands for. The planner fills it in.
+    #[serde(default)]
+    #[schemars(skip)]
     methods: Vec<Method>,
     delay: Option<Span>,
     /// The class of an exception.
@@ -31,7 +34,7 @@ pub struct SlowApply {
 #[async_trait]
 impl Kind for SlowApply {
     fn about(&self) -> String {
-        let point = &self.point;
+        let point = name_of(&self.point);
         let what = match (self.delay, &self.throw) {
             (Some(delay), Some(class)) => format!("delay {point} by {delay}, then throw {class}"),
             (None, Some(class)) => format!("throw {class} from {point}"),
@@ -54,6 +57,10 @@ impl Kind for SlowApply {
         }
     }
 
+    fn point(&mut self) -> Option<(&Point, &mut Vec<Method>)> {
+        Some((&self.point, &mut self.methods))
+    }
+
     fn needs_agent(&self) -> bool {
         true
     }
@@ -74,20 +81,20 @@ impl Kind for SlowApply {
         )
     }
 
-    fn equip(&self, node: &Node) -> Result<(), FaultError> {
-        trap::equip(node)
+    fn prepare(&self, node: &Node) -> Result<(), FaultError> {
+        trap::prepare(node)
     }
 
     fn precedes_launch(&self) -> bool {
         self.from == Since::FirstStart
     }
 
-    fn plant(&self, step: &str, node: &Node) {
-        self.trap(step).plant(step, node);
+    fn arm_before_launch(&self, step: &str, node: &Node) {
+        self.trap(step).arm_before_launch(step, node);
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let counts = self.trap(turn.step).run(turn).await?;
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let counts = self.trap(injection.step).run(injection).await?;
         let slept = self.delay.map(|delay| format!("slept {delay}"));
         let threw = self.throw.as_ref().map(|class| format!("threw {class}"));
         let did = slept
@@ -95,8 +102,9 @@ impl Kind for SlowApply {
             .chain(threw)
             .collect::<Vec<String>>()
             .join(" and ");
-        for (node, count) in turn.targets.iter().zip(counts) {
-            turn.stage
+        for (node, count) in injection.targets.iter().zip(counts) {
+            injection
+                .control
                 .evidence(format!("calls that {did} on {}: {count}", node.name));
         }
         Ok(())

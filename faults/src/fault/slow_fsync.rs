@@ -4,12 +4,13 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use faultgauge_record::Span;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FaultError, Kind, Mistake, Turn, fsync};
+use super::{FaultError, Injection, Kind, Mistake, fsync};
 use crate::Node;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SlowFsync {
     delay: Span,
@@ -29,12 +30,12 @@ impl Kind for SlowFsync {
         fsync::obstacle()
     }
 
-    fn equip(&self, node: &Node) -> Result<(), FaultError> {
-        fsync::equip(node);
+    fn prepare(&self, node: &Node) -> Result<(), FaultError> {
+        fsync::prepare(node);
         Ok(())
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        fsync::hold(turn, self.delay.0, None, "were delayed").await
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        fsync::hold(injection, self.delay.0, None, "were delayed").await
     }
 }

@@ -1,12 +1,13 @@
 //! `swap-ip`: each server comes back on the address of the next. The evidence is where each listens.
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SwapIp {
     signal: StopSignal,
@@ -26,8 +27,8 @@ impl Kind for SwapIp {
         2
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
-        let relocate = turn.lab.readdress(turn.targets, |old| {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
+        let relocate = injection.lab.readdress(injection.targets, |old| {
             old[1..]
                 .iter()
                 .chain(&old[..1])
@@ -35,6 +36,6 @@ impl Kind for SwapIp {
                 .map(Some)
                 .collect()
         });
-        restart::elsewhere(turn, self.signal, relocate).await
+        restart::elsewhere(injection, self.signal, relocate).await
     }
 }

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use futures_util::future::{select_all, try_join_all};
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::byteman::{Method, Rule, RuleState, within_waking};
-use super::{FaultError, Turn};
-use crate::lab::node::Fitting;
+use super::{FaultError, Injection};
+use crate::lab::node::Extension;
 use crate::{LineWatch, Node, Place};
 
 /// Long enough for a line that a server has just printed to reach the harness.
@@ -24,7 +25,7 @@ const LINE_IN_FLIGHT: Duration = Duration::from_millis(50);
 const OVERSLEEP: Duration = Duration::from_secs(20);
 
 /// The first process of a server in which a trap is armed.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Since {
     #[default]
@@ -74,7 +75,7 @@ impl Traps {
     }
 }
 
-impl Fitting for Traps {
+impl Extension for Traps {
     fn before_start(self: Arc<Self>, node: &Node, _: &mut Command) -> io::Result<()> {
         let mut script = String::new();
         for armed in self.all().values() {
@@ -87,14 +88,14 @@ impl Fitting for Traps {
     }
 }
 
-pub(super) fn equip(node: &Node) -> Result<(), FaultError> {
+pub(super) fn prepare(node: &Node) -> Result<(), FaultError> {
     Place::write_scratch(&node.place().agent_script(), "")
         .map_err(FaultError::on(node, "write the agent's script"))
 }
 
 impl Trap<'_> {
     /// Arms it for the server's later starts.
-    pub fn plant(&self, step: &str, node: &Node) {
+    pub fn arm_before_launch(&self, step: &str, node: &Node) {
         let line = |what: &str| format!("faultgauge: step {step} {what} a call");
         let watch = |what: &str| {
             let pattern = format!("{}$", regex::escape(&line(what)));
@@ -124,15 +125,21 @@ impl Trap<'_> {
             released: watch("released"),
             orphans: AtomicU64::new(0),
         };
-        node.fitting::<Traps>()
+        node.extension::<Traps>()
             .all()
             .insert(step.to_owned(), Arc::new(armed));
     }
 
     /// Arms, holds and disarms. Returns how many calls were caught on each target.
-    pub async fn run(&self, turn: &Turn<'_>) -> Result<Vec<u64>, FaultError> {
-        let armed = try_join_all(turn.targets.iter().map(|node| self.arm(turn.step, node))).await?;
-        turn.stage.injected();
+    pub async fn run(&self, injection: &Injection<'_>) -> Result<Vec<u64>, FaultError> {
+        let armed = try_join_all(
+            injection
+                .targets
+                .iter()
+                .map(|node| self.arm(injection.step, node)),
+        )
+        .await?;
+        injection.control.injected();
         let spent = async {
             let catches = armed.iter().map(|armed| Box::pin(armed.caught.until_any()));
             match self.once {
@@ -141,26 +148,27 @@ impl Trap<'_> {
             }
         };
         let has_struck = || ready(armed.iter().any(|armed| armed.caught.count() > 0));
-        let overtime = turn.until_struck(has_struck);
-        (turn
-            .stage
+        let overtime = injection.until_struck(has_struck);
+        (injection
+            .control
             .hold_with_overtime(Box::pin(spent), Box::pin(overtime)))
         .await;
-        let pairs = turn.targets.iter().zip(&armed);
+        let pairs = injection.targets.iter().zip(&armed);
         let states =
-            try_join_all(pairs.map(|(node, armed)| self.disarm(turn.step, node, armed))).await?;
+            try_join_all(pairs.map(|(node, armed)| self.disarm(injection.step, node, armed)))
+                .await?;
         let counts: Vec<u64> = armed.iter().map(|armed| armed.caught.count()).collect();
         if counts.iter().all(|count| *count == 0) {
-            return Err(turn.no_effect(&self.explain_miss(&states.concat())));
+            return Err(injection.no_effect(&self.explain_miss(&states.concat())));
         }
         Ok(counts)
     }
 
     async fn arm(&self, step: &str, node: &Node) -> Result<Arc<Armed>, FaultError> {
         if self.since != Since::FirstStart {
-            self.plant(step, node);
+            self.arm_before_launch(step, node);
         }
-        let armed = Arc::clone(&node.fitting::<Traps>().all()[step]);
+        let armed = Arc::clone(&node.extension::<Traps>().all()[step]);
         if self.since == Since::Now {
             let load = async {
                 let rules = armed.rules().clone();
@@ -187,7 +195,7 @@ impl Trap<'_> {
         node: &Node,
         armed: &Armed,
     ) -> Result<Vec<RuleState>, FaultError> {
-        node.fitting::<Traps>().all().remove(step);
+        node.extension::<Traps>().all().remove(step);
         let (pid, mut states) = (node.pid(), Vec::new());
         let unload = async {
             let rules = armed.rules().clone();

@@ -7,14 +7,15 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::amount::{Share, Size};
+use super::amount::{BadValue, Share, Size};
 use super::files::{Files, Folder, Glob, Pick};
 use super::restart::StopSignal;
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TruncateFiles {
     files: Glob,
@@ -41,10 +42,12 @@ impl Kind for TruncateFiles {
         self.files().fewest_targets()
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let holds_bytes = |file: &Metadata| file.is_file() && file.len() > 0;
         self.files()
-            .run(turn, "cut short", holds_bytes, |path| self.by.apply(path))
+            .run(injection, "cut short", holds_bytes, |path| {
+                self.by.apply(path)
+            })
             .await
     }
 }
@@ -61,7 +64,7 @@ impl TruncateFiles {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 enum Cut {
     Bytes(Size),
@@ -69,9 +72,9 @@ enum Cut {
 }
 
 impl TryFrom<String> for Cut {
-    type Error = String;
+    type Error = BadValue;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, BadValue> {
         if text.ends_with('%') {
             text.try_into().map(Self::Share)
         } else {

@@ -1,14 +1,15 @@
 //! `wipe`: servers come back with an empty data folder, as on a new disk. The evidence is what was removed.
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::files::{Files, Folder, Glob, Pick};
 use super::remove_files::remove;
 use super::restart::StopSignal;
-use super::{FaultError, Holding, Kind, Turn};
+use super::{FaultError, Holding, Injection, Kind};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Wipe {
     signal: Option<StopSignal>,
@@ -24,7 +25,7 @@ impl Kind for Wipe {
         Holding::Briefly
     }
 
-    async fn run(&self, turn: &Turn<'_>) -> Result<(), FaultError> {
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         let everything = Files {
             pattern: &Glob::try_from("*".to_owned()).expect("it is a pattern"),
             folder: Folder::Data,
@@ -32,6 +33,6 @@ impl Kind for Wipe {
             signal: self.signal.or(Some(StopSignal::Kill)),
             is_a_wipe: true,
         };
-        everything.run(turn, "removed", |_| true, remove).await
+        everything.run(injection, "removed", |_| true, remove).await
     }
 }

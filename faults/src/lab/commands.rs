@@ -5,7 +5,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
 use faultgauge_record::{Event, Sink, Span};
@@ -24,11 +24,33 @@ const STANDBY: &str = r#"trap '' HUP INT TERM; read -r _ && exit; trap - HUP INT
 const QUOTED_BYTES: u64 = 300;
 
 /// Runs once, when it is first awaited. Another clone carries on if that one is dropped.
-pub type Heal = Shared<BoxFuture<'static, Result<(), String>>>;
+pub type Heal = Shared<BoxFuture<'static, Result<(), CommandError>>>;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum CommandError {
+    #[error("cannot run {0}: {1}")]
+    Start(String, Arc<io::Error>),
+    #[error("cannot prepare {0}: {1}")]
+    Prepare(String, Arc<io::Error>),
+    #[error("{title} failed ({status}){said}")]
+    Failed {
+        title: String,
+        status: ExitStatus,
+        said: String,
+    },
+    #[error("{title} did not end within {limit}{said}")]
+    Overdue {
+        title: String,
+        limit: Span,
+        said: String,
+    },
+    #[error("the fault may still be in place, since {0}")]
+    NotHealed(Box<CommandError>),
+}
 
 /// One command, for one server.
 #[derive(Clone)]
-pub struct Order {
+pub struct UserCommand {
     /// Such as "the inject command for tablet-1".
     pub title: String,
     pub words: Vec<String>,
@@ -38,11 +60,11 @@ pub struct Order {
     pub limit: Span,
 }
 
-impl Order {
+impl UserCommand {
     /// Either way it says how the command ended, with the last line that it printed.
-    pub async fn run(&self) -> Result<String, String> {
-        let title = &self.title;
-        let cannot = |error| format!("cannot run {title}: {error}");
+    pub async fn run(&self) -> Result<String, CommandError> {
+        let (title, limit) = (self.title.clone(), self.limit);
+        let cannot = |error| CommandError::Start(self.title.clone(), Arc::new(error));
         let mut command = self.command(&self.words).map_err(cannot)?;
         let start = fs::metadata(&self.log).map_err(cannot)?.len();
         // SAFETY: it is one system call, which neither allocates nor takes a lock.
@@ -55,9 +77,13 @@ impl Order {
             .unwrap_or_default();
         match ended {
             Ok(Ok(status)) if status.success() => Ok(format!("{title} succeeded{said}")),
-            Ok(Ok(status)) => Err(format!("{title} failed ({status}){said}")),
+            Ok(Ok(status)) => Err(CommandError::Failed {
+                title,
+                status,
+                said,
+            }),
             Ok(Err(error)) => Err(cannot(error)),
-            Err(_) => Err(format!("{title} did not end within {}{said}", self.limit)),
+            Err(_) => Err(CommandError::Overdue { title, limit, said }),
         }
     }
 
@@ -123,12 +149,12 @@ impl Commands {
     }
 
     /// From now on this command will be run, even if this process is killed.
-    pub fn owe(&self, step: &str, heal: Order) -> Result<Heal, String> {
+    pub fn owe(&self, step: &str, heal: UserCommand) -> Result<Heal, CommandError> {
         let shell = ["/bin/sh", "-c", STANDBY, "faultgauge-heal"].map(str::to_owned);
         let mut standby = heal
             .command(&[&shell[..], &heal.words].concat())
             .and_then(|mut command| command.stdin(Stdio::piped()).spawn())
-            .map_err(|error| format!("cannot prepare {}: {error}", heal.title))?;
+            .map_err(|error| CommandError::Prepare(heal.title.clone(), Arc::new(error)))?;
         let (step, sink) = (step.to_owned(), Arc::clone(&self.sink));
         let run = async move {
             let ended = heal.run().await;
@@ -137,8 +163,7 @@ impl Commands {
                 let _ = pipe.write_all(b"\n").await;
             }
             let _ = standby.wait().await;
-            let said =
-                ended.map_err(|why| format!("the fault may still be in place, since {why}"))?;
+            let said = ended.map_err(|why| CommandError::NotHealed(Box::new(why)))?;
             sink.event(Event::Note {
                 text: format!("{step}: {said}"),
             });
@@ -153,7 +178,7 @@ impl Commands {
     }
 
     /// Runs the heals of steps that were broken off, and returns the errors.
-    pub async fn heal_the_rest(&self) -> Vec<String> {
+    pub async fn heal_the_rest(&self) -> Vec<CommandError> {
         let owed = std::mem::take(&mut *self.owed.lock().expect("no holder panics"));
         let unfinished = owed.into_iter().filter(|heal| heal.peek().is_none());
         join_all(unfinished)

@@ -1,15 +1,15 @@
 //! The lab: a private network with one host for each server, and the servers' processes.
 
+pub(crate) mod active_faults;
 mod commands;
 mod enter;
 mod log;
 mod log_file;
-mod lookout;
 mod names;
 pub(crate) mod network;
 pub(crate) mod node;
+mod observer_host;
 mod remote;
-pub(crate) mod troubles;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -22,19 +22,19 @@ use faultgauge_record::{Event, Sink};
 use futures_util::future::{join_all, try_join_all};
 use tokio::sync::{Mutex, watch};
 
-pub use commands::{Commands, Order};
+use active_faults::ActiveFaults;
+pub use commands::{CommandError, Commands, UserCommand};
 pub(crate) use enter::isolation;
 pub use enter::{EnterError, SCRATCH, enter};
 pub use log::LineWatch;
 pub use log_file::keep_short;
-use lookout::Lookout;
 pub use names::{Defect, Names, Naming, dns_name};
 use network::Host;
 pub use network::find_tool;
 pub use node::{Consumption, Node};
 use node::{Owner, Rest};
+use observer_host::ObserverHost;
 pub use remote::Remote;
-use troubles::Troubles;
 
 /// Leaves most of the address range for servers that move.
 pub const MAX_NODES: usize = 64;
@@ -104,7 +104,7 @@ pub struct Lab {
     commands: Commands,
     /// How many addresses have been given out. It is held for the length of a move.
     addresses_taken: Mutex<usize>,
-    pub(crate) troubles: watch::Sender<Troubles>,
+    pub(crate) active_faults: watch::Sender<ActiveFaults>,
     program: Arc<dyn Program>,
     sink: Arc<dyn Sink>,
 }
@@ -120,12 +120,12 @@ impl Lab {
         sink: Arc<dyn Sink>,
     ) -> Result<Self, LabError> {
         let bridge = Host::bridge().await?;
-        let lookout = Arc::new(Lookout::beside(&bridge).await?);
+        let observer_host = Arc::new(ObserverHost::beside(&bridge).await?);
         let mut nodes = Vec::new();
         for (number, mut place) in (1..).zip(places) {
             place.endpoint.set_ip(network::address(number));
             let mut node = Node::new(place, Host::attach(&bridge, number).await?);
-            node.lookout = Some(Arc::clone(&lookout));
+            node.observer_host = Some(Arc::clone(&observer_host));
             nodes.push(Arc::new(node));
         }
         let places: Vec<Place> = nodes.iter().map(|node| node.place()).collect();
@@ -135,7 +135,7 @@ impl Lab {
             commands: Commands::new(run_folder, Arc::clone(&sink)),
             names: names.transpose().map_err(LabError::Names)?,
             addresses_taken: Mutex::new(nodes.len()),
-            troubles: watch::Sender::default(),
+            active_faults: watch::Sender::default(),
             nodes,
             program,
             sink,
@@ -158,7 +158,7 @@ impl Lab {
             commands: Commands::new(run_folder, Arc::clone(&sink)),
             names: None,
             addresses_taken: Mutex::default(),
-            troubles: watch::Sender::default(),
+            active_faults: watch::Sender::default(),
             program,
             sink,
         })
@@ -195,7 +195,7 @@ impl Lab {
             let owner = Owner {
                 node: Arc::clone(node),
                 cluster: self.nodes.clone(),
-                troubles: self.troubles.subscribe(),
+                active_faults: self.active_faults.subscribe(),
                 program: Arc::clone(&self.program),
                 sink: Arc::clone(&self.sink),
             };
@@ -228,8 +228,10 @@ impl Lab {
     /// Waits for so long, and then until a fault is in force.
     pub(crate) async fn until_disturbed_after(&self, time: Duration) {
         tokio::time::sleep(time).await;
-        let mut troubles = self.troubles.subscribe();
-        let _ = troubles.wait_for(|it| !it.since(it.now()).is_empty()).await;
+        let mut active_faults = self.active_faults.subscribe();
+        let _ = active_faults
+            .wait_for(|it| !it.since(it.now()).is_empty())
+            .await;
     }
 
     /// Whether a step has a fault in force, or a server is still starting.
@@ -238,9 +240,9 @@ impl Lab {
     }
 
     pub(crate) fn is_disturbed_but_by(&self, step: &str) -> bool {
-        let troubles = self.troubles.borrow();
-        troubles
-            .since(troubles.now())
+        let active_faults = self.active_faults.borrow();
+        active_faults
+            .since(active_faults.now())
             .iter()
             .any(|own| *own != step)
             || self.nodes.iter().any(|node| node.is_starting())
@@ -265,7 +267,7 @@ impl Lab {
         let mut unused = || loop {
             *taken += 1;
             let address =
-                network::address(((*taken - 1) % usize::from(network::LOOKOUT - 1)) as u8 + 1);
+                network::address(((*taken - 1) % usize::from(network::OBSERVER - 1)) as u8 + 1);
             if !all.contains(&address) {
                 return address;
             }
@@ -288,11 +290,14 @@ impl Lab {
             }
         }
         // A stale neighbour entry makes old and new connections time out, which is another fault.
-        let lookout = self.nodes.iter().find_map(|node| node.lookout.as_deref());
+        let observer_host = self
+            .nodes
+            .iter()
+            .find_map(|node| node.observer_host.as_deref());
         let hosts = self.nodes.iter().map(|node| &node.host);
         for host in hosts
             .chain([&self.bridge])
-            .chain(lookout.map(|it| &it.host))
+            .chain(observer_host.map(|it| &it.host))
         {
             host.forget_neighbours().await?;
         }

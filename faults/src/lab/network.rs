@@ -16,13 +16,13 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::LabError;
-use super::node::Fittings;
+use super::node::Extensions;
 
 /// The last byte of the bridge's address, from which the harness and all clients connect.
 pub(crate) const BRIDGE: u8 = 254;
 
 /// The same for the host from which the harness observes. No fault acts on it, or counts its traffic.
-pub(crate) const LOOKOUT: u8 = 253;
+pub(crate) const OBSERVER: u8 = 253;
 
 pub(crate) fn address(last_byte: u8) -> Ipv4Addr {
     Ipv4Addr::new(127, 77, 0, last_byte)
@@ -43,7 +43,7 @@ pub(crate) struct Host {
     namespace: Arc<File>,
     /// It never changes, so a rule that names it follows the host to a new address.
     pub mac: String,
-    pub fittings: Fittings,
+    pub extensions: Extensions,
 }
 
 impl Host {
@@ -87,7 +87,7 @@ impl Host {
         Ok(Self {
             namespace: Arc::new(File::open("/dev/null")?),
             mac: String::new(),
-            fittings: Fittings::default(),
+            extensions: Extensions::default(),
         })
     }
 
@@ -97,7 +97,7 @@ impl Host {
         Ok(Self {
             namespace,
             mac: format!("02:77:00:00:00:{number:02x}"),
-            fittings: Fittings::default(),
+            extensions: Extensions::default(),
         })
     }
 

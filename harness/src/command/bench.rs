@@ -2,8 +2,8 @@
 
 use super::run::{self, Options};
 use crate::failure::{Exit, Failure};
-use crate::plan::open_scenario;
 use crate::terminal;
+use faultgauge_plan::open_scenario;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -2,26 +2,23 @@
 
 use std::path::Path;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use faultgauge_faults::Fault;
 use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::failure::{Exit, Failure};
-use crate::input::{Document, Kind};
-use crate::plan::{Plan, read_system};
-use crate::suite::{Choices, Suite};
-use crate::{schema, terminal};
+use crate::{cores, terminal};
+use faultgauge_plan::{Choices, Suite};
+use faultgauge_plan::{Document, Kind};
+use faultgauge_plan::{Plan, read_system};
 
 pub fn list(json: bool) -> Result<Exit, Failure> {
     let mut groups: IndexMap<String, IndexMap<&str, String>> = IndexMap::new();
     for kind in Kind::ALL {
         for (name, _) in kind.builtins() {
             let document = Document::open(kind, name, Path::new(""))?;
-            let about = document
-                .table()
-                .get("about")
-                .and_then(toml::Value::as_str)
-                .unwrap_or_default();
+            let about = document.about();
             groups
                 .entry(format!("{}s", kind.noun()))
                 .or_default()
@@ -67,7 +64,7 @@ pub fn show(name: &str) -> Result<Exit, Failure> {
 }
 
 pub fn schema(kind: Kind) -> Exit {
-    terminal::json(&schema::of(kind));
+    terminal::json(&faultgauge_plan::schema(kind));
     Exit::Pass
 }
 
@@ -98,10 +95,17 @@ fn check_file(name: &str) -> Result<Kind, Failure> {
         .find(|kind| kind.builtin(name).is_some());
     let document = Document::open(builtin.unwrap_or(Kind::Scenario), name, Path::new(""))?;
     if document.table().contains_key("role") {
-        read_system(&document).map(|_| Kind::System)
+        Ok(read_system(&document).map(|_| Kind::System)?)
     } else if document.table().contains_key("case") {
-        Suite::open(name, &Choices::default()).map(|_| Kind::Suite)
+        Ok(Suite::open(name, &Choices::default()).map(|_| Kind::Suite)?)
     } else {
-        Plan::new(&document).map(|_| Kind::Scenario)
+        cores::check(&Plan::new(&document)?).map_err(|problem| document.explain(problem))?;
+        Ok(Kind::Scenario)
     }
+}
+
+pub fn kinds() -> impl TypedValueParser<Value = Kind> {
+    let named = |noun: String| Kind::ALL.into_iter().find(|kind| kind.noun() == noun);
+    PossibleValuesParser::new(Kind::ALL.map(Kind::noun))
+        .map(move |noun| named(noun).expect("it was offered"))
 }

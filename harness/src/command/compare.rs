@@ -7,8 +7,8 @@ use faultgauge_record::RECORD_FILE;
 use faultgauge_reports::compare::{CompareError, Comparison, Options, compare};
 use faultgauge_reports::{Summary, stored};
 
+use crate::arguments::parse_share;
 use crate::failure::{Exit, Failure};
-use crate::input::parse_number;
 use crate::outer::folder::{self, SUMMARY_FILE};
 use crate::suite::is_run;
 use crate::terminal;
@@ -30,6 +30,9 @@ pub struct Args {
     /// Pass only when a loss of more than this, such as 5%, is ruled out for every metric
     #[arg(long, value_name = "PERCENT", value_parser = parse_share)]
     tolerance: Option<f64>,
+    /// Also compare this signal, which its system leaves out with `compare = false`
+    #[arg(long, value_name = "NAME")]
+    signal: Vec<String>,
     /// Compare runs of different scenarios or machines, with a warning
     #[arg(long)]
     allow_mismatch: bool,
@@ -38,19 +41,11 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-/// A bare 5 could be meant as 5% or as five times, so it is refused.
-pub fn parse_share(text: &str) -> Result<f64, &'static str> {
-    let share = match text.trim().strip_suffix('%') {
-        Some(percent) => parse_number(percent).map(|percent| percent / 100.0),
-        None => parse_number(text).filter(|&share| share < 1.0),
-    };
-    share.ok_or("write a percentage such as 5%, or a share below 1 such as 0.05")
-}
-
 pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
     args.out.as_deref().map(folder::check_unused).transpose()?;
     let (baseline, candidate) = (read_runs(&args.baseline)?, read_runs(&args.candidate)?);
     let options = Options {
+        signals: &args.signal,
         tolerance: args.tolerance,
         allow_mismatch: args.allow_mismatch,
     };
@@ -75,10 +70,9 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
 
 fn write_reports(out: &Path, comparison: &Comparison) -> Result<(), Failure> {
     fs::create_dir_all(out).map_err(Failure::cannot("create", out))?;
-    let json = serde_json::to_string_pretty(comparison).expect("a comparison has only string keys");
     folder::write(&out.join(PAGE_FILE), &comparison.html())?;
     folder::write(&out.join("comparison.md"), &comparison.markdown())?;
-    folder::write(&out.join("comparison.json"), &(json + "\n"))
+    folder::write_json(&out.join("comparison.json"), comparison)
 }
 
 /// The one run in a folder, or else those in the folders inside it.

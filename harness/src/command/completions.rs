@@ -6,8 +6,8 @@ use clap_complete::Shell;
 
 use super::Cli;
 use crate::failure::Exit;
-use crate::input::Kind;
 use crate::terminal;
+use faultgauge_plan::Kind;
 
 pub const EXAMPLES: &str = "\
 Examples:

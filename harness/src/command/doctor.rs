@@ -1,11 +1,12 @@
 //! `faultgauge doctor`: what a run needs of this machine, and the fix for whatever is missing.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use faultgauge_faults::{Fault, find_tool};
 use serde::Serialize;
 
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
 use crate::provision::{Cache, JdkTool, MAKE_ROOM, find_maven};
 use crate::{outer, terminal};
 
@@ -25,14 +26,14 @@ struct Finding {
 impl Finding {
     fn new(
         need: &'static str,
-        found: Result<String, String>,
+        found: Result<String, impl Display>,
         fix: impl FnOnce() -> String,
     ) -> Self {
         Self {
             need,
             optional: false,
             fix: found.is_err().then(fix),
-            found: found.unwrap_or_else(|why| why),
+            found: found.unwrap_or_else(|why| why.to_string()),
         }
     }
 
@@ -129,15 +130,17 @@ fn with_java_home(fix: String) -> String {
     }
 }
 
-fn cache_with_room() -> Result<String, String> {
-    let cache = Cache::open().map_err(|failure| failure.to_string())?;
+fn cache_with_room() -> Result<String, Failure> {
+    let cache = Cache::open()?;
     let (root, name) = (cache.root(), cache.root().display());
     let disk = std::fs::create_dir_all(root)
         .and_then(|()| tempfile::tempfile_in(root))
         .and_then(|file| Ok(nix::sys::statvfs::fstatvfs(&file)?))
-        .map_err(|cause| format!("cannot write to {name}: {cause}"))?;
+        .map_err(Failure::cannot("write to", root))?;
     match disk.blocks_available().saturating_mul(disk.fragment_size()) >> 20 {
-        free if free < CACHE_ROOM_MIB => Err(format!("{name} has only {free} MiB free")),
+        free if free < CACHE_ROOM_MIB => {
+            Err(Failure::Harness(format!("{name} has only {free} MiB free")))
+        }
         _ => Ok(name.to_string()),
     }
 }

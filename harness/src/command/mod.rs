@@ -16,9 +16,9 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use crate::conduct;
 use crate::failure::{Exit, Failure};
-use crate::input::Kind;
+use crate::inner;
+use faultgauge_plan::Kind;
 
 const AFTER_HELP: &str = "\
 Start with:
@@ -66,7 +66,10 @@ enum Command {
     },
     /// Print the JSON Schema of a kind of file, for an editor's completion
     #[command(after_help = "Examples:\n  faultgauge schema scenario > scenario.schema.json")]
-    Schema { kind: Kind },
+    Schema {
+        #[arg(value_parser = catalogue::kinds())]
+        kind: Kind,
+    },
     /// Validate files without starting anything
     #[command(
         after_help = "Examples:\n  faultgauge check mine.toml\n  faultgauge check scenarios/*.toml"
@@ -129,8 +132,8 @@ impl Cli {
             Command::Export(args) => export::execute(&args),
             Command::Verify(Formatted { args, format }) => verify::execute(&args, format.json),
             Command::Completions { shell } => Ok(completions::execute(shell)),
-            Command::Conduct { folder } => conduct::run_job(&folder),
-            Command::TryLab => conduct::try_lab(),
+            Command::Conduct { folder } => inner::run_job(&folder),
+            Command::TryLab => inner::try_lab(),
         }
     }
 }
@@ -157,6 +160,38 @@ mod tests {
                 if let Err(error) = Cli::try_parse_from(words) {
                     panic!("{example}\n{error}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn each_command_of_the_manual_parses_and_names_what_is_built_in() {
+        let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let pages = std::fs::read_dir(root.join("docs"))
+            .unwrap()
+            .map(|it| it.unwrap().path());
+        let pages = pages
+            .chain([root.join("README.md")])
+            .filter_map(|it| std::fs::read_to_string(it).ok());
+        let manual = pages.collect::<String>().replace("\\\n", "");
+        let scripts = manual
+            .split("```sh\n")
+            .skip(1)
+            .filter_map(|rest| rest.split("```").next());
+        let command = regex::Regex::new(r"(?m)^(?:\w+=\S+ | )*(faultgauge [^>|#&\n]*)").unwrap();
+        let built_in = regex::Regex::new("^(fluss|kafka|etcd|opensearch)/[a-z-]+$").unwrap();
+        let lines = Vec::from_iter(scripts.flat_map(|script| command.captures_iter(script)));
+        assert!(lines.len() > 50);
+        for line in lines {
+            let words = shlex::split(&line[1]).unwrap();
+            for name in words.iter().filter(|word| built_in.is_match(word)) {
+                assert!(
+                    Kind::ALL.iter().any(|kind| kind.builtin(name).is_some()),
+                    "{name}"
+                );
+            }
+            if let Err(error) = Cli::try_parse_from(words) {
+                panic!("{}\n{error}", &line[1]);
             }
         }
     }

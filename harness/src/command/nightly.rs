@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use faultgauge_reports::history::History;
 
-use super::compare::parse_share;
 use super::run::Options;
+use crate::arguments::parse_share;
 use crate::failure::{Exit, Failure};
-use crate::input::Override;
-use crate::outer::Supervisor;
-use crate::suite::{Choices, Night, Shard, Suite, folder, parse_setting};
-use crate::terminal;
+use crate::runner;
+use crate::suite::{SuiteRun, folder};
+use faultgauge_plan::{Choices, Override, Suite, parse_setting};
 
 const EXAMPLES: &str = "\
 --version, --dist, --client and --set apply to every case, in place of a matrix's own values.
@@ -36,9 +35,6 @@ pub struct Args {
     /// Pass a comparison only when a larger loss is ruled out, such as 5%
     #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = parse_share)]
     tolerance: Option<f64>,
-    /// Run only this part of the suite. `faultgauge report` joins the parts
-    #[arg(long, value_name = "I/N", default_value = "1/1")]
-    shard: Shard,
     /// Hold the results against the earlier nights in this folder, and add them to it
     #[arg(long, value_name = "DIR", conflicts_with = "baseline")]
     history: Option<PathBuf>,
@@ -57,26 +53,14 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
         tolerance: args.tolerance,
     };
     let suite = Suite::open(&args.suite, &choices)?;
-    let history = args.history.as_deref();
-    let history = history.map(|folder| History::read(folder).map(|history| (folder, history)));
-    let history = history
-        .transpose()
-        .map_err(|error| Failure::BadInput(error.to_string()))?;
-    let mut night = Night::prepare(suite, args.shard, &options.labels(), options.seed())?;
-    let supervisor = Supervisor::new(options.listen, night.needs_lab())?;
-    let (out, _lock) = night.claim(options.out.as_deref())?;
-
-    let report = night.run(&supervisor, &out, history)?;
-    folder::print(&out, &report, json);
-    let exit = if supervisor.is_interrupted() {
-        let out = out.display();
-        terminal::note(format_args!(
-            "Stopped. The same command with --out {out} resumes."
-        ));
-        Exit::Interrupted
-    } else {
-        report.verdict.into()
-    };
-    supervisor.close();
-    Ok(exit)
+    let history = args.history.clone();
+    let history = history.map(|folder| History::read(&folder).map(|history| (folder, history)));
+    let history = history.transpose().map_err(Failure::bad_input)?;
+    let (shard, labels) = (options.runner.shard, options.labels());
+    let suite = SuiteRun::prepare(suite, shard, &labels, options.seed(), history)?;
+    runner::run(suite, &options.runner, |suite, out| {
+        let report = suite.report();
+        folder::print(out, &report, json);
+        report.verdict
+    })
 }

@@ -1,15 +1,15 @@
 //! `faultgauge run`.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
 
 use faultgauge_reports::{Summary, Verdict};
 
+use crate::arguments::parse_label;
 use crate::failure::{Exit, Failure};
-use crate::input::{Key, Override};
-use crate::outer::{Prepared, Supervisor, folder};
-use crate::terminal;
+use crate::outer::{Prepared, folder};
+use crate::repeat::{self, Repeat};
+use crate::{runner, terminal};
+use faultgauge_plan::{Key, Override};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,12 +51,8 @@ pub struct Options {
     /// Run N times, each in a folder of its own under --out
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     pub repeat: Option<u32>,
-    /// A new or empty folder for the results [default: one under runs/]
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-    /// Serve Prometheus metrics at this address. A bare port binds loopback
-    #[arg(long, value_name = "ADDR", value_parser = parse_listen)]
-    pub listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub runner: runner::Options,
 }
 
 impl Options {
@@ -81,30 +77,10 @@ impl Options {
     }
 }
 
-fn parse_label(text: &str) -> Result<(String, String), &'static str> {
-    let label = text
-        .split_once('=')
-        .filter(|(key, _)| !key.trim().is_empty());
-    label
-        .map(|(key, value)| (key.trim().to_owned(), value.to_owned()))
-        .ok_or("write KEY=VALUE, such as commit=545c553")
-}
-
-fn parse_listen(text: &str) -> Result<SocketAddr, &'static str> {
-    let bare_port = text
-        .trim_start_matches(':')
-        .parse()
-        .ok()
-        .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
-    bare_port
-        .or_else(|| text.to_socket_addrs().ok()?.next())
-        .ok_or("write a port, or an address and a port such as 0.0.0.0:9464")
-}
-
 pub fn execute(scenario: &str, options: &Options, json: bool) -> Result<Exit, Failure> {
-    options
-        .out
-        .as_deref()
+    // A folder that is taken is refused before anything is downloaded.
+    let out = options.runner.out.as_deref();
+    (out.filter(|out| !out.join(repeat::STATE_FILE).exists()))
         .map(folder::check_unused)
         .transpose()?;
     let prepared = Prepared::new(scenario, &options.overrides(), options.labels())?;
@@ -113,63 +89,21 @@ pub fn execute(scenario: &str, options: &Options, json: bool) -> Result<Exit, Fa
             "{lack}. Name another build with --version or --dist"
         )));
     }
-    let supervisor = Supervisor::new(options.listen, !prepared.plan.cluster.is_attached())?;
-    let out = folder::create(options.out.as_deref(), &prepared.plan.scenario)?;
-    let (repeats, first_seed) = (options.repeat.unwrap_or(1), options.seed());
-
-    let mut summaries: Vec<Summary> = Vec::new();
-    for number in (1..=repeats).take_while(|number| *number == 1 || !supervisor.is_interrupted()) {
-        let seed = first_seed.wrapping_add((number - 1).into());
-        let (folder, which) = match repeats {
-            1 => (out.clone(), String::new()),
-            _ => (
-                out.join(format!(
-                    "run-{number:0width$}",
-                    width = repeats.to_string().len()
-                )),
-                format!(", run {number} of {repeats}"),
-            ),
-        };
-        let plan = &prepared.plan;
-        let build = format!("{} {}", plan.system.name, plan.cluster.build);
-        terminal::note(format_args!(
-            "{} on {}, seed {seed}{which}",
-            plan.scenario,
-            build.trim_end()
-        ));
-        let finished = supervisor.run(&prepared, seed, &folder)?;
-        if !json {
-            terminal::note("");
-            terminal::result(format_args!(
-                "{}\nReport: {}",
-                finished.text.trim_end(),
-                folder.join(folder::REPORT_FILE).display()
-            ));
+    let (repeats, shard) = (options.repeat.unwrap_or(1), options.runner.shard);
+    let repeat = Repeat::new(prepared, repeats, options.seed(), shard, !json)?;
+    runner::run(repeat, &options.runner, |Repeat { summaries, .. }, _| {
+        match (json, repeats) {
+            (true, 1) => terminal::json(&summaries[0]),
+            (true, _) => terminal::json(&summaries),
+            (false, 1) => {}
+            (false, _) => terminal::result(format_args!("\n{}", tally(summaries))),
         }
-        summaries.push(finished.summary);
-    }
-
-    match (json, repeats) {
-        (true, 1) => terminal::json(&summaries[0]),
-        (true, _) => terminal::json(&summaries),
-        (false, 1) => {}
-        (false, _) => terminal::result(format_args!("\n{}", tally(&summaries))),
-    }
-    let worst = summaries
-        .iter()
-        .map(|summary| summary.verdict)
-        .max()
-        .expect("the first run always starts");
-    let exit = if supervisor.is_interrupted() {
-        Exit::Interrupted
-    } else {
-        worst.into()
-    };
-    supervisor.close();
-    Ok(exit)
+        let verdicts = summaries.iter().map(|summary| summary.verdict);
+        verdicts.max().expect("the first run always starts")
+    })
 }
 
-pub fn tally(summaries: &[Summary]) -> String {
+fn tally(summaries: &[Summary]) -> String {
     let count = |verdict: Verdict| {
         summaries
             .iter()

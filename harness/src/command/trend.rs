@@ -6,9 +6,8 @@ use clap::builder::RangedU64ValueParser;
 use faultgauge_reports::history::History;
 use faultgauge_reports::trend::{Settings, Table, read_csv, trend};
 
-use super::compare::parse_share;
+use crate::arguments::{parse_p, parse_share};
 use crate::failure::{Exit, Failure};
-use crate::input::parse_number;
 use crate::terminal;
 
 const EXAMPLES: &str = "\
@@ -21,6 +20,9 @@ Examples:
 pub struct Args {
     /// A history folder, or a CSV file with a `time` column and one column for each metric
     history: PathBuf,
+    /// Also search this signal, which its system leaves out with `compare = false`
+    #[arg(long, value_name = "NAME")]
+    signal: Vec<String>,
     /// How many rows are searched at a time
     #[arg(long, value_name = "ROWS", default_value_t = Settings::default().window, value_parser = rows(4))]
     window: usize,
@@ -39,11 +41,6 @@ fn rows(least: u64) -> RangedU64ValueParser<usize> {
     (least..=1000).into()
 }
 
-fn parse_p(text: &str) -> Result<f64, &'static str> {
-    let p = parse_number(text).filter(|&p| p > 0.0 && p < 1.0);
-    p.ok_or("write a number between 0 and 1, such as 0.001")
-}
-
 pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
     let settings = Settings {
         window: args.window,
@@ -51,10 +48,7 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
         min_change: args.min_change,
         min_rows: args.min_rows,
     };
-    let trend = trend(
-        &read_tables(&args.history).map_err(Failure::BadInput)?,
-        settings,
-    );
+    let trend = trend(&read_tables(&args.history, &args.signal)?, settings);
     match json {
         true => terminal::json(&trend),
         false => terminal::result(trend.text()),
@@ -67,16 +61,20 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
     })
 }
 
-fn read_tables(path: &Path) -> Result<Vec<Table>, String> {
-    if !path.is_dir() {
-        return Ok(vec![read_csv(path).map_err(|error| error.to_string())?]);
+fn read_tables(path: &Path, signals: &[String]) -> Result<Vec<Table>, Failure> {
+    if !path.is_dir() && !signals.is_empty() {
+        return Err(Failure::bad_input(
+            "every column of a CSV file is searched: leave out --signal",
+        ));
+    } else if !path.is_dir() {
+        return Ok(vec![read_csv(path).map_err(Failure::bad_input)?]);
     }
-    let history = History::read(path).map_err(|error| error.to_string())?;
+    let history = History::read(path).map_err(Failure::bad_input)?;
     if history.entries.is_empty() {
         let path = path.display();
-        return Err(format!(
+        return Err(Failure::bad_input(format_args!(
             "{path} holds no history: name a folder that was given to `faultgauge nightly --history`"
-        ));
+        )));
     }
-    Ok(Table::from_history(&history))
+    Table::from_history(&history, signals).map_err(Failure::bad_input)
 }

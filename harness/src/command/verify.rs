@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
-    let history = read(&args.file).map_err(Failure::BadInput)?;
+    let history = read(&args.file)?;
     let budget = Budget {
         steps: args.budget,
         ..Budget::default()
@@ -49,11 +49,14 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
     Ok(report.verdict.into())
 }
 
-fn read(path: &Path) -> Result<Vec<Operation>, String> {
+fn read(path: &Path) -> Result<Vec<Operation>, Failure> {
     let name = path.display();
     if path.is_dir() {
-        return Err(format!("{name} is a folder: name a file of JSON Lines"));
+        return Err(Failure::BadInput(format!(
+            "{name} is a folder: name a file of JSON Lines"
+        )));
     }
-    let file = File::open(path).map_err(|cause| format!("cannot read {name}: {cause}"))?;
-    read_history(BufReader::new(file)).map_err(|bad| format!("{name}:{bad}"))
+    let file = File::open(path)
+        .map_err(|cause| Failure::BadInput(format!("cannot read {name}: {cause}")))?;
+    read_history(BufReader::new(file)).map_err(|bad| Failure::BadInput(format!("{name}:{bad}")))
 }

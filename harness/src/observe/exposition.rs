@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use faultgauge_record::Sample;
 
 use super::{Reading, first_line};
+use crate::observe::ReadingError;
 
 /// Each reading goes into the record, so this bounds the lines of the wanted series.
 const MAX_WANTED_BYTES: usize = 4 << 20;
@@ -12,7 +13,7 @@ const BYTES_AROUND_A_SAMPLE: usize = 32;
 
 /// Every line is parsed, wanted or not, so that one which cannot be read is counted. It fails
 /// where a wanted series could otherwise pass for absent, or for lower than it is.
-pub fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Reading, String> {
+pub fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Reading, ReadingError> {
     let (mut reading, mut wanted_bytes, mut has_metrics) = (Reading::default(), 0, false);
     let lines = text.trim_start_matches('\u{feff}').lines();
     for line in lines.map(str::trim_ascii).filter(|line| !line.is_empty()) {
@@ -24,8 +25,7 @@ pub fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Reading, Strin
             Some((name, labels, value)) if wanted(name) => {
                 wanted_bytes += line.len() + BYTES_AROUND_A_SAMPLE;
                 if wanted_bytes > MAX_WANTED_BYTES {
-                    let limit = MAX_WANTED_BYTES >> 20;
-                    return Err(format!("the wanted series take more than {limit} MiB"));
+                    return Err(ReadingError::TooLarge(MAX_WANTED_BYTES >> 20));
                 }
                 let labels: BTreeMap<String, String> = labels
                     .into_iter()
@@ -39,13 +39,13 @@ pub fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Reading, Strin
             }
             Some(_) => has_metrics = true,
             None if wanted(take_name(line).0) => {
-                return Err(format!("cannot read the line {}", first_line(line)));
+                return Err(ReadingError::Unreadable("line", first_line(line)));
             }
             None => reading.note_unreadable(line),
         }
     }
     if !has_metrics && reading.samples.is_empty() {
-        return Err(format!("the answer holds no metrics: {}", first_line(text)));
+        return Err(ReadingError::NoMetrics(first_line(text)));
     }
     Ok(reading)
 }
@@ -200,7 +200,7 @@ mod tests {
             ("", "no metrics"),
             (&"a 1\n".repeat(MAX_WANTED_BYTES / 32), "more than 4 MiB"),
         ] {
-            assert!(read(text).unwrap_err().contains(why), "{why}");
+            assert!(read(text).unwrap_err().to_string().contains(why), "{why}");
         }
         for text in ["a{quantile=\"0.5\"} NaN\n", "b NaN\n"] {
             assert_eq!(read(text).unwrap().samples, []);

@@ -8,8 +8,8 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::Reading;
-use crate::input::Pattern;
-use crate::spec::system::JsonSeries;
+use faultgauge_plan::spec::Pattern;
+use faultgauge_plan::spec::system::JsonSeries;
 
 pub fn from_json(root: &Value, series: &IndexMap<String, JsonSeries>) -> Reading {
     let value_of = |series: &JsonSeries| {

@@ -21,7 +21,7 @@ impl Leaders {
     /// Whether its present process is the one that leads.
     pub fn includes(&self, node: &Node) -> bool {
         self.by_role().get(&node.role).is_some_and(|claims| {
-            claims.leader.as_ref() == Some(&node.name) && claims.standing.contains(&node.name)
+            claims.leader.as_ref() == Some(&node.name) && claims.claiming.contains(&node.name)
         })
     }
 
@@ -50,18 +50,18 @@ impl Leaders {
 struct Claims {
     leader: Option<String>,
     /// The servers whose last answer was that they lead.
-    standing: HashSet<String>,
+    claiming: HashSet<String>,
 }
 
 impl Claims {
     /// A leader that is cut off goes on saying that it leads, so the newer claim wins.
     fn hear(&mut self, server: &str, leads: bool) {
         if !leads {
-            self.standing.remove(server);
+            self.claiming.remove(server);
             return;
         }
-        let is_new = self.standing.insert(server.to_owned());
-        if is_new || (self.leader.as_ref()).is_none_or(|leader| !self.standing.contains(leader)) {
+        let is_new = self.claiming.insert(server.to_owned());
+        if is_new || (self.leader.as_ref()).is_none_or(|leader| !self.claiming.contains(leader)) {
             self.leader = Some(server.to_owned());
         }
     }

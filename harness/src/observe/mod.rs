@@ -1,8 +1,9 @@
 //! Reads each source of the system file on a timer, and each server's CPU and memory.
 
-mod buckets;
+mod error;
 mod exposition;
 mod extract;
+mod fluss;
 mod leaders;
 mod observer;
 pub mod pressure;
@@ -20,8 +21,9 @@ use futures_util::future::join_all;
 
 pub use leaders::Leaders;
 
-use crate::spec::system::{Format, Sign, System};
-use buckets::Holders;
+use error::ReadingError;
+use faultgauge_plan::spec::system::{Indicator, System, process::SOURCE};
+use fluss::Holders;
 use observer::Observer;
 use reader::{Commands, Reader};
 
@@ -47,13 +49,13 @@ impl Reading {
     }
 
     /// Refuses nonsense. Left out, it would lower a sum, and a counter that falls seems to have reset.
-    fn vetted(mut self) -> Result<Self, String> {
+    fn vetted(mut self) -> Result<Self, ReadingError> {
         // This is how a summary says that it has seen nothing yet.
         let is_empty = |own: &Sample| own.value.is_nan() && own.labels.contains_key("quantile");
         self.samples.retain(|sample| !is_empty(sample));
         let is_nonsense = |own: &&Sample| !(-MAX_VALUE..MAX_VALUE).contains(&own.value);
         match self.samples.iter().find(is_nonsense) {
-            Some(sample) => Err(format!("`{}` is not a usable number", sample.name)),
+            Some(sample) => Err(ReadingError::NotANumber(sample.name.clone())),
             None => Ok(self),
         }
     }
@@ -76,16 +78,6 @@ impl<'a> FromIterator<(&'a str, f64)> for Reading {
 /// As much of an answer as a message quotes.
 fn first_line(text: &str) -> String {
     clipped(text.lines().next().unwrap_or_default(), 200)
-}
-
-/// The series that a source can yield.
-pub fn series_names(format: &Format) -> Vec<&str> {
-    match format {
-        Format::Prometheus { series, .. } => series.iter().map(String::as_str).collect(),
-        Format::Json { series, .. } => series.keys().map(String::as_str).collect(),
-        Format::Text { series, .. } => series.keys().map(String::as_str).collect(),
-        Format::FlussBuckets { .. } => buckets::SERIES.to_vec(),
-    }
 }
 
 pub struct Observers(Vec<Arc<Observer>>);
@@ -125,11 +117,11 @@ impl Observers {
             }
         }
         for node in such_that(&|node| node.remote.is_none()) {
-            add(process::SOURCE, vec![Arc::clone(&node)]);
+            add(SOURCE, vec![Arc::clone(&node)]);
             let test = match &system.role[&node.role].ready {
-                Some(Sign::Line(_)) => continue,
-                Some(Sign::Series(condition)) => (system.source.iter())
-                    .find(|(_, source)| series_names(&source.read).contains(&&*condition.series))
+                Some(Indicator::Line(_)) => continue,
+                Some(Indicator::Series(condition)) => (system.source.iter())
+                    .find(|(_, source)| source.read.series().contains(&&*condition.series))
                     .map(|(name, _)| (reader(name), condition.clone())),
                 None => None,
             };

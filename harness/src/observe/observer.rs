@@ -12,10 +12,9 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use super::progress::Progress;
 use super::reader::Reader;
-use super::{Leaders, Reading, series_names};
-use crate::spec::system::{Condition, System};
-
-const DEFAULT_PERIOD: Duration = Duration::from_secs(1);
+use super::{Leaders, Reading};
+use crate::observe::ReadingError;
+use faultgauge_plan::spec::system::{Condition, Source, System};
 
 pub(super) struct Observer {
     nodes: Vec<Arc<Node>>,
@@ -44,7 +43,7 @@ impl Observer {
     ) -> Self {
         let source = reader.source.as_ref();
         let cluster_wide = source.is_some_and(|source| source.cluster_wide);
-        let series = source.map_or(Vec::new(), |source| series_names(&source.read));
+        let series = source.map_or(Vec::new(), |source| source.read.series());
         let counters = (system.signal.values())
             .filter(|signal| signal.kind == SignalKind::Counter)
             .filter_map(|signal| signal.series.clone());
@@ -53,7 +52,7 @@ impl Observer {
             .filter(|condition| series.contains(&condition.series.as_str()));
         Self {
             cluster_wide,
-            period: (source.and_then(|source| source.every)).map_or(DEFAULT_PERIOD, |span| span.0),
+            period: source.map_or(Source::USUAL_PERIOD, Source::period),
             leads_if: leads_if.cloned(),
             state: Mutex::new(State {
                 reader,
@@ -76,7 +75,7 @@ impl Observer {
 
     pub async fn read(&self) {
         let state = &mut *self.state.lock().await;
-        let mut result = (self.cluster_wide).then(|| Err("no server that has it is up".to_owned()));
+        let mut result = (self.cluster_wide).then(|| Err(ReadingError::NoServer));
         let reads_process = state.reader.source.is_none();
         let can_answer = |node: &&Arc<Node>| node.is_up() && (reads_process || node.is_ready());
         let mut nodes: Vec<&Arc<Node>> = self.nodes.iter().filter(can_answer).collect();
@@ -105,7 +104,7 @@ impl Observer {
         }
     }
 
-    fn record(&self, source: String, result: Result<Reading, String>) {
+    fn record(&self, source: String, result: Result<Reading, ReadingError>) {
         let node = self.nodes.first().filter(|_| !self.cluster_wide);
         let node = node.map(|node| node.name.clone());
         let reading = match result {
@@ -114,7 +113,7 @@ impl Observer {
                 return self.sink.event(Event::ScrapeFailed {
                     node,
                     source,
-                    error,
+                    error: error.to_string(),
                 });
             }
         };

@@ -2,10 +2,6 @@
 
 use procfs::process::Process;
 
-pub const SOURCE: &str = "process";
-pub const CPU: &str = "cpu_seconds";
-pub const MEMORY: &str = "resident_bytes";
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Usage {
     pub cpu_seconds: f64,

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::Reading;
+use crate::observe::ReadingError;
 
 /// Bounds what a server that makes up new labels for each reading can cost.
 const MAX_SERIES: usize = 100_000;
@@ -37,25 +38,23 @@ impl Progress {
     }
 
     /// Adds earlier epochs to each counter, or refuses a reading that is behind an earlier one.
-    pub fn advance(&mut self, mut reading: Reading) -> Result<Reading, String> {
+    pub fn advance(&mut self, mut reading: Reading) -> Result<Reading, ReadingError> {
         let counters = (reading.samples.iter_mut()).filter(|own| self.counters.contains(&own.name));
         for sample in counters {
             if sample.value < 0.0 {
-                return Err(format!("the counter `{}` is below 0", sample.name));
+                return Err(ReadingError::Negative(sample.name.clone()));
             }
             if !self.cluster_wide {
                 continue;
             }
             if self.furthest.len() > MAX_SERIES {
-                return Err(format!(
-                    "its counters have had more than {MAX_SERIES} sets of labels"
-                ));
+                return Err(ReadingError::TooManySeries(MAX_SERIES));
             }
             let epoch = reading.epochs.get(&sample.name).copied().unwrap_or(0);
             let series = (sample.name.clone(), sample.labels.clone());
             let furthest = self.furthest.entry(series).or_default();
             if (epoch, sample.value) < (furthest.epoch, furthest.value) {
-                return Err(format!("`{}` is behind an earlier reading", sample.name));
+                return Err(ReadingError::Stale(sample.name.clone()));
             }
             if epoch > furthest.epoch {
                 furthest.before += furthest.value;

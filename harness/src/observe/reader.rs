@@ -13,9 +13,10 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::buckets::{Buckets, Holders};
-use super::{Reading, exposition, extract, first_line, process};
-use crate::spec::system::{Format, Source};
+use super::fluss::{Buckets, Holders};
+use super::{Reading, exposition, extract, first_line};
+use crate::observe::ReadingError;
+use faultgauge_plan::spec::system::{Format, Source, process};
 
 pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const MAX_ANSWER_BYTES: usize = 16 << 20;
@@ -46,21 +47,24 @@ impl Reader {
         }
     }
 
-    pub async fn read(&mut self, node: &Node) -> Result<Reading, String> {
-        // The mirror holds a session like any client's, so a fault against clients meets it.
-        let format = self.source.as_ref().map(|source| &source.read);
-        let reading = match format {
-            Some(Format::FlussBuckets { .. }) => timeout(ANSWERS_WITHIN, self.fetch(node)).await,
-            _ => timeout(ANSWERS_WITHIN, node.observe(self.fetch(node))).await,
+    pub async fn read(&mut self, node: &Node) -> Result<Reading, ReadingError> {
+        // A fault against clients has to meet a reader that is one.
+        let reading = match self
+            .source
+            .as_ref()
+            .is_some_and(|it| it.read.has_own_client())
+        {
+            true => timeout(ANSWERS_WITHIN, self.fetch(node)).await,
+            false => timeout(ANSWERS_WITHIN, node.observe(self.fetch(node))).await,
         };
         reading
-            .map_err(|_| format!("no answer within {}", Span(ANSWERS_WITHIN)))??
+            .map_err(|_| ReadingError::NoAnswer(Span(ANSWERS_WITHIN)))??
             .vetted()
     }
 
-    async fn fetch(&mut self, node: &Node) -> Result<Reading, String> {
+    async fn fetch(&mut self, node: &Node) -> Result<Reading, ReadingError> {
         let Some(source) = &self.source else {
-            let usage = node.consumption().ok_or("it is not running")?;
+            let usage = node.consumption().ok_or(ReadingError::NotRunning)?;
             return Ok(Reading::from_iter([
                 (process::CPU, usage.cpu_seconds),
                 (process::MEMORY, usage.resident_bytes as f64),
@@ -77,22 +81,20 @@ impl Reader {
                 (None, Some(path)) => get(endpoint, path).await,
                 (None, None) => ask(endpoint, source.read.send().unwrap_or_default()).await,
             };
-            (bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-                .map_err(|error| error.to_string())
+            bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
         };
         match &source.read {
             Format::Prometheus { series, .. } => exposition::parse(&text.await?, |name| {
                 series.iter().any(|wanted| wanted == name)
             }),
             Format::Json { series, .. } => {
-                let root = serde_json::from_str(&text.await?)
-                    .map_err(|error| format!("the answer is not JSON: {error}"))?;
+                let root = serde_json::from_str(&text.await?)?;
                 Ok(extract::from_json(&root, series))
             }
             Format::Text { series, .. } => {
                 let text = text.await?;
                 extract::from_text(&text, series)
-                    .ok_or_else(|| format!("nothing matches in the answer: {}", first_line(&text)))
+                    .ok_or_else(|| ReadingError::NoMatch(first_line(&text)))
             }
             Format::FlussBuckets { root } => self.buckets.read(endpoint, root).await,
         }

@@ -11,7 +11,7 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use super::reader::{ANSWERS_WITHIN, Reader};
-use crate::spec::system::Condition;
+use faultgauge_plan::spec::system::Condition;
 
 const POLL: Duration = Duration::from_millis(100);
 

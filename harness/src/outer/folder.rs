@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use faultgauge_record::{RECORD_FILE, ReadError, Reader};
 use faultgauge_reports::Analysis;
+use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::provision::visible_in_lab;
@@ -82,8 +83,6 @@ pub fn analyse(folder: &Path) -> Result<Analysis, Failure> {
 }
 
 pub fn write_reports(folder: &Path, analysis: &Analysis) -> Result<(), Failure> {
-    let summary =
-        serde_json::to_string_pretty(&analysis.summary()).expect("a summary has only string keys");
     write(
         &folder.join(REPORT_FILE),
         &faultgauge_reports::html(analysis),
@@ -92,7 +91,12 @@ pub fn write_reports(folder: &Path, analysis: &Analysis) -> Result<(), Failure> 
         &folder.join("junit.xml"),
         &faultgauge_reports::junit(analysis),
     )?;
-    write(&folder.join(SUMMARY_FILE), &(summary + "\n"))
+    write_json(&folder.join(SUMMARY_FILE), &analysis.summary())
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Failure> {
+    let json = serde_json::to_string_pretty(value).expect("results have only string keys");
+    write(path, &(json + "\n"))
 }
 
 /// Replaces a file whole, so that a full disk or a kill leaves the old one.

@@ -12,23 +12,24 @@ use std::process::{Command, Stdio};
 use faultgauge_record::{Header, Machine, NodeSpec, RECORD_FORMAT};
 use procfs::Current;
 
-pub use supervise::Supervisor;
+pub use supervise::{Finished, Supervisor};
 
+use crate::cores;
 use crate::failure::Failure;
-use crate::input::Override;
 use crate::job::Job;
-use crate::plan::{Action, Plan, open_scenario};
 use crate::provision::Software;
+use faultgauge_plan::Override;
+use faultgauge_plan::{Action, Plan, open_scenario};
 
 /// A scenario that has been checked, with its software on disk. It can be run many times.
 pub struct Prepared {
     pub plan: Plan,
     pub software: Software,
     /// The scenario with the command line's changes.
-    resolved: String,
+    pub resolved: String,
     /// The command that repeats it, without a seed.
     command: Vec<String>,
-    labels: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, String>,
 }
 
 impl Prepared {
@@ -39,8 +40,10 @@ impl Prepared {
     ) -> Result<Self, Failure> {
         let document = open_scenario(scenario, overrides)?;
         let plan = Plan::new(&document)?;
+        cores::check(&plan).map_err(|problem| document.explain(problem))?;
         let software = Software::for_plan(&plan)?;
-        plan.check_obstacles(|role| software.programs_of(&plan.system, role))
+        software
+            .check_obstacles(&plan)
             .map_err(|problem| document.explain(problem))?;
         let words = overrides.iter().flat_map(|change| change.words.clone());
         let command = ["faultgauge", "run", scenario]
@@ -55,6 +58,19 @@ impl Prepared {
             command,
             labels,
         })
+    }
+
+    /// The name and the checksum of the servers' build, and of each client's.
+    pub fn builds(&self) -> Vec<(String, String)> {
+        let (plan, software) = (&self.plan, &self.software);
+        let server = format!("{} {}", plan.system.name, plan.cluster.build);
+        let server = (
+            server.trim_end().to_owned(),
+            software.servers.build.sha256.clone(),
+        );
+        let clients = software.clients.iter().map(|client| &client.build);
+        let clients = clients.map(|build| (build.name.clone(), build.sha256.clone()));
+        [server].into_iter().chain(clients).collect()
     }
 
     fn job(&self, seed: u64) -> Job {
@@ -108,7 +124,7 @@ impl Prepared {
                 .map(|(name, log)| (name.clone(), log.about.clone()))
                 .collect(),
             checks: plan.checks.clone(),
-            standing: plan.standing.clone(),
+            default_checks: plan.default_checks.clone(),
         };
         Job {
             header,
@@ -139,16 +155,16 @@ fn myself() -> Command {
 }
 
 /// Builds an empty lab in a child process, and says why if that fails.
-pub fn try_lab() -> Result<(), String> {
+pub fn try_lab() -> Result<(), Failure> {
     let output = myself()
         .arg("try-lab")
         .stdin(Stdio::null())
         .output()
-        .map_err(|error| error.to_string())?;
+        .map_err(Failure::harness)?;
     let said = String::from_utf8_lossy(&output.stderr);
     if output.status.success() {
         Ok(())
     } else {
-        Err(said.trim().trim_start_matches("error: ").to_owned())
+        Err(Failure::harness(said.trim().trim_start_matches("error: ")))
     }
 }

@@ -50,8 +50,7 @@ impl Supervisor {
                 "this machine cannot run a lab: {why}\n`faultgauge doctor` gives the fix"
             ))
         })?;
-        let monitor = Monitor::start(listen, terminal::warn)
-            .map_err(|error| Failure::BadInput(error.to_string()))?;
+        let monitor = Monitor::start(listen, terminal::warn).map_err(Failure::bad_input)?;
         if let Some(address) = monitor.address() {
             terminal::note(format_args!("metrics: http://{address}/metrics"));
         }
@@ -75,12 +74,8 @@ impl Supervisor {
     }
 
     /// Runs once into an empty folder, and writes the reports there however the run ends.
-    pub fn run(&self, prepared: &Prepared, seed: u64, folder: &Path) -> Result<Finished, Failure> {
-        self.run_within(prepared, seed, folder, Duration::MAX)
-    }
-
-    /// As [`Self::run`], and interrupts the run when it reaches the limit.
-    pub fn run_within(
+    /// It interrupts the run at the limit.
+    pub fn run(
         &self,
         prepared: &Prepared,
         seed: u64,

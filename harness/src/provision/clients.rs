@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use faultgauge_record::Build;
+use faultgauge_record::{Build, NATIVE_CLIENT};
 use serde::{Deserialize, Serialize};
 
 use super::{Cache, Found, JdkTool, Servers, checksum, dist, java, maven, visible_in_lab};
 use crate::failure::Failure;
-use crate::plan::{BuildChoice, ClientChoice, Plan};
-use crate::spec::system::{Driver, System};
+use faultgauge_plan::spec::system::System;
+use faultgauge_plan::{BuildChoice, ClientChoice, Plan};
 
 /// An external client. One process serves every load that names it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,18 +22,19 @@ pub struct ClientProgram {
 
 /// The system's own probe, if it has one, and each load's client.
 pub(super) fn wanted(plan: &Plan) -> Vec<(String, ClientChoice)> {
-    let own = match &plan.system.driver {
-        Driver::Probe(probe) => Some(match &probe.command {
+    let own = plan
+        .system
+        .driver
+        .probe()
+        .map(|probe| match &probe.command {
             Some(words) => ClientChoice::Exec {
                 words: words.clone(),
                 folder: plan.system.here.clone().unwrap_or_default(),
             },
             None => ClientChoice::Java(plan.cluster.build.clone()),
-        }),
-        Driver::Fluss | Driver::Http(_) => None,
-    };
+        });
     let of_loads = (plan.loads.iter()).map(|load| (load.client_name.clone(), load.client.clone()));
-    let own = own.map(|client| (Driver::CLIENT.to_owned(), client));
+    let own = own.map(|client| (NATIVE_CLIENT.to_owned(), client));
     own.into_iter().chain(of_loads).collect()
 }
 

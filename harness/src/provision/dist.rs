@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::Found;
 use super::checksum::sha256_of_file;
 use crate::failure::Failure;
-use crate::spec::system::Artifact;
+use faultgauge_plan::spec::system::Artifact;
 
 /// What Maven leaves beside a jar, and is not the jar.
 const BY_PRODUCTS: [&str; 4] = [

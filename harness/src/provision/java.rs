@@ -11,10 +11,10 @@ use faultgauge_workloads::external::{FLUSS_PROBE, KAFKA_PROBE};
 
 use super::cache::{Cache, tells_of_no_room};
 use super::checksum::{jars_in, sha256_of_texts};
-use super::{Found, lacks_tool, tool};
+use super::{Found, lacks_tool, tool, tool::ToolError};
 use crate::failure::Failure;
-use crate::spec::system::Probe;
 use crate::terminal;
+use faultgauge_plan::spec::system::Probe;
 
 const COMPILES_WITHIN: Duration = Duration::from_secs(600);
 
@@ -28,20 +28,21 @@ impl JdkTool {
     pub const OLDEST: u32 = 11;
 
     /// Finds `java` or `javac`, if it is at least `needs`. It prefers `JAVA_HOME`, as Maven does.
-    pub fn find(name: &str, needs: u32) -> Result<Self, String> {
+    pub fn find(name: &str, needs: u32) -> Result<Self, ToolError> {
         let home = std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
         let in_home = home.map(|home| Path::new(&home).join("bin").join(name));
         let path = (in_home.filter(|tool| tool.is_file()))
             .or_else(|| find_tool(name))
             .and_then(|path| std::path::absolute(path).ok())
-            .ok_or_else(|| format!("`{name}` is not installed"))?;
+            .ok_or_else(|| ToolError::Missing(name.to_owned()))?;
         match major_version(&tool::ask(&path, "-version")?) {
             Some(major) if major >= needs => Ok(Self { path, major }),
-            Some(major) => Err(format!(
-                "{} is Java {major}, and {needs} or later is needed",
-                path.display()
-            )),
-            None => Err(format!("{} does not say its version", path.display())),
+            Some(major) => Err(ToolError::TooOld {
+                path,
+                is: format!("Java {major}"),
+                needed: needs.to_string(),
+            }),
+            None => Err(ToolError::NoVersion(path)),
         }
     }
 }

@@ -10,10 +10,10 @@ use faultgauge_record::clipped;
 
 use super::cache::{Cache, tells_of_no_room};
 use super::checksum::jars_in;
-use super::{Found, archive, lacks_tool, tool};
+use super::{Found, archive, lacks_tool, tool, tool::ToolError};
 use crate::failure::Failure;
-use crate::spec::system::Artifact;
 use crate::terminal;
+use faultgauge_plan::spec::system::Artifact;
 
 /// Older ones ask Maven Central over plain HTTP, which it refuses.
 const OLDEST: [u32; 2] = [3, 3];
@@ -21,12 +21,12 @@ const FETCHES_WITHIN: Duration = Duration::from_secs(3600);
 const MAX_QUOTED_CHARS: usize = 600;
 
 /// The path and the version of `mvn`, if it works and is new enough.
-pub fn find_maven() -> Result<(PathBuf, String), String> {
-    let maven = find_tool("mvn").ok_or("`mvn` is not installed")?;
-    let (said, path) = (tool::ask(&maven, "--version")?, maven.display());
+pub fn find_maven() -> Result<(PathBuf, String), ToolError> {
+    let maven = find_tool("mvn").ok_or_else(|| ToolError::Missing("mvn".into()))?;
+    let said = tool::ask(&maven, "--version")?;
     let version = said.split_once("Apache Maven ");
     let Some(version) = version.and_then(|(_, rest)| rest.split_whitespace().next()) else {
-        return Err(format!("{path} does not start: {}", telling_line(&said)));
+        return Err(ToolError::Broken(maven, telling_line(&said).to_owned()));
     };
     if version
         .split('.')
@@ -34,9 +34,12 @@ pub fn find_maven() -> Result<(PathBuf, String), String> {
         .lt(OLDEST)
     {
         let [major, minor] = OLDEST;
-        return Err(format!(
-            "{path} is Maven {version}, and {major}.{minor} or later is needed"
-        ));
+        let (is, needed) = (format!("Maven {version}"), format!("{major}.{minor}"));
+        return Err(ToolError::TooOld {
+            path: maven,
+            is,
+            needed,
+        });
     }
     Ok((maven, version.to_owned()))
 }
@@ -168,7 +171,7 @@ fn run(cache: &Cache, coordinates: &str, folder: &Path, arguments: &[&str]) -> R
         return Err(cache.cannot_write(line));
     }
     // Asking for the version costs the start of a JVM, so it waits for a failure.
-    find_maven().map_err(|why| lacks(&why))?;
+    find_maven().map_err(|why| lacks(&why.to_string()))?;
     Err(match line.is_empty() {
         true => explain(coordinates, &format!("It said nothing ({})", ran.status)),
         false => explain(coordinates, &line),

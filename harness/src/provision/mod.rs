@@ -10,7 +10,7 @@ mod maven;
 mod program;
 mod tool;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -24,9 +24,9 @@ pub use java::JdkTool;
 pub use maven::find_maven;
 
 use crate::failure::Failure;
-use crate::plan::{Action, BuildChoice, ClientChoice, Plan};
-use crate::spec::system::{Role, System};
-use crate::spec::template;
+use faultgauge_plan::spec::system::{Role, System};
+use faultgauge_plan::spec::template;
+use faultgauge_plan::{Action, BuildChoice, ClientChoice, Key, Plan, Problem};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Software {
@@ -114,8 +114,34 @@ impl Software {
         Ok(software)
     }
 
+    /// Refuses a fault that cannot work on this machine, or on one of the programs that a role runs.
+    pub fn check_obstacles(&self, plan: &Plan) -> Result<(), Problem> {
+        for step in &plan.steps {
+            let Action::Fault {
+                fault, candidates, ..
+            } = &step.action
+            else {
+                continue;
+            };
+            let mut roles = HashSet::new();
+            let nodes = plan.cluster.nodes.iter();
+            for node in nodes.filter(|it| candidates.contains(&it.name) && roles.insert(&it.role)) {
+                let programs = self.programs_of(&plan.system, &node.role);
+                let mut programs = programs
+                    .iter()
+                    .map(|path| Some(path.as_path()))
+                    .chain([None]);
+                if let Some(why) = programs.find_map(|program| fault.obstacle(program)) {
+                    let key = Key::new(["step", &step.spec.name, "fault"]);
+                    return Err(key.problem(format_args!("it cannot work on {}: {why}", node.name)));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// What a role's command runs: its first word, and each executable artifact that a wrapper is given.
-    pub fn programs_of(&self, system: &System, role: &str) -> Vec<PathBuf> {
+    fn programs_of(&self, system: &System, role: &str) -> Vec<PathBuf> {
         let words = &system.role[role].command;
         let first = (words.first()).and_then(|word| find_tool(&self.program_named(system, word)?));
         let wrapped = self.servers.artifacts.iter().filter(|(name, path)| {
@@ -191,7 +217,7 @@ impl Software {
     }
 }
 
-fn lacks_tool(why: String) -> Failure {
+fn lacks_tool(why: impl std::fmt::Display) -> Failure {
     Failure::Harness(format!("{why}: `faultgauge doctor` gives the fix"))
 }
 

@@ -7,7 +7,7 @@ use faultgauge_faults::find_tool;
 use super::checksum::sha256_of_file;
 use super::{Found, tool};
 use crate::failure::Failure;
-use crate::spec::system::Artifact;
+use faultgauge_plan::spec::system::Artifact;
 
 pub fn find(system: &str, artifact: &Artifact) -> Result<Found, Failure> {
     let name = artifact.program.as_deref().unwrap_or_default();
@@ -30,7 +30,7 @@ pub fn find(system: &str, artifact: &Artifact) -> Result<Found, Failure> {
 
 /// The first dotted number that the program prints.
 pub fn version(program: &Path, flag: &str) -> Result<String, Failure> {
-    let said = tool::ask(program, flag).map_err(Failure::BadInput)?;
+    let said = tool::ask(program, flag).map_err(Failure::bad_input)?;
     let number = regex::Regex::new(r"\d+\.\d[0-9A-Za-z.+-]*").expect("it is a valid pattern");
     let silent = || Failure::BadInput(format!("`{} {flag}` prints no version", program.display()));
     let found = number.find(&said).ok_or_else(silent)?;

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
@@ -67,13 +68,31 @@ pub fn run(mut command: Command, within: Duration) -> io::Result<Ran> {
     ran.recv_timeout(within).map_err(|_| late())?
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum ToolError {
+    #[error("`{0}` is not installed")]
+    Missing(String),
+    #[error("cannot run `{} {}`: {}", .0.display(), .1, .2)]
+    Run(PathBuf, String, io::Error),
+    #[error("{} does not start: {}", .0.display(), .1)]
+    Broken(PathBuf, String),
+    #[error("{} does not say its version", .0.display())]
+    NoVersion(PathBuf),
+    #[error("{} is {is}, and {needed} or later is needed", .path.display())]
+    TooOld {
+        path: PathBuf,
+        is: String,
+        needed: String,
+    },
+}
+
 /// What a program prints when it is asked for its version.
-pub fn ask(program: &std::path::Path, flag: &str) -> Result<String, String> {
+pub fn ask(program: &Path, flag: &str) -> Result<String, ToolError> {
     let mut command = Command::new(program);
     command.arg(flag);
     let ran = run(command, SAYS_VERSION_WITHIN);
     ran.map(|ran| ran.said)
-        .map_err(|error| format!("cannot run `{} {flag}`: {error}", program.display()))
+        .map_err(|error| ToolError::Run(program.to_owned(), flag.to_owned(), error))
 }
 
 /// A mirror's password or token may be in any part of its URL but the host, and a JVM echoes the

@@ -7,11 +7,12 @@ use faultgauge_record::{FORMAT, RECORD_FILE};
 use faultgauge_reports::Verdict;
 use faultgauge_reports::suite::{Attempt, Cell, Purpose, Results};
 
-use super::folder::{STATE_FILE, read_state};
+use super::folder::STATE_FILE;
 use super::server_error::first_server_error;
 use crate::failure::Failure;
 use crate::job::JOB_FILE;
 use crate::outer::folder;
+use crate::runner::read_state;
 
 /// Each folder is a shard, a run, or holds such. The cells' folders are given from `index`, which
 /// is asked for only once all has been read.
@@ -37,9 +38,8 @@ pub fn gather(
         .canonicalize()
         .map_err(Failure::cannot("find", &index))?;
     for cell in &mut results.cells {
-        cell.folder = relative(&from, Path::new(&cell.folder))
-            .display()
-            .to_string();
+        let relative = pathdiff::diff_paths(&cell.folder, &from).expect("both are absolute");
+        cell.folder = relative.display().to_string();
     }
     Ok((results, index))
 }
@@ -77,7 +77,7 @@ fn parts_of(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
 fn merged(shards: &[PathBuf]) -> Result<Results, Failure> {
     let mut all: Option<Results> = None;
     for folder in shards {
-        let Some(mut shard) = read_state(folder)? else {
+        let Some(mut shard) = read_state::<Results>(&folder.join(STATE_FILE))? else {
             continue;
         };
         for cell in &mut shard.cells {
@@ -153,11 +153,4 @@ fn loose_run(run: &Path) -> Result<Cell, Failure> {
     }
     cell.attempts.push(attempt);
     Ok(cell)
-}
-
-/// Both paths are absolute.
-fn relative(from: &Path, to: &Path) -> PathBuf {
-    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
-    let up = from.iter().skip(shared).map(|_| "..".as_ref());
-    up.chain(to.iter().skip(shared)).collect()
 }

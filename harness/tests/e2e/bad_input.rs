@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::common::{Desk, FIXTURE, assert_has, finish};
+use crate::common::{FIXTURE, Sandbox, assert_has, finish};
 
 const GOOD: &str = r#"duration = "10s"
 
@@ -25,18 +25,18 @@ back = { measure = "recovery", over = "kill.start..", max = "5s" }
 
 #[test]
 fn every_built_in_file_is_valid() {
-    let desk = Desk::new();
-    let listed = desk.faultgauge(&["list", "--json"]).expect(0);
+    let sandbox = Sandbox::new();
+    let listed = sandbox.faultgauge(&["list", "--json"]).expect(0);
     let listed: serde_json::Value = serde_json::from_str(&listed.stdout).unwrap();
     let names = ["scenarios", "systems"]
         .iter()
         .flat_map(|kind| listed[kind].as_object().unwrap().keys());
     for name in names {
-        desk.write(
+        sandbox.write(
             "copy.toml",
-            desk.faultgauge(&["show", name]).expect(0).stdout,
+            sandbox.faultgauge(&["show", name]).expect(0).stdout,
         );
-        desk.faultgauge(&["check", name, "copy.toml"]).expect(0);
+        sandbox.faultgauge(&["check", name, "copy.toml"]).expect(0);
     }
     assert!(listed["scenarios"]["fluss/tour"].is_string());
 }
@@ -115,21 +115,21 @@ fn each_mistake_is_shown_at_its_line() {
         (r#""5s""#, "5", 17, "a duration with its unit"),
         (r#", max = "5s""#, "", 17, "give a `min`, a `max` or both"),
     ];
-    let desk = Desk::new();
-    desk.write("my.toml", GOOD);
-    desk.faultgauge(&["check", "my.toml"]).expect(0);
+    let sandbox = Sandbox::new();
+    sandbox.write("my.toml", GOOD);
+    sandbox.faultgauge(&["check", "my.toml"]).expect(0);
     for (right, wrong, line, message) in mistakes {
-        desk.write("my.toml", GOOD.replacen(right, wrong, 1));
-        let ran = desk.faultgauge(&["run", "my.toml"]).expect(2);
+        sandbox.write("my.toml", GOOD.replacen(right, wrong, 1));
+        let ran = sandbox.faultgauge(&["run", "my.toml"]).expect(2);
         assert_has(&ran.stderr, &format!("my.toml:{line}: "));
         assert_has(&ran.stderr, message);
     }
-    assert!(!desk.path("runs").exists());
+    assert!(!sandbox.path("runs").exists());
 }
 
 #[test]
 fn a_mistake_in_a_flag_is_blamed_on_the_flag() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for (flag, value, message) in [
         ("--set", "load.write.rate=5/s", "unknown load `write`"),
         ("--set", "load.writes.rat=5/s", "unknown key `rat`"),
@@ -139,7 +139,7 @@ fn a_mistake_in_a_flag_is_blamed_on_the_flag() {
         ("--dist", "nowhere", "cannot open nowhere"),
         ("--version", "1 0", "not a Maven version"),
     ] {
-        let ran = desk
+        let ran = sandbox
             .faultgauge(&["run", "fluss/steady", flag, value])
             .expect(2);
         assert_has(&ran.stderr, &format!("error: {flag} {value}: "));
@@ -150,12 +150,12 @@ fn a_mistake_in_a_flag_is_blamed_on_the_flag() {
 /// Each of these settings, split at " & ", makes `GOOD` bad input with that message.
 #[track_caller]
 fn assert_refused(cases: &[(&str, &str)]) {
-    let desk = Desk::new();
-    desk.write("my.toml", GOOD);
+    let sandbox = Sandbox::new();
+    sandbox.write("my.toml", GOOD);
     for (settings, message) in cases {
         let mut args = vec!["run", "my.toml"];
         args.extend(settings.split(" & ").flat_map(|setting| ["--set", setting]));
-        assert_has(&desk.faultgauge(&args).expect(2).stderr, message);
+        assert_has(&sandbox.faultgauge(&args).expect(2).stderr, message);
     }
 }
 
@@ -236,13 +236,13 @@ fn a_check_or_a_wait_that_could_not_fail_is_refused() {
 
 #[test]
 fn errors_are_known_by_the_driver_the_system_or_the_scenario() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let checks: String = ["timeout", "http-503", "connection-refused", "Mine"]
         .map(|name| format!("{name} = {{ measure = 'errors:{name}', max = 0 }}\n"))
         .concat();
     let head = "duration = '1s'\nerror_names = ['Mine']";
-    desk.write("my.toml", format!("{head}{FIXTURE}[check]\n{checks}"));
-    desk.faultgauge(&["check", "my.toml"]).expect(0);
+    sandbox.write("my.toml", format!("{head}{FIXTURE}[check]\n{checks}"));
+    sandbox.faultgauge(&["check", "my.toml"]).expect(0);
 }
 
 #[test]
@@ -338,7 +338,7 @@ fn numbers_and_names_have_limits() {
 
 #[test]
 fn a_file_past_a_limit_is_refused_in_little_memory_and_time() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let steps: String = (0..1001)
         .map(|n| format!("s{n} = {{ at = '1s', wait = 'settled' }}\n"))
         .collect();
@@ -346,7 +346,7 @@ fn a_file_past_a_limit_is_refused_in_little_memory_and_time() {
         "[list.x]\nrole = 'server'\nitem = '{}'\n",
         "x".repeat(400_000)
     );
-    let system = desk
+    let system = sandbox
         .read("fixture.toml")
         .replace("{config}", &"{list.x}".repeat(50_000));
     for (name, text, message) in [
@@ -379,12 +379,12 @@ fn a_file_past_a_limit_is_refused_in_little_memory_and_time() {
         (".", String::new(), "Is a directory"),
     ] {
         if !text.is_empty() {
-            desk.write(name, text);
+            sandbox.write(name, text);
         }
         let script = r#"ulimit -v 1000000; ulimit -t 10; exec "$0" check "$1""#;
         let mut command = Command::new("sh");
         command.args(["-c", script, env!("CARGO_BIN_EXE_faultgauge")]);
-        let said = finish(command.arg(desk.path(name))).expect(2).stderr;
+        let said = finish(command.arg(sandbox.path(name))).expect(2).stderr;
         assert_has(&said, message);
         assert!(said.len() < 1000, "{name} is quoted at length");
     }
@@ -392,16 +392,16 @@ fn a_file_past_a_limit_is_refused_in_little_memory_and_time() {
 
 #[test]
 fn files_are_read_as_windows_saves_them() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let windows = format!("\u{feff}{}", GOOD.replace('\n', "\r\n"));
-    desk.write("my.toml", &windows);
-    desk.faultgauge(&["check", "my.toml"]).expect(0);
-    desk.write("my.toml", windows.replace("100/s", "fast"));
+    sandbox.write("my.toml", &windows);
+    sandbox.faultgauge(&["check", "my.toml"]).expect(0);
+    sandbox.write("my.toml", windows.replace("100/s", "fast"));
     assert_has(
-        &desk.faultgauge(&["check", "my.toml"]).expect(2).stderr,
+        &sandbox.faultgauge(&["check", "my.toml"]).expect(2).stderr,
         "my.toml:10: ",
     );
-    desk.write(
+    sandbox.write(
         "my.toml",
         windows
             .encode_utf16()
@@ -409,15 +409,15 @@ fn files_are_read_as_windows_saves_them() {
             .collect::<Vec<u8>>(),
     );
     assert_has(
-        &desk.faultgauge(&["check", "my.toml"]).expect(2).stderr,
+        &sandbox.faultgauge(&["check", "my.toml"]).expect(2).stderr,
         "save it as UTF-8",
     );
 }
 
 #[test]
 fn a_system_file_is_checked_too() {
-    let desk = Desk::new();
-    let system = desk.read("fixture.toml");
+    let sandbox = Sandbox::new();
+    let system = sandbox.read("fixture.toml");
     for (right, wrong, message) in [
         ("{ip}:", "{address}:", "unknown placeholder `{address}`"),
         ("\"server.conf\"", "\"../server.conf\"", "must stay inside"),
@@ -461,9 +461,9 @@ fn a_system_file_is_checked_too() {
             "unknown log pattern `gone`",
         ),
     ] {
-        desk.write("mine.toml", system.replacen(right, wrong, 1));
+        sandbox.write("mine.toml", system.replacen(right, wrong, 1));
         assert_has(
-            &desk.faultgauge(&["check", "mine.toml"]).expect(2).stderr,
+            &sandbox.faultgauge(&["check", "mine.toml"]).expect(2).stderr,
             message,
         );
     }
@@ -471,48 +471,53 @@ fn a_system_file_is_checked_too() {
 
 #[test]
 fn a_folder_with_files_is_left_alone() {
-    let desk = Desk::new();
-    std::fs::create_dir(desk.path("out")).unwrap();
-    desk.write("out/summary.json", "precious");
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("out")).unwrap();
+    sandbox.write("out/summary.json", "precious");
     assert_has(
-        &desk
+        &sandbox
             .faultgauge(&["run", "fluss/steady", "--out", "out"])
             .expect(2)
             .stderr,
         "already holds files",
     );
-    assert_eq!(desk.read("out/summary.json"), "precious");
-}
-
-#[test]
-fn a_version_that_maven_cannot_find_is_bad_input() {
-    let desk = Desk::new();
-    let ran = desk
-        .faultgauge(&["run", "fluss/steady", "--version", "0.0.0"])
-        .expect(2);
-    assert_has(
-        &ran.stderr,
-        "do not offer org.apache.fluss:fluss-server:0.0.0",
-    );
-}
-
-#[test]
-fn a_build_without_the_server_jar_is_bad_input() {
-    let ran = Desk::new()
-        .faultgauge(&["run", "fluss/steady", "--dist", "."])
-        .expect(2);
-    assert_has(&ran.stderr, "has no file like");
+    assert_eq!(sandbox.read("out/summary.json"), "precious");
 }
 
 #[test]
 fn the_tutorial_is_valid_after_each_of_its_steps() {
     let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/tutorial.md");
     let page = std::fs::read_to_string(page).unwrap();
-    let (desk, mut scenario) = (Desk::new(), String::new());
+    let (sandbox, mut scenario) = (Sandbox::new(), String::new());
     for block in page.split("```toml").skip(1) {
         scenario += block.split("```").next().unwrap();
-        desk.write("stale.toml", &scenario);
-        desk.faultgauge(&["check", "stale.toml"]).expect(0);
+        sandbox.write("stale.toml", &scenario);
+        sandbox.faultgauge(&["check", "stale.toml"]).expect(0);
     }
     assert_has(&scenario, "[check]");
+}
+
+/// These need Java and Maven.
+mod real {
+    use super::*;
+
+    #[test]
+    fn a_version_that_maven_cannot_find_is_bad_input() {
+        let sandbox = Sandbox::new();
+        let ran = sandbox
+            .faultgauge(&["run", "fluss/steady", "--version", "0.0.0"])
+            .expect(2);
+        assert_has(
+            &ran.stderr,
+            "do not offer org.apache.fluss:fluss-server:0.0.0",
+        );
+    }
+
+    #[test]
+    fn a_build_without_the_server_jar_is_bad_input() {
+        let ran = Sandbox::new()
+            .faultgauge(&["run", "fluss/steady", "--dist", "."])
+            .expect(2);
+        assert_has(&ran.stderr, "has no file like");
+    }
 }

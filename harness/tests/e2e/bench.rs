@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::common::{Desk, FIXTURE, assert_has, number, processes_of, wait_until};
+use crate::common::{FIXTURE, Sandbox, assert_has, number, processes_of, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -22,14 +22,14 @@ fn operations(load: &Value) -> f64 {
 
 #[test]
 fn a_server_that_never_answers_costs_no_more_memory_over_time() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let rest = "[step]\nstop = { at = '0s', fault = 'pause', nodes = 'server' }";
-    desk.write(
+    sandbox.write(
         "mute.toml",
         format!("duration = \"1s\"\n{FIXTURE}{rest}\n[check]\nno-lost-writes = false"),
     );
     let [short, long] = ["duration=3s", "duration=12s"].map(|duration| {
-        let summary = desk.run(
+        let summary = sandbox.run(
             &[
                 "mute.toml",
                 "--set",
@@ -53,22 +53,25 @@ fn a_server_that_never_answers_costs_no_more_memory_over_time() {
 
 #[test]
 fn a_starved_harness_says_so_and_does_not_blame_the_server() {
-    let desk = Desk::alone();
+    let sandbox = Sandbox::new();
     let bench = "[bench]\nto = \"40/s\"\nstat = \"p50\"\nlatency = \"150ms\"\nhold = \"900ms\"\nwarm_up = \"1s\"\n";
-    desk.write("fed.toml", format!("{FIXTURE}{bench}"));
-    assert_eq!(desk.run(&["fed.toml"], 0)["ladders"][0]["limit"], "ceiling");
+    sandbox.write("fed.toml", format!("{FIXTURE}{bench}"));
+    assert_eq!(
+        sandbox.run(&["fed.toml"], 0)["ladders"][0]["limit"],
+        "ceiling"
+    );
 
     let args = ["bench", "fed.toml", "--out", "starved"];
-    let mut run = desk
+    let mut run = sandbox
         .command(&args)
         .stderr(Stdio::null())
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
     wait_until("the run has begun", || {
-        desk.path("starved/record.bin").exists()
+        sandbox.path("starved/record.bin").exists()
     });
-    let harness = processes_of(&desk.path("starved"));
+    let harness = processes_of(&sandbox.path("starved"));
     let signal = |signal| {
         harness
             .iter()
@@ -82,7 +85,7 @@ fn a_starved_harness_says_so_and_does_not_blame_the_server() {
         std::thread::sleep(Duration::from_millis(120));
     }
     assert_eq!(run.wait().unwrap().code(), Some(3));
-    let summary = desk.json("starved/summary.json");
+    let summary = sandbox.json("starved/summary.json");
     assert_has(
         summary["reason"].as_str().unwrap(),
         "the harness was the limit",
@@ -91,7 +94,7 @@ fn a_starved_harness_says_so_and_does_not_blame_the_server() {
 
 #[test]
 fn servers_and_load_stay_on_their_cores_in_a_closed_loop_of_several_threads() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let cores = |pid: i32| {
         procfs::process::Process::new(pid)
             .ok()?
@@ -104,38 +107,54 @@ fn servers_and_load_stay_on_their_cores_in_a_closed_loop_of_several_threads() {
     let pinned = format!(
         "duration = \"2s\"\ncores = {{ servers = \"{first}\", load = \"{last}\" }}\n{FIXTURE}"
     );
-    desk.write(
+    sandbox.write(
         "pinned.toml",
         pinned.replace(
             "rate = \"40/s\"",
             "rate = \"max\", threads = 2, in_flight = 4",
         ),
     );
-    let mut run = desk
+    let mut run = sandbox
         .command(&["run", "pinned.toml", "--out", "out"])
         .stderr(Stdio::null())
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
-    for (path, core) in [("server.py", first), ("out", last)] {
-        let is_pinned = |pid| cores(pid) == Some(vec![(core, core)]);
-        wait_until("it is pinned", || {
-            processes_of(&desk.path(path)).into_iter().any(is_pinned)
-        });
-    }
+    let threads = |path: &str, name: &str| {
+        let processes = processes_of(&sandbox.path(path)).into_iter();
+        let tasks =
+            processes.filter_map(|pid| procfs::process::Process::new(pid).ok()?.tasks().ok());
+        let statuses = tasks.flatten().filter_map(|task| task.ok()?.status().ok());
+        Vec::from_iter(
+            statuses
+                .filter(|it| it.name == name)
+                .filter_map(|it| it.cpus_allowed_list),
+        )
+    };
+    let on = |core| vec![(core, core)];
+    wait_until("the server and both clients are pinned", || {
+        threads("server.py", "python3").contains(&on(first))
+            && threads("out", "client") == [on(last), on(last)]
+    });
+    assert_eq!(threads("out", "loads"), [on(last)]);
+    // The rest of the harness is not confined to the load's core, unless there is no other.
+    let [recorder] = &threads("out", "recorder")[..] else {
+        panic!("not one recorder")
+    };
+    assert!(first == last || *recorder != on(last), "{recorder:?}");
     assert!(run.wait().unwrap().success());
-    assert!(number(&desk.json("out/summary.json")["writes"]["acknowledged"]) > 20.0);
-    assert_has(&desk.read("out/report.html"), "closed loop");
+    assert!(number(&sandbox.json("out/summary.json")["writes"]["acknowledged"]) > 20.0);
+    assert_has(&sandbox.read("out/report.html"), "closed loop");
 }
 
 #[test]
 fn a_benchmark_that_could_not_be_judged_is_refused() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for (scenario, setting, says) in [
         (
             "fluss/tour",
             "client=native",
-            "a benchmark's steps are standing faults",
+            "a benchmark's steps are lasting faults",
         ),
         (
             "fluss/steady",
@@ -164,12 +183,12 @@ fn a_benchmark_that_could_not_be_judged_is_refused() {
         ),
         (
             "fluss/steady",
-            "cores.servers=1000",
+            "cores={ servers = 1000, load = 0 }",
             "core 1000 is not available",
         ),
     ] {
         assert_has(
-            &desk
+            &sandbox
                 .faultgauge(&["bench", scenario, "--set", setting])
                 .expect(2)
                 .stderr,
@@ -183,13 +202,13 @@ mod real {
 
     #[test]
     fn a_stop_of_the_server_counts_for_every_operation_that_was_due_in_it() {
-        let desk = Desk::alone();
+        let sandbox = Sandbox::new();
         let rest = r#"
             duration = "30s"
             load.writes = { op = "put", data = "rows", rate = "1000/s", timeout = "10s" }
             step.stop = { at = "20s", fault = "pause", nodes = "tablet", for = "1.4s" }"#;
-        desk.write("stop.toml", format!("{ONE_SERVER}{rest}"));
-        let load = &desk.run(&["stop.toml"], 0)["loads"][0];
+        sandbox.write("stop.toml", format!("{ONE_SERVER}{rest}"));
+        let load = &sandbox.run(&["stop.toml"], 0)["loads"][0];
         // The slowest 1% are the 300 that were due first. A closed loop would show a few milliseconds.
         let p99 = number(&load["latency_seconds"]["p99"]);
         assert!((1.08..1.35).contains(&p99), "{load}");
@@ -198,17 +217,17 @@ mod real {
 
     #[test]
     fn a_ladder_finds_the_limit_that_a_fault_sets() {
-        let desk = Desk::alone();
+        let sandbox = Sandbox::new();
         // Each row is a request of its own, and each connection is served in order: under 100 a second.
         let rest = r#"
             load.writes = { op = "put", data = "rows", rate = "40/s", batch_rows = 1, timeout = "4s" }
             bench = { to = "160/s", stat = "p50", latency = "400ms", hold = "2s", warm_up = "2s", precision = "50%" }
             step.slow = { fault = "slow-apply", point = "leader-apply", nodes = "tablet", delay = "10ms" }"#;
-        desk.write("ladder.toml", format!("{ONE_SERVER}{rest}"));
-        let ran = desk
+        sandbox.write("ladder.toml", format!("{ONE_SERVER}{rest}"));
+        let ran = sandbox
             .faultgauge(&["bench", "ladder.toml", "--out", "out"])
             .expect(0);
-        let summary = desk.json("out/summary.json");
+        let summary = sandbox.json("out/summary.json");
         let [healthy, slowed] = [0, 1].map(|index| &summary["ladders"][index]);
         assert_eq!(healthy["sustained_per_second"], 160.0, "{}", ran.stdout);
         assert_eq!([&healthy["limit"], &slowed["limit"]], ["ceiling", "server"]);
@@ -217,13 +236,14 @@ mod real {
         assert!(number(&rung["server_cores"]["tablet-1"]) > 0.0, "{rung}");
         assert_eq!(rung["signals"]["isr_shrinks"], 0.0);
         assert!(
-            !desk
+            !sandbox
                 .read("out/nodes/tablet-1/server.yaml")
                 .contains("server.buffer")
         );
-        assert_has(&desk.read("out/report.html"), "Rates under the faults");
-        desk.faultgauge(&["export", "out", "--to", "export"])
+        assert_has(&sandbox.read("out/report.html"), "Rates under the faults");
+        sandbox
+            .faultgauge(&["export", "out", "--to", "export"])
             .expect(0);
-        assert_has(&desk.read("export/latency.hlog"), "Tag=writes,");
+        assert_has(&sandbox.read("export/latency.hlog"), "Tag=writes,");
     }
 }

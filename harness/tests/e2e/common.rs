@@ -6,8 +6,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::machine::{Need, Share, share};
-
 /// The start of a scenario for the fixture server, whose system file is `fixture.toml`.
 pub const FIXTURE: &str = r#"
 [cluster]
@@ -20,9 +18,8 @@ things = { buckets = 1, replicas = 1 }
 writes = { op = "put", data = "things", rate = "40/s", timeout = "1s" }
 "#;
 
-pub struct Desk {
+pub struct Sandbox {
     folder: tempfile::TempDir,
-    _share: Share,
 }
 
 pub struct Ran {
@@ -31,37 +28,23 @@ pub struct Ran {
     pub stderr: String,
 }
 
-impl Desk {
+impl Sandbox {
     pub fn new() -> Self {
-        Self::taking(Need::Fixture)
-    }
-
-    /// For a test that starts JVMs, or keeps a core busy.
-    pub fn for_cluster() -> Self {
-        Self::taking(Need::Cluster)
-    }
-
-    /// For a test whose figures are only right on a quiet machine.
-    pub fn alone() -> Self {
-        Self::taking(Need::Everything)
-    }
-
-    fn taking(need: Need) -> Self {
         // The name has a space in it, as users' folders do.
         let folder = tempfile::Builder::new().prefix("fault gauge").tempdir();
-        let desk = Self {
+        let sandbox = Self {
             folder: folder.unwrap(),
-            _share: share(need),
         };
-        let script = desk.write("server.py", include_str!("fixture/server.py"));
+        let script = sandbox.write("server.py", include_str!("fixture/server.py"));
         let system = include_str!("fixture/system.toml");
-        desk.write(
+        sandbox.write(
             "fixture.toml",
             system.replace("SERVER_SCRIPT", script.to_str().unwrap()),
         );
-        desk.write("store.py", include_str!("fixture/store.py"));
-        desk.write("store.toml", include_str!("fixture/store.toml"));
-        desk
+        sandbox.write("web.py", include_str!("fixture/web.py"));
+        sandbox.write("store.py", include_str!("fixture/store.py"));
+        sandbox.write("store.toml", include_str!("fixture/store.toml"));
+        sandbox
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -104,7 +87,7 @@ impl Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for Sandbox {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.folder.disable_cleanup(true);

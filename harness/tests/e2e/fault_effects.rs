@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::common::{Desk, assert_has, entry, failed_checks};
+use crate::common::{Sandbox, assert_has, entry, failed_checks};
 use serde_json::Value;
 
 const EIO: Range<f64> = 5.0..6.0;
@@ -11,36 +11,36 @@ const ENOSPC: Range<f64> = 28.0..29.0;
 const NO_ERROR: Range<f64> = 0.0..1.0;
 
 /// So many servers, which carry this gauge. The run ends 2 s after the step `last`.
-fn desk(servers: u8, gauge: &str, rest: &str) -> Desk {
-    let desk = Desk::new();
-    let script = desk.write("gauges.py", include_str!("fixture/gauges.py"));
-    let system = desk
+fn sandbox(servers: u8, gauge: &str, rest: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let script = sandbox.write("gauges.py", include_str!("fixture/gauges.py"));
+    let system = sandbox
         .read("fixture.toml")
         .replace("\"-S\",", &format!("\"-S\", {script:?},"))
         .replace(
             "[config]",
             "[config]\ndata = '{data}'\nhosts = '{ips.server}'",
         );
-    desk.write("fixture.toml", system);
+    sandbox.write("fixture.toml", system);
     let head = format!(
         "duration = 'last.end + 2s'
         cluster.system = 'fixture.toml'
         cluster.nodes.server = {servers}
         cluster.config.gauge = '{gauge}'"
     );
-    desk.write("test.toml", format!("{head}\n{rest}"));
-    desk
+    sandbox.write("test.toml", format!("{head}\n{rest}"));
+    sandbox
 }
 
-fn run(servers: u8, gauge: &str, rest: &str) -> (Desk, Value) {
-    let desk = desk(servers, gauge, rest);
-    let summary = desk.run(&["test.toml"], 0);
-    (desk, summary)
+fn run(servers: u8, gauge: &str, rest: &str) -> (Sandbox, Value) {
+    let sandbox = sandbox(servers, gauge, rest);
+    let summary = sandbox.run(&["test.toml"], 0);
+    (sandbox, summary)
 }
 
 /// A gauge's readings on one server, for each of its processes.
-fn lives(desk: &Desk, server: u8, gauge: &str) -> Vec<Vec<f64>> {
-    let log = desk.read(&format!("out/nodes/server-{server}/server.log"));
+fn lives(sandbox: &Sandbox, server: u8, gauge: &str) -> Vec<Vec<f64>> {
+    let log = sandbox.read(&format!("out/nodes/server-{server}/server.log"));
     let prefix = format!("gauge {gauge} ");
     let readings = |life: &str| {
         let values = life.lines().filter_map(|line| line.strip_prefix(&prefix));
@@ -49,8 +49,8 @@ fn lives(desk: &Desk, server: u8, gauge: &str) -> Vec<Vec<f64>> {
     log.split("gauges started").skip(1).map(readings).collect()
 }
 
-fn readings(desk: &Desk, server: u8, gauge: &str) -> Vec<f64> {
-    lives(desk, server, gauge).concat()
+fn readings(sandbox: &Sandbox, server: u8, gauge: &str) -> Vec<f64> {
+    lives(sandbox, server, gauge).concat()
 }
 
 /// The readings must stay in each band, `length` in a row, one band after the other. A busy machine
@@ -69,7 +69,7 @@ fn assert_stages(readings: &[f64], length: usize, bands: &[Range<f64>]) {
 
 #[test]
 fn delays_add_up_heal_one_by_one_and_outlive_a_restart() {
-    let (desk, _) = run(
+    let (sandbox, _) = run(
         3,
         "echo",
         r#"[step]
@@ -78,7 +78,7 @@ fn delays_add_up_heal_one_by_one_and_outlive_a_restart() {
         kill = { at = "one.end + 1500ms", fault = "kill", nodes = "server-1" }
         last = { at = "two.end + 1s", fault = "delay", nodes = "server-1", peers = "server-3", delay = "200ms", jitter = "150ms", direction = "in", for = "2s" }"#,
     );
-    let [before, after] = &lives(&desk, 1, "round-trip-2")[..] else {
+    let [before, after] = &lives(&sandbox, 1, "round-trip-2")[..] else {
         panic!("it did not start twice");
     };
     assert_stages(
@@ -88,7 +88,7 @@ fn delays_add_up_heal_one_by_one_and_outlive_a_restart() {
     );
     assert_stages(after, 10, &[200.0..250.0, 0.0..50.0]);
 
-    let [untouched, jittered] = &lives(&desk, 1, "round-trip-3")[..] else {
+    let [untouched, jittered] = &lives(&sandbox, 1, "round-trip-3")[..] else {
         panic!("it did not start twice");
     };
     assert!(untouched.iter().filter(|trip| **trip >= 100.0).count() * 5 < untouched.len());
@@ -101,7 +101,7 @@ fn delays_add_up_heal_one_by_one_and_outlive_a_restart() {
             .count()
             > 20
     );
-    let mut numbers = lives(&desk, 1, "number-3").remove(1);
+    let mut numbers = lives(&sandbox, 1, "number-3").remove(1);
     numbers.sort_by(f64::total_cmp);
     assert!(
         numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0),
@@ -126,14 +126,14 @@ fn clients_feel_a_delay_both_ways() {
 
 #[test]
 fn loss_takes_its_share_and_then_no_more() {
-    let (desk, _) = run(
+    let (sandbox, _) = run(
         2,
         "echo",
         r#"step.last = { at = "1s", fault = "loss", nodes = "server-1", share = "30%", direction = "in", for = "5s" }"#,
     );
     let (mut lost, mut sent) = (0.0, 0.0);
     for (server, gauge) in [(1, "number-2"), (2, "number-1")] {
-        let numbers = readings(&desk, server, gauge);
+        let numbers = readings(&sandbox, server, gauge);
         let is_gap = |pair: &[f64]| pair[1] > pair[0] + 1.0;
         let first = numbers.windows(2).position(is_gap).unwrap();
         let last = numbers.windows(2).rposition(is_gap).unwrap() + 1;
@@ -151,7 +151,7 @@ fn loss_takes_its_share_and_then_no_more() {
 
 #[test]
 fn bandwidth_is_limited_one_way_and_data_stays_intact() {
-    let (desk, _) = run(
+    let (sandbox, _) = run(
         2,
         "stream",
         r#"step.limit = { at = "1500ms", fault = "bandwidth", nodes = "server-1", rate = "500kB/s", direction = "in", for = "5s" }
@@ -159,18 +159,18 @@ fn bandwidth_is_limited_one_way_and_data_stays_intact() {
     );
     let (limited, free) = (350.0..600.0, 1000.0..f64::MAX);
     assert_stages(
-        &readings(&desk, 1, "rate"),
+        &readings(&sandbox, 1, "rate"),
         2,
         std::slice::from_ref(&limited),
     );
     assert_stages(
-        &readings(&desk, 1, "rate"),
+        &readings(&sandbox, 1, "rate"),
         1,
         &[free.clone(), limited, free.clone()],
     );
-    assert_stages(&readings(&desk, 2, "rate"), 4, &[free]);
+    assert_stages(&readings(&sandbox, 2, "rate"), 4, &[free]);
     assert!(
-        readings(&desk, 1, "intact")
+        readings(&sandbox, 1, "intact")
             .iter()
             .all(|intact| *intact == 1.0)
     );
@@ -178,7 +178,7 @@ fn bandwidth_is_limited_one_way_and_data_stays_intact() {
 
 #[test]
 fn syncs_slow_down_add_up_fail_and_recover() {
-    let (desk, _) = run(
+    let (sandbox, _) = run(
         2,
         "disk",
         r#"[step]
@@ -188,7 +188,7 @@ fn syncs_slow_down_add_up_fail_and_recover() {
         hang = { at = "two.end + 500ms", fault = "slow-fsync", nodes = "server-1", delay = "1h", for = "1s" }
         last = { at = "hang.end + 500ms", fault = "failing-fsync", nodes = "server-1", for = "1s" }"#,
     );
-    let syncs = lives(&desk, 1, "sync");
+    let syncs = lives(&sandbox, 1, "sync");
     assert_stages(
         &syncs[0],
         2,
@@ -196,9 +196,13 @@ fn syncs_slow_down_add_up_fail_and_recover() {
     );
     assert_stages(&syncs[1], 2, &[200.0..280.0, 0.0..50.0]);
     assert_stages(&syncs[1], 1, &[500.0..5000.0, 0.0..50.0]);
-    assert_stages(&readings(&desk, 1, "error"), 5, &[NO_ERROR, EIO, NO_ERROR]);
+    assert_stages(
+        &readings(&sandbox, 1, "error"),
+        5,
+        &[NO_ERROR, EIO, NO_ERROR],
+    );
     assert!(
-        readings(&desk, 2, "error")
+        readings(&sandbox, 2, "error")
             .iter()
             .all(|error| *error == 0.0)
     );
@@ -208,12 +212,12 @@ fn syncs_slow_down_add_up_fail_and_recover() {
 fn a_server_that_gives_up_on_a_failing_sync_is_reported_and_restarted() {
     let step = r#"cluster.config.defect = "give-up"
         step.last = { at = "500ms", fault = "failing-fsync", nodes = "server", for = "2s" }"#;
-    let desk = desk(1, "disk", step);
+    let sandbox = sandbox(1, "disk", step);
     assert_eq!(
-        failed_checks(&desk.run(&["test.toml"], 1)),
+        failed_checks(&sandbox.run(&["test.toml"], 1)),
         ["no-server-fails"]
     );
-    let errors = lives(&desk, 1, "error");
+    let errors = lives(&sandbox, 1, "error");
     assert_eq!(errors[0].last(), Some(&EIO.start));
     assert_stages(&errors[1], 5, &[NO_ERROR]);
 }
@@ -223,20 +227,22 @@ fn a_server_that_gives_up_just_after_the_healing_is_restarted_too() {
     let steps = r#"cluster.config.defect = "give-up"
         step.met = { at = "0s", wait = { log = "gauge error 5" } }
         step.last = { at = "met.start + 100ms", fault = "failing-fsync", nodes = "server", until = "met.end" }"#;
-    let desk = desk(1, "disk", steps);
+    let sandbox = sandbox(1, "disk", steps);
     let slow_to_exit = r#"["sh", "-c", "\"$@\"; sleep 0.3; exit 1", "sh", "/usr"#;
-    desk.write(
+    sandbox.write(
         "fixture.toml",
-        desk.read("fixture.toml").replace("[\"/usr", slow_to_exit),
+        sandbox
+            .read("fixture.toml")
+            .replace("[\"/usr", slow_to_exit),
     );
-    let summary = desk.run(&["test.toml"], 1);
+    let summary = sandbox.run(&["test.toml"], 1);
     assert_eq!(failed_checks(&summary), ["no-server-fails"]);
-    assert_eq!(lives(&desk, 1, "error").len(), 2);
+    assert_eq!(lives(&sandbox, 1, "error").len(), 2);
 }
 
 #[test]
 fn a_disk_stays_full_until_its_last_fault_heals_and_a_wipe_empties_it() {
-    let (desk, _) = run(
+    let (sandbox, _) = run(
         2,
         "disk",
         r#"[step]
@@ -245,12 +251,12 @@ fn a_disk_stays_full_until_its_last_fault_heals_and_a_wipe_empties_it() {
         kill = { at = "one.end", fault = "kill", nodes = "server-1" }
         last = { at = "two.end + 1s", fault = "wipe", nodes = "server-1" }"#,
     );
-    let errors = lives(&desk, 1, "error");
+    let errors = lives(&sandbox, 1, "error");
     assert_stages(&errors[0], 5, &[NO_ERROR, ENOSPC]);
     assert_stages(&errors[1], 5, &[ENOSPC, NO_ERROR]);
-    assert_eq!(readings(&desk, 1, "files"), [0.0, 1.0, 0.0]);
+    assert_eq!(readings(&sandbox, 1, "files"), [0.0, 1.0, 0.0]);
     assert!(
-        readings(&desk, 2, "error")
+        readings(&sandbox, 2, "error")
             .iter()
             .all(|error| *error == 0.0)
     );
@@ -258,7 +264,7 @@ fn a_disk_stays_full_until_its_last_fault_heals_and_a_wipe_empties_it() {
 
 #[test]
 fn clock_offsets_add_up_outlive_a_restart_and_leave_sleeps_alone() {
-    let (desk, _) = run(
+    let (sandbox, _) = run(
         2,
         "clock",
         r#"[step]
@@ -267,14 +273,14 @@ fn clock_offsets_add_up_outlive_a_restart_and_leave_sleeps_alone() {
         kill = { at = "one.end + 1s", fault = "kill", nodes = "server-1" }
         last = { at = "two.end", wait = "settled" }"#,
     );
-    let (clocks, bystander) = (lives(&desk, 1, "clock"), readings(&desk, 2, "clock"));
+    let (clocks, bystander) = (lives(&sandbox, 1, "clock"), readings(&sandbox, 2, "clock"));
     let truth = bystander.iter().copied().fold(f64::MAX, f64::min);
     let off_by = |seconds: f64| truth + seconds - 0.2..truth + seconds + 0.2;
     assert_stages(&clocks[0], 3, &[0.0, 60.0, -542.5, -602.5].map(off_by));
     assert_stages(&clocks[1], 3, &[-602.5, 0.0].map(off_by));
     assert!(bystander.iter().all(|clock| *clock < truth + 30.0));
     assert!(
-        readings(&desk, 1, "slept")
+        readings(&sandbox, 1, "slept")
             .iter()
             .all(|slept| (0.049..30.0).contains(slept))
     );
@@ -286,34 +292,35 @@ fn clock_skew_is_refused_for_a_program_that_would_not_feel_it() {
         ("promtool", "is a Go program"),
         ("ldconfig", "is linked statically"),
     ] {
-        let desk = desk(
+        let sandbox = sandbox(
             1,
             "clock",
             "step.last = { at = '0s', fault = 'clock-skew', nodes = 'server', by = '1s', for = '1s' }",
         );
-        desk.write(
+        sandbox.write(
             "fixture.toml",
-            desk.read("fixture.toml")
+            sandbox
+                .read("fixture.toml")
                 .replace("/usr/bin/python3", program),
         );
-        let ran = desk
+        let ran = sandbox
             .faultgauge(&["run", "test.toml", "--out", "out"])
             .expect(2);
         assert_has(&ran.stderr, &format!("{program} {why}"));
-        assert!(!desk.path("out").exists());
+        assert!(!sandbox.path("out").exists());
     }
 }
 
 #[test]
 fn clock_skew_is_refused_at_once_for_a_server_that_hangs_under_it() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let system = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/redis.toml");
     let step = "step.skew = { at = '0s', fault = 'clock-skew', nodes = 'primary', by = '1m' }";
-    desk.write(
+    sandbox.write(
         "test.toml",
         format!("duration = '1s'\ncluster.system = {system:?}\n{step}"),
     );
-    let ran = desk.faultgauge(&["run", "test.toml"]).expect(2);
+    let ran = sandbox.faultgauge(&["run", "test.toml"]).expect(2);
     assert_has(&ran.stderr, "test.toml:3: step.skew.fault");
     assert_has(&ran.stderr, "hangs as it loads under libfaketime");
 }
@@ -322,14 +329,14 @@ fn clock_skew_is_refused_at_once_for_a_server_that_hangs_under_it() {
 fn a_wrapper_that_reads_the_clock_does_not_confirm_a_skew_of_its_server() {
     let step =
         "step.last = { at = '0s', fault = 'clock-skew', nodes = 'server', by = '1m', for = '2s' }";
-    let desk = desk(1, "clock", step);
+    let sandbox = sandbox(1, "clock", step);
     let wrapper =
         r#"["sh", "-c", "while date; do sleep 0.1; done & env -u LD_PRELOAD \"$@\"", "sh", "/usr"#;
-    desk.write(
+    sandbox.write(
         "fixture.toml",
-        desk.read("fixture.toml").replace("[\"/usr", wrapper),
+        sandbox.read("fixture.toml").replace("[\"/usr", wrapper),
     );
-    let summary = desk.run(&["test.toml"], 3);
+    let summary = sandbox.run(&["test.toml"], 3);
     assert_has(
         summary["reason"].as_str().unwrap(),
         "without its LD_PRELOAD",
@@ -338,7 +345,7 @@ fn a_wrapper_that_reads_the_clock_does_not_confirm_a_skew_of_its_server() {
 
 #[test]
 fn a_full_disk_is_confirmed_by_the_files_of_a_server_that_says_nothing() {
-    let desk = desk(
+    let sandbox = sandbox(
         1,
         "clock",
         r#"data.things = { buckets = 1, replicas = 1 }
@@ -346,11 +353,11 @@ fn a_full_disk_is_confirmed_by_the_files_of_a_server_that_says_nothing() {
         step.last = { at = "0s", fault = "full-disk", nodes = "server", for = "2s" }
         check.no-lost-writes = false"#,
     );
-    desk.write(
+    sandbox.write(
         "fixture.toml",
-        desk.read("fixture.toml").replace("{shared}", "{data}"),
+        sandbox.read("fixture.toml").replace("{shared}", "{data}"),
     );
-    let summary = desk.run(&["test.toml"], 0);
+    let summary = sandbox.run(&["test.toml"], 0);
     assert_has(
         &summary["faults"][0]["evidence"].to_string(),
         "files that it made stayed empty",
@@ -359,13 +366,13 @@ fn a_full_disk_is_confirmed_by_the_files_of_a_server_that_says_nothing() {
 
 #[test]
 fn two_pauses_hold_a_server_until_the_later_one_heals() {
-    let (desk, _) = run(
+    let (sandbox, _) = run(
         1,
         "clock",
         r#"step.one = { at = "500ms", fault = "pause", nodes = "server", until = "last.on + 200ms" }
         step.last = { at = "one.on + 200ms", fault = "pause", nodes = "server", until = "one.end + 2s" }"#,
     );
-    assert_stages(&readings(&desk, 1, "slept"), 1, &[2.3..30.0, 0.0..0.5]);
+    assert_stages(&readings(&sandbox, 1, "slept"), 1, &[2.3..30.0, 0.0..0.5]);
 }
 
 #[test]
@@ -400,7 +407,7 @@ fn a_fault_that_meets_nothing_is_inconclusive() {
         ),
     ] {
         let step = format!("step.last = {{ at = '0s', nodes = 'server-1', fault = {step} }}");
-        let summary = desk(2, "clock", &step).run(&["test.toml"], 3);
+        let summary = sandbox(2, "clock", &step).run(&["test.toml"], 3);
         assert_eq!(
             entry(&summary["faults"], "step", "last")["confirmed"],
             false
@@ -431,7 +438,7 @@ fn settings_that_make_no_sense_are_refused_with_their_key() {
         ),
     ] {
         let step = format!("step.last = {{ at = '0s', nodes = 'server', fault = {step} }}");
-        let ran = desk(2, "clock", &step)
+        let ran = sandbox(2, "clock", &step)
             .faultgauge(&["check", "test.toml"])
             .expect(2);
         assert_has(&ran.stderr, message);

@@ -1,10 +1,10 @@
 //! Each fault, judged by what the fixture servers and their client see, and not by its own evidence.
 
-use crate::common::{Desk, FIXTURE, assert_has, entry, total};
+use crate::common::{FIXTURE, Sandbox, assert_has, entry, total};
 use serde_json::Value;
 
 /// Runs three servers that do not talk to each other, with one step named `it`.
-fn run(step: &str, code: i32) -> (Desk, Value) {
+fn run(step: &str, code: i32) -> (Sandbox, Value) {
     run_on(|system| system, step, code)
 }
 
@@ -18,33 +18,37 @@ fn meshed(system: String) -> String {
     format!("settled = [\"apart\"]\n{system}")
 }
 
-fn run_on(change: fn(String) -> String, step: &str, code: i32) -> (Desk, Value) {
-    let desk = Desk::new();
+fn run_on(change: fn(String) -> String, step: &str, code: i32) -> (Sandbox, Value) {
+    let sandbox = Sandbox::new();
     let steps = format!("[step]\nit = {{ at = \"500ms\", {step} }}");
-    desk.write(
+    sandbox.write(
         "test.toml",
         format!("duration = \"it.end + 1s\"\n{FIXTURE}\n{steps}"),
     );
-    desk.write(
+    sandbox.write(
         "fixture.toml",
-        change(desk.read("fixture.toml").replace("count = 1", "count = 3")),
+        change(
+            sandbox
+                .read("fixture.toml")
+                .replace("count = 1", "count = 3"),
+        ),
     );
-    let summary = desk.run(&["test.toml"], code);
+    let summary = sandbox.run(&["test.toml"], code);
     assert_eq!(
         entry(&summary["faults"], "step", "it")["confirmed"],
         code == 0
     );
-    (desk, summary)
+    (sandbox, summary)
 }
 
-fn log(desk: &Desk, server: u8) -> String {
-    desk.read(&format!("out/nodes/server-{server}/server.log"))
+fn log(sandbox: &Sandbox, server: u8) -> String {
+    sandbox.read(&format!("out/nodes/server-{server}/server.log"))
 }
 
 /// For each server, the host and port of each of its starts, without the lab's prefix.
-fn endpoints(desk: &Desk) -> [String; 3] {
+fn endpoints(sandbox: &Sandbox) -> [String; 3] {
     [1, 2, 3].map(|server| {
-        let log = log(desk, server);
+        let log = log(sandbox, server);
         log.lines()
             .filter_map(|line| line.strip_prefix("listening on 127.77.0."))
             .collect::<Vec<_>>()
@@ -59,7 +63,7 @@ fn writes(summary: &Value, outcome: &str) -> u64 {
 #[test]
 fn kill_ends_a_server_with_either_signal_and_restarts_it() {
     for signal in ["SIGKILL", "SIGTERM"] {
-        let (desk, summary) = run(
+        let (sandbox, summary) = run(
             &format!(r#"fault = "kill", nodes = "server", signal = "{signal}", for = "500ms""#),
             0,
         );
@@ -68,7 +72,7 @@ fn kill_ends_a_server_with_either_signal_and_restarts_it() {
             &format!("was ended by {signal}"),
         );
         assert_eq!(
-            endpoints(&desk),
+            endpoints(&sandbox),
             ["1:8000 1:8000", "2:8000 2:8000", "3:8000 3:8000"]
         );
         assert!(writes(&summary, "failed") >= 10);
@@ -77,9 +81,9 @@ fn kill_ends_a_server_with_either_signal_and_restarts_it() {
 
 #[test]
 fn pause_makes_writes_time_out_and_restarts_nothing() {
-    let (desk, summary) = run(r#"fault = "pause", nodes = "server", for = "2s""#, 0);
+    let (sandbox, summary) = run(r#"fault = "pause", nodes = "server", for = "2s""#, 0);
     assert!(writes(&summary, "unknown") >= 20);
-    assert_eq!(endpoints(&desk), ["1:8000", "2:8000", "3:8000"]);
+    assert_eq!(endpoints(&sandbox), ["1:8000", "2:8000", "3:8000"]);
 }
 
 #[test]
@@ -141,7 +145,7 @@ fn a_partition_drops_or_resets_between_servers_and_then_heals() {
         (total(&reset, "silences"), total(&reset, "refusals")),
         (0.0, 2.0)
     );
-    // The standing check saw every server back in touch.
+    // The default check saw every server back in touch.
     for summary in [dropped, reset] {
         assert_eq!(
             entry(&summary["checks"], "name", "fully-replicated")["verdict"],
@@ -163,9 +167,9 @@ fn each_shape_cuts_its_own_pairs() {
     ] {
         let step =
             format!(r#"fault = "partition", shape = "{shape}", nodes = {nodes}, for = "2s""#);
-        let (desk, summary) = run_on(meshed, &step, 0);
+        let (sandbox, summary) = run_on(meshed, &step, 0);
         let lost = [1, 2, 3].map(|server| {
-            let log = log(&desk, server);
+            let log = log(&sandbox, server);
             let peers = ["1", "2", "3"]
                 .into_iter()
                 .filter(|peer| log.contains(&format!("lost peer 127.77.0.{peer}:")));
@@ -203,11 +207,13 @@ fn a_network_fault_that_meets_no_traffic_is_inconclusive() {
 #[test]
 fn signals_reach_a_server_in_another_session_and_one_that_forks_away() {
     for wrapper in [r#""setsid", "--fork", "--wait""#, r#""setsid", "--fork""#] {
-        let desk = Desk::new();
+        let sandbox = Sandbox::new();
         let command = format!("command = [{wrapper}, ");
-        desk.write(
+        sandbox.write(
             "fixture.toml",
-            desk.read("fixture.toml").replace("command = [", &command),
+            sandbox
+                .read("fixture.toml")
+                .replace("command = [", &command),
         );
         let rest = r#"[step]
             pause = { at = "500ms", fault = "pause", nodes = "server", for = "2s" }
@@ -216,25 +222,25 @@ fn signals_reach_a_server_in_another_session_and_one_that_forks_away() {
             [check]
             frozen = { measure = "throughput", stat = "total", over = "pause.on + 300ms..pause.on + 700ms", max = 0 }
             python = { measure = "server_memory", stat = "max", min = 5_000_000 }"#;
-        desk.write(
+        sandbox.write(
             "test.toml",
             format!("duration = 'term.end + 500ms'\n{FIXTURE}\n{rest}"),
         );
-        let summary = desk.run(&["test.toml"], 0);
+        let summary = sandbox.run(&["test.toml"], 0);
         // A server that had lived on would have kept its port from the next.
-        assert_eq!(log(&desk, 1).matches("listening on").count(), 3);
+        assert_eq!(log(&sandbox, 1).matches("listening on").count(), 3);
         assert!(writes(&summary, "failed") >= 20);
     }
 }
 
 #[test]
 fn a_selector_that_could_never_be_resolved_is_refused_with_its_line() {
-    let desk = Desk::new();
-    let holder = desk
+    let sandbox = Sandbox::new();
+    let holder = sandbox
         .read("fixture.toml")
         .replace("count = 1", "holds_data = true");
-    desk.write("holder.toml", &holder);
-    desk.write(
+    sandbox.write("holder.toml", &holder);
+    sandbox.write(
         "led.toml",
         holder.replace("holds_data", "leader = 'lost'\nholds_data"),
     );
@@ -253,8 +259,8 @@ fn a_selector_that_could_never_be_resolved_is_refused_with_its_line() {
             cluster.system = '{system}'
             data.things = {{}}"
         );
-        desk.write("test.toml", scenario);
-        let ran = desk.faultgauge(&["check", "test.toml"]).expect(2);
+        sandbox.write("test.toml", scenario);
+        let ran = sandbox.faultgauge(&["check", "test.toml"]).expect(2);
         assert_has(&ran.stderr, "test.toml:2: step.it.nodes");
         assert_has(&ran.stderr, fix);
     }
@@ -265,7 +271,7 @@ mod real {
 
     #[test]
     fn on_etcd_a_buckets_leader_is_the_live_leader_of_the_role() {
-        let desk = Desk::new();
+        let sandbox = Sandbox::new();
         let scenario = r#"duration = "next.end"
             cluster.system = "etcd"
             data.keys = {}
@@ -275,8 +281,8 @@ mod real {
             both = { at = "1s", fault = "delay", nodes = "followers:keys/0", delay = "1ms", for = "300ms" }
             kill = { at = "role.end", fault = "kill", nodes = "leader:keys/0", until = "next.on" }
             next = { at = "kill.on", fault = "pause", nodes = "leader:member", for = "100ms" }"#;
-        desk.write("test.toml", scenario);
-        let summary = desk.run(&["test.toml"], 0);
+        sandbox.write("test.toml", scenario);
+        let summary = sandbox.run(&["test.toml"], 0);
         let nodes = |step| {
             entry(&summary["faults"], "step", step)["nodes"]
                 .as_array()

@@ -7,24 +7,24 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::common::{Desk, FIXTURE, assert_has};
+use crate::common::{FIXTURE, Sandbox, assert_has};
 
 /// Each run folder, with the exit code of its verdict.
 const RUNS: [(&str, i32); 3] = [("fluss", 1), ("etcd-stale-reads", 1), ("etcd-bench", 0)];
 
-fn desk_with_format_1() -> Desk {
-    let desk = Desk::new();
+fn sandbox_with_format_1() -> Sandbox {
+    let sandbox = Sandbox::new();
     let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/1/.");
     let mut copy = Command::new("cp");
     assert!(
         copy.arg("-r")
             .arg(kept)
-            .arg(desk.path(""))
+            .arg(sandbox.path(""))
             .status()
             .unwrap()
             .success()
     );
-    desk
+    sandbox
 }
 
 /// A later release may add fields, and may reword sentences.
@@ -53,48 +53,51 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
 
 #[test]
 fn a_run_of_format_1_gives_the_summary_that_it_gave_then() {
-    let desk = desk_with_format_1();
+    let sandbox = sandbox_with_format_1();
     for (run, code) in RUNS {
         let summary = format!("{run}/summary.json");
-        let then = desk.json(&summary);
-        fs::remove_file(desk.path(&summary)).unwrap();
-        desk.faultgauge(&["report", run]).expect(code);
-        assert_kept(&then, &desk.json(&summary), run);
+        let then = sandbox.json(&summary);
+        fs::remove_file(sandbox.path(&summary)).unwrap();
+        sandbox.faultgauge(&["report", run]).expect(code);
+        assert_kept(&then, &sandbox.json(&summary), run);
 
         let to = format!("{run}-export");
-        desk.faultgauge(&["export", run, "--to", &to]).expect(0);
+        sandbox.faultgauge(&["export", run, "--to", &to]).expect(0);
         assert_has(
-            &desk.read(&format!("{to}/metrics.om")),
+            &sandbox.read(&format!("{to}/metrics.om")),
             "faultgauge_operations",
         );
     }
-    desk.faultgauge(&["verify", "etcd-stale-reads-export/history.jsonl"])
+    sandbox
+        .faultgauge(&["verify", "etcd-stale-reads-export/history.jsonl"])
         .expect(1);
 }
 
 #[test]
 fn a_night_of_format_1_gives_the_index_that_it_gave_then() {
-    let desk = desk_with_format_1();
-    let then = desk.json("night/results.json");
-    fs::remove_file(desk.path("night/results.json")).unwrap();
-    desk.faultgauge(&["report", "night"]).expect(0);
-    assert_kept(&then, &desk.json("night/results.json"), "night");
+    let sandbox = sandbox_with_format_1();
+    let then = sandbox.json("night/results.json");
+    fs::remove_file(sandbox.path("night/results.json")).unwrap();
+    sandbox.faultgauge(&["report", "night"]).expect(0);
+    assert_kept(&then, &sandbox.json("night/results.json"), "night");
 }
 
 #[test]
 fn a_history_of_format_1_is_read_and_added_to() {
-    let desk = desk_with_format_1();
+    let sandbox = sandbox_with_format_1();
     let trend = || -> Value {
-        let ran = desk.faultgauge(&["trend", "history", "--json"]);
+        let ran = sandbox.faultgauge(&["trend", "history", "--json"]);
         serde_json::from_str(&ran.stdout).unwrap()
     };
-    assert_kept(&desk.json("trend.json"), &trend(), "trend");
-    desk.faultgauge(&["export", "history", "--to", "export"])
+    assert_kept(&sandbox.json("trend.json"), &trend(), "trend");
+    sandbox
+        .faultgauge(&["export", "history", "--to", "export"])
         .expect(0);
-    assert_has(&desk.read("export/metrics.om"), "leader-kill");
+    assert_has(&sandbox.read("export/metrics.om"), "leader-kill");
 
-    desk.write("tonight.toml", format!("duration = \"300ms\"\n{FIXTURE}"));
-    desk.faultgauge(&["nightly", "tonight.toml", "--history", "history"])
+    sandbox.write("tonight.toml", format!("duration = \"300ms\"\n{FIXTURE}"));
+    sandbox
+        .faultgauge(&["nightly", "tonight.toml", "--history", "history"])
         .expect(0);
     let both = trend().to_string();
     assert_has(&both, "leader-kill");

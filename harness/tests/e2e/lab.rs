@@ -3,21 +3,21 @@
 
 use std::process::Stdio;
 
-use crate::common::{Desk, FIXTURE, assert_has, failed_checks, finish, processes_of, total};
+use crate::common::{FIXTURE, Sandbox, assert_has, failed_checks, finish, processes_of, total};
 
-fn desk_with(duration: &str, rest: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write(
+fn sandbox_with(duration: &str, rest: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(
         "test.toml",
         format!("duration = \"{duration}\"\n{FIXTURE}\n{rest}"),
     );
-    desk
+    sandbox
 }
 
 #[test]
 fn a_healthy_run_passes_and_its_report_can_be_made_again() {
-    let desk = desk_with("1s", "");
-    let summary = desk.run(
+    let sandbox = sandbox_with("1s", "");
+    let summary = sandbox.run(
         &["test.toml", "--label", "commit=<b>c</b>", "--seed", "7"],
         0,
     );
@@ -29,23 +29,26 @@ fn a_healthy_run_passes_and_its_report_can_be_made_again() {
     assert!(total(&summary, "metadata_writes") >= 20.0);
 
     let files = ["out/report.html", "out/summary.json", "out/junit.xml"];
-    let live = files.map(|file| desk.read(file));
+    let live = files.map(|file| sandbox.read(file));
     files
         .iter()
-        .for_each(|file| std::fs::remove_file(desk.path(file)).unwrap());
-    desk.faultgauge(&["report", "out"]).expect(0);
-    assert!(live == files.map(|file| desk.read(file)));
+        .for_each(|file| std::fs::remove_file(sandbox.path(file)).unwrap());
+    sandbox.faultgauge(&["report", "out"]).expect(0);
+    assert!(live == files.map(|file| sandbox.read(file)));
     assert!(!live[0].contains("<b>c</b>"));
     assert!(!live[0].contains("not a metric"));
-    assert_eq!(processes_of(&desk.path("")), [0; 0]);
+    assert_eq!(processes_of(&sandbox.path("")), [0; 0]);
 }
 
 #[test]
 fn a_forgotten_write_fails_the_run_unless_that_check_is_off() {
-    let desk = desk_with("1s", "");
+    let sandbox = sandbox_with("1s", "");
     let forgetful = ["test.toml", "--set", "cluster.config.defect=forget"];
-    assert_eq!(failed_checks(&desk.run(&forgetful, 1)), ["no-lost-writes"]);
-    desk.run(
+    assert_eq!(
+        failed_checks(&sandbox.run(&forgetful, 1)),
+        ["no-lost-writes"]
+    );
+    sandbox.run(
         &[&forgetful[..], &["--set", "check.no-lost-writes=false"]].concat(),
         0,
     );
@@ -57,11 +60,11 @@ fn a_server_that_exits_with_status_0_or_logs_a_fatal_error_is_reported_with_its_
         ("exit", "exited with status 0", "| my last words"),
         ("fatal", "logged a fatal error", "| FATAL: the disk"),
     ] {
-        let desk = desk_with(
+        let sandbox = sandbox_with(
             "2s",
             "[check]\nfresh-client-works = false\nno-lost-writes = false",
         );
-        let ran = desk
+        let ran = sandbox
             .faultgauge(&[
                 "run",
                 "test.toml",
@@ -74,7 +77,7 @@ fn a_server_that_exits_with_status_0_or_logs_a_fatal_error_is_reported_with_its_
         assert_has(&ran.stderr, &format!("server-1 {reason}"));
         assert_has(&ran.stderr, last_words);
         assert_eq!(
-            failed_checks(&desk.json("out/summary.json")),
+            failed_checks(&sandbox.json("out/summary.json")),
             ["no-server-fails"]
         );
     }
@@ -82,8 +85,8 @@ fn a_server_that_exits_with_status_0_or_logs_a_fatal_error_is_reported_with_its_
 
 #[test]
 fn a_server_that_cannot_start_is_an_error() {
-    let desk = desk_with("1s", "");
-    let ran = desk
+    let sandbox = sandbox_with("1s", "");
+    let ran = sandbox
         .faultgauge(&[
             "run",
             "test.toml",
@@ -94,18 +97,18 @@ fn a_server_that_cannot_start_is_an_error() {
         ])
         .expect(4);
     assert_has(&ran.stderr, "| cannot start: no such <b>luck</b>");
-    let summary = desk.json("out/summary.json");
+    let summary = sandbox.json("out/summary.json");
     assert_eq!(summary["verdict"], "error");
     assert_eq!(failed_checks(&summary), ["no-server-fails"]);
     assert!(!format!("{}{summary}", ran.stderr).contains("harness failed"));
-    assert!(!desk.read("out/report.html").contains("<b>luck"));
+    assert!(!sandbox.read("out/report.html").contains("<b>luck"));
 }
 
 #[test]
 fn a_metrics_line_that_cannot_be_read_is_shown() {
-    let desk = desk_with("500ms", "");
-    desk.run(&["test.toml", "--set", "cluster.config.defect=garble"], 0);
-    assert_has(&desk.read("out/report.html"), "not a metric");
+    let sandbox = sandbox_with("500ms", "");
+    sandbox.run(&["test.toml", "--set", "cluster.config.defect=garble"], 0);
+    assert_has(&sandbox.read("out/report.html"), "not a metric");
 }
 
 #[test]
@@ -117,8 +120,8 @@ fn triggers_fire_on_a_line_a_signal_and_an_outcome() {
         kill = { at = "again.end", fault = "kill", nodes = "server", until = "hurt.end" }
         hurt = { at = "kill.on", wait = { outcome = "failed", of = "writes" } }
         up = { at = "kill.on", wait = { log = "listening on (\\S+)", nodes = "step:kill" } }"#;
-    let desk = desk_with("up.end + 200ms", steps);
-    let ran = desk.faultgauge(&["run", "test.toml"]).expect(0);
+    let sandbox = sandbox_with("up.end + 200ms", steps);
+    let ran = sandbox.faultgauge(&["run", "test.toml"]).expect(0);
     for evidence in [
         "busy: metadata_writes rose by",
         "hurt: operations that ended",
@@ -130,22 +133,23 @@ fn triggers_fire_on_a_line_a_signal_and_an_outcome() {
 
 #[test]
 fn a_trigger_that_never_fires_is_inconclusive() {
-    let desk = desk_with(
+    let sandbox = sandbox_with(
         "never.end",
         "[step]\nnever = { at = \"500ms\", wait = { log = \"listening\" }, timeout = \"300ms\" }",
     );
     assert_has(
-        desk.run(&["test.toml"], 3)["reason"].as_str().unwrap(),
+        sandbox.run(&["test.toml"], 3)["reason"].as_str().unwrap(),
         "did not fire",
     );
 }
 
 #[test]
 fn repeats_and_runs_at_once_do_not_collide() {
-    let desk = desk_with("500ms", "");
+    let sandbox = sandbox_with("500ms", "");
     let runs: Vec<_> = (0..2)
         .map(|_| {
-            desk.command(&["run", "test.toml", "--repeat", "2", "--json"])
+            sandbox
+                .command(&["run", "test.toml", "--repeat", "2", "--json"])
                 .stdout(Stdio::piped())
                 .stderr(Stdio::null())
                 .spawn()
@@ -164,19 +168,27 @@ fn repeats_and_runs_at_once_do_not_collide() {
             summaries[0]["seed"].as_u64().unwrap() + 1
         );
     }
-    assert_eq!(std::fs::read_dir(desk.path("runs")).unwrap().count(), 2);
+    assert_eq!(std::fs::read_dir(sandbox.path("runs")).unwrap().count(), 2);
 }
 
 #[test]
-fn doctor_passes_here_and_names_what_an_empty_path_lacks() {
-    let desk = Desk::new();
-    desk.faultgauge(&["doctor"]).expect(0);
+fn doctor_names_what_an_empty_path_lacks() {
+    let sandbox = Sandbox::new();
     let ran = finish(
-        desk.command(&["doctor"])
-            .env("PATH", desk.path(""))
+        sandbox
+            .command(&["doctor"])
+            .env("PATH", sandbox.path(""))
             .env_remove("JAVA_HOME"),
     )
     .expect(4);
     assert_has(&ran.stdout, "MISSING mvn");
     assert_has(&ran.stdout, "apt-get install maven");
+}
+
+/// It needs Java and Maven.
+mod real {
+    #[test]
+    fn doctor_passes_here() {
+        super::Sandbox::new().faultgauge(&["doctor"]).expect(0);
+    }
 }

@@ -1,15 +1,15 @@
 //! Clusters that are addressed by name: the resolver on the fixture server, and real Fluss.
 
-use crate::common::{Desk, FIXTURE, assert_has, entry};
+use crate::common::{FIXTURE, Sandbox, assert_has, entry};
 use serde_json::Value;
 
-fn desk_with(duration: &str, rest: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write(
+fn sandbox_with(duration: &str, rest: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write(
         "test.toml",
         format!("duration = \"{duration}\"\n{FIXTURE}\n{rest}"),
     );
-    desk
+    sandbox
 }
 
 fn evidence(summary: &Value, step: &str) -> String {
@@ -20,7 +20,7 @@ fn evidence(summary: &Value, step: &str) -> String {
 fn a_name_follows_its_server_after_the_lag_and_the_host_is_untouched() {
     let host = || ["/etc/resolv.conf", "/etc/nsswitch.conf"].map(|file| std::fs::read(file).ok());
     let before = host();
-    let desk = desk_with(
+    let sandbox = sandbox_with(
         "back.end + 300ms",
         r#"[step]
         move = { at = "300ms", fault = "move-ip", nodes = "server" }
@@ -28,7 +28,7 @@ fn a_name_follows_its_server_after_the_lag_and_the_host_is_untouched() {
         [check]
         lagging = { measure = "throughput", stat = "total", over = "move.on..move.on + 1500ms", max = 0 }"#,
     );
-    let ran = desk
+    let ran = sandbox
         .faultgauge(&["run", "test.toml", "--set", "cluster.names.lag=3s"])
         .expect(0);
     assert_has(
@@ -46,15 +46,15 @@ fn a_name_follows_its_server_after_the_lag_and_the_host_is_untouched() {
         "check.no-lost-writes=false",
     ];
     assert_has(
-        desk.run(&by_address, 3)["reason"].as_str().unwrap(),
+        sandbox.run(&by_address, 3)["reason"].as_str().unwrap(),
         "did not fire",
     );
 }
 
 #[test]
 fn a_stale_or_missing_name_keeps_a_peer_away_until_it_is_healed() {
-    let desk = Desk::new();
-    desk.write(
+    let sandbox = Sandbox::new();
+    sandbox.write(
         "test.toml",
         r#"duration = "again.end"
         [cluster]
@@ -73,7 +73,7 @@ fn a_stale_or_missing_name_keeps_a_peer_away_until_it_is_healed() {
         stale = { measure = "apart", of = "server-1", stat = "min", over = "move.end + 1s..move.end + 2s", min = 1 }
         missing = { measure = "apart", of = "server-1", stat = "min", over = "cut.end + 1s..cut.end + 2s", min = 1 }"#,
     );
-    let summary = desk.run(&["test.toml"], 0);
+    let summary = sandbox.run(&["test.toml"], 0);
     assert_has(
         &evidence(&summary, "stuck"),
         "got its old address 127.77.0.2",
@@ -88,7 +88,7 @@ fn a_stale_or_missing_name_keeps_a_peer_away_until_it_is_healed() {
         "step.gone.skip=true",
     ];
     assert_eq!(
-        crate::common::failed_checks(&desk.run(&control, 1)),
+        crate::common::failed_checks(&sandbox.run(&control, 1)),
         ["stale", "missing"]
     );
 }
@@ -97,19 +97,19 @@ fn a_stale_or_missing_name_keeps_a_peer_away_until_it_is_healed() {
 fn a_dns_fault_needs_names_and_a_query_that_it_misleads() {
     let step = r#"[step]
         stuck = { at = "0s", fault = "dns", mode = "stale", nodes = "server" }"#;
-    let desk = desk_with("500ms", step);
-    let summary = desk.run(&["test.toml", "--set", "cluster.names=true"], 3);
+    let sandbox = sandbox_with("500ms", step);
+    let summary = sandbox.run(&["test.toml", "--set", "cluster.names=true"], 3);
     assert_has(
         summary["reason"].as_str().unwrap(),
         "no query got a stale answer",
     );
     for (setting, fix) in [
         ("cluster.names=false", "set `names = true`"),
-        ("cluster.names=yes", "write true, false"),
+        ("cluster.names=yes", "expected true, false"),
         ("cluster.names.cache=1500ms", "whole seconds"),
         ("cluster.names.ttl=1s", "unknown key `ttl`"),
     ] {
-        let ran = desk
+        let ran = sandbox
             .faultgauge(&["run", "test.toml", "--set", setting])
             .expect(2);
         assert_has(&ran.stderr, fix);
@@ -122,8 +122,8 @@ mod real {
     /// While names are stale, each leads to another tablet server, which keeps the connection open.
     #[test]
     fn on_fluss_clients_find_swapped_servers_once_names_are_right() {
-        let desk = Desk::for_cluster();
-        desk.write(
+        let sandbox = Sandbox::new();
+        sandbox.write(
             "test.toml",
             r#"duration = "stuck.end + 12s"
             [cluster]
@@ -145,14 +145,14 @@ mod real {
             native = { measure = "recovery", of = "writes", over = "stuck.end..", max = "8s" }
             java = { measure = "errors", of = "late", over = "stuck.end + 8s..", max = "50%" }"#,
         );
-        let summary = desk.run(&["test.toml"], 0);
+        let summary = sandbox.run(&["test.toml"], 0);
         assert_has(
             &evidence(&summary, "stuck"),
             "tablet-1.faultgauge.test that got its old address",
         );
         assert_eq!(summary["writes"]["lost"], 0);
         assert_has(
-            &desk.read("out/nodes/tablet-1/server.yaml"),
+            &sandbox.read("out/nodes/tablet-1/server.yaml"),
             "advertised.listeners: CLIENT://tablet-1.faultgauge.test:9123",
         );
     }

@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::common::{Desk, FIXTURE, assert_has, entry, finish, processes_of, wait_until};
+use crate::common::{FIXTURE, Sandbox, assert_has, entry, finish, processes_of, wait_until};
 use faultgauge_reports::history::History;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -20,18 +20,18 @@ checks = ["no-lost-writes"]
 link = "https://example.org/1"
 "#;
 
-fn desk(suite: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write("kv.toml", format!("duration = \"700ms\"\n{FIXTURE}"));
-    desk.write("endless.toml", format!("duration = \"1h\"\n{FIXTURE}"));
-    desk.write("suite.toml", suite);
-    desk
+fn sandbox(suite: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("kv.toml", format!("duration = \"700ms\"\n{FIXTURE}"));
+    sandbox.write("endless.toml", format!("duration = \"1h\"\n{FIXTURE}"));
+    sandbox.write("suite.toml", suite);
+    sandbox
 }
 
 #[track_caller]
-fn results(desk: &Desk, line: &str, code: i32) -> Value {
+fn results(sandbox: &Sandbox, line: &str, code: i32) -> Value {
     let words = Vec::from_iter(line.split(' ').chain(["--json"]));
-    serde_json::from_str(&desk.faultgauge(&words).expect(code).stdout).unwrap()
+    serde_json::from_str(&sandbox.faultgauge(&words).expect(code).stdout).unwrap()
 }
 
 fn each(list: &Value, field: &str) -> Value {
@@ -41,32 +41,32 @@ fn each(list: &Value, field: &str) -> Value {
 
 #[test]
 fn a_known_bug_is_green_while_it_fails_and_news_when_it_passes() {
-    let desk = desk(KNOWN_BUG);
-    let night = results(&desk, "nightly suite.toml --out a", 0);
+    let sandbox = sandbox(KNOWN_BUG);
+    let night = results(&sandbox, "nightly suite.toml --out a", 0);
     assert_eq!(
         each(&night["cells"], "status"),
         json!(["known-bug", "passed"])
     );
-    assert_has(&desk.read("a/index.html"), "Nothing newly broke");
+    assert_has(&sandbox.read("a/index.html"), "Nothing newly broke");
 
-    desk.write("suite.toml", KNOWN_BUG.replace("forg*", "none"));
+    sandbox.write("suite.toml", KNOWN_BUG.replace("forg*", "none"));
     let night = results(
-        &desk,
+        &sandbox,
         "nightly suite.toml --set cluster.config.defect=none --out b",
         1,
     );
     assert_eq!(each(&night["cells"], "name"), json!(["kv"]));
     assert_eq!(night["cells"][0]["status"], "fixed");
-    assert_has(&desk.read("b/summary.md"), "### Got fixed");
+    assert_has(&sandbox.read("b/summary.md"), "### Got fixed");
 }
 
 #[test]
 fn a_red_row_says_what_broke_since_when_and_how_to_repeat_it() {
-    let desk = desk(HEALTHY);
+    let sandbox = sandbox(HEALTHY);
     let night = |out: &str, defect: &str, code| {
         let options = format!("--history h --label commit=c-{out} --out {out}");
         let line = format!("nightly suite.toml {options} --set cluster.config.defect={defect}");
-        results(&desk, &line, code)["cells"][0].clone()
+        results(&sandbox, &line, code)["cells"][0].clone()
     };
     assert_eq!(night("mon", "none", 0)["status"], "passed");
 
@@ -80,7 +80,7 @@ fn a_red_row_says_what_broke_since_when_and_how_to_repeat_it() {
         json!(["run", "retry", "retry"])
     );
     for file in ["index.html", "summary.md", "junit.xml"] {
-        let text = desk.read(&format!("tue/{file}"));
+        let text = sandbox.read(&format!("tue/{file}"));
         for clue in [
             "no-server-fails",
             "commit=c-mon",
@@ -91,7 +91,8 @@ fn a_red_row_says_what_broke_since_when_and_how_to_repeat_it() {
         }
     }
     let command: Vec<String> = serde_json::from_value(red["command"].clone()).unwrap();
-    desk.faultgauge(&Vec::from_iter(command[1..].iter().map(String::as_str)))
+    sandbox
+        .faultgauge(&Vec::from_iter(command[1..].iter().map(String::as_str)))
         .expect(1);
 
     assert_eq!(night("wed", "fatal", 1)["status"], "still-failing");
@@ -103,123 +104,126 @@ fn runs_that_hang_or_cannot_start_are_shown_and_the_suite_goes_on() {
     let hung = "[case.hung]\nscenario = \"endless.toml\"\nlimit = \"1s\"\n";
     let dead =
         "[case.dead]\nscenario = \"kv.toml\"\nmatrix.cluster.config.defect = \"stillborn\"\n";
-    let desk = desk(&[hung, dead, HEALTHY].concat());
-    let night = results(&desk, "nightly suite.toml --out out", 4);
+    let sandbox = sandbox(&[hung, dead, HEALTHY].concat());
+    let night = results(&sandbox, "nightly suite.toml --out out", 4);
     assert_eq!(
         each(&night["cells"], "verdict"),
         json!(["error", "error", "pass"])
     );
     assert_has(&night["cells"][0]["reason"].to_string(), "limit of 1s");
-    assert_has(&desk.read("out/junit.xml"), "errors=\"2\"");
+    assert_has(&sandbox.read("out/junit.xml"), "errors=\"2\"");
 }
 
 #[test]
 fn a_lab_that_freezes_or_is_killed_does_not_end_the_suite() {
-    let desk = desk("[case.fine]\nscenario = \"kv.toml\"\nrepeat = 2\nlimit = \"8s\"\n");
-    desk.write("kv.toml", format!("duration = \"2s\"\n{FIXTURE}"));
-    let mut night = desk.command(&["nightly", "suite.toml", "--out", "out"]);
+    let sandbox = sandbox("[case.fine]\nscenario = \"kv.toml\"\nrepeat = 2\nlimit = \"8s\"\n");
+    sandbox.write("kv.toml", format!("duration = \"2s\"\n{FIXTURE}"));
+    let mut night = sandbox.command(&["nightly", "suite.toml", "--out", "out"]);
     let mut night = night
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
     for (run, signal) in [("run-1", Signal::SIGSTOP), ("run-2", Signal::SIGKILL)] {
-        let folder = desk.path(&format!("out/01-fine/{run}"));
+        let folder = sandbox.path(&format!("out/01-fine/{run}"));
         wait_until("a server starts", || folder.join("nodes").exists());
         for process in processes_of(&folder) {
             let _ = kill(Pid::from_raw(process), signal);
         }
     }
     assert_eq!(night.wait().unwrap().code(), Some(4));
-    let attempts = &desk.json("out/results.json")["cells"][0]["attempts"];
+    let attempts = &sandbox.json("out/results.json")["cells"][0]["attempts"];
     assert_has(&attempts[0]["error"].to_string(), "limit");
     assert_has(&attempts[1]["error"].to_string(), "crashed");
     assert_eq!(attempts[3]["purpose"], "retry");
-    assert!(processes_of(&desk.path("server.py")).is_empty());
+    assert!(processes_of(&sandbox.path("server.py")).is_empty());
 }
 
 #[test]
 fn a_stopped_suite_resumes_and_keeps_its_runs() {
-    let desk = desk(&[HEALTHY, "[case.slow]\nscenario = \"slow.toml\"\n"].concat());
-    desk.write("slow.toml", format!("duration = \"4s\"\n{FIXTURE}"));
+    let sandbox = sandbox(&[HEALTHY, "[case.slow]\nscenario = \"slow.toml\"\n"].concat());
+    sandbox.write("slow.toml", format!("duration = \"4s\"\n{FIXTURE}"));
     let line = ["nightly", "suite.toml", "--out", "out"];
-    let mut night = desk.command(&line);
+    let mut night = sandbox.command(&line);
     let mut night = night
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
     wait_until("the second case starts", || {
-        desk.path("out/02-slow").exists()
+        sandbox.path("out/02-slow").exists()
     });
     kill(Pid::from_raw(night.id() as i32), Signal::SIGINT).unwrap();
     assert_eq!(night.wait().unwrap().code(), Some(130));
-    let stopped = desk.json("out/results.json");
+    let stopped = sandbox.json("out/results.json");
     assert_eq!(
         each(&stopped["cells"], "status"),
         json!(["passed", "unfinished"])
     );
     assert_eq!(stopped["verdict"], "inconclusive");
 
-    let other = desk
+    let other = sandbox
         .faultgauge(&[&line[..], &["--set", "duration=1s"]].concat())
         .expect(2);
     assert_has(&other.stderr, "cannot be resumed");
-    let resumed = results(&desk, &line.join(" "), 0);
+    let resumed = results(&sandbox, &line.join(" "), 0);
     assert_eq!(resumed["cells"][0], stopped["cells"][0]);
     assert_eq!(resumed["cells"][1]["status"], "passed");
 }
 
 #[test]
 fn shards_merge_into_one_index_that_fails_when_one_is_missing() {
-    let desk = desk(&[KNOWN_BUG, HEALTHY].concat());
+    let sandbox = sandbox(&[KNOWN_BUG, HEALTHY].concat());
     for shard in 1..=3 {
         let line = format!("nightly suite.toml --shard {shard}/3 --out shards/{shard}");
         assert_eq!(
-            results(&desk, &line, 0)["cells"].as_array().unwrap().len(),
+            results(&sandbox, &line, 0)["cells"]
+                .as_array()
+                .unwrap()
+                .len(),
             1
         );
     }
-    let all = results(&desk, "report shards --out all", 0);
+    let all = results(&sandbox, "report shards --out all", 0);
     assert_eq!(
         each(&all["cells"], "status"),
         json!(["known-bug", "passed", "passed"])
     );
     assert_has(
-        &desk.read("all/index.html"),
+        &sandbox.read("all/index.html"),
         "./../shards/3/03-fine/run-1/report.html",
     );
 
-    let some = results(&desk, "report shards/1 shards/3 --out some", 4);
+    let some = results(&sandbox, "report shards/1 shards/3 --out some", 4);
     assert_eq!(some["missing_shards"], json!([2]));
-    assert_has(&desk.read("some/junit.xml"), "Shard 2 of 3 is missing");
+    assert_has(&sandbox.read("some/junit.xml"), "Shard 2 of 3 is missing");
 
     results(
-        &desk,
+        &sandbox,
         "nightly suite.toml --shard 2/3 --label commit=other --out stray",
         0,
     );
-    let mixed = desk
+    let mixed = sandbox
         .faultgauge(&["report", "shards/1", "stray", "shards/3"])
         .expect(2);
     assert_has(&mixed.stderr, "does not belong");
 
     let loose = "report shards/1/01-kv-cluster.config.defect-forget shards/3/03-fine --out loose";
     assert_eq!(
-        each(&results(&desk, loose, 1)["cells"], "verdict"),
+        each(&results(&sandbox, loose, 1)["cells"], "verdict"),
         json!(["fail", "pass"])
     );
 }
 
 #[test]
 fn a_baseline_is_interleaved_and_tells_a_fix_from_a_break() {
-    let desk = desk("");
+    let sandbox = sandbox("");
     let compare = |baseline: &str, candidate: &str, more: &str| {
         let sides = format!(
             "--set cluster.config.defect={candidate} --baseline cluster.config.defect={baseline}"
         );
         let line = format!("nightly kv.toml {sides} --out {candidate} --json{more}");
-        let ran = desk.faultgauge(&Vec::from_iter(line.split(' ')));
+        let ran = sandbox.faultgauge(&Vec::from_iter(line.split(' ')));
         (
             ran.code,
             serde_json::from_str::<Value>(&ran.stdout).unwrap()["cells"][0].clone(),
@@ -238,7 +242,7 @@ fn a_baseline_is_interleaved_and_tells_a_fix_from_a_break() {
         "Repeat: faultgauge nightly kv.toml --set cluster.config.defect=forget \
          --baseline cluster.config.defect=none {options}\n"
     );
-    let report = desk.faultgauge(&["report", "forget", "--out", "again"]);
+    let report = sandbox.faultgauge(&["report", "forget", "--out", "again"]);
     assert_has(&report.stdout.replace('\'', ""), &repeat);
 
     let (code, fixed) = compare("forget", "none", "");
@@ -247,12 +251,15 @@ fn a_baseline_is_interleaved_and_tells_a_fix_from_a_break() {
     // The latencies are real, so a busy machine may add a verdict of its own.
     assert_eq!(code == 0, fixed["comparison"]["verdict"] == "pass");
     assert_eq!(code == 0, fixed["status"] == "fixed");
-    assert_has(&desk.read("none/01-kv/comparison.html"), "no-lost-writes");
+    assert_has(
+        &sandbox.read("none/01-kv/comparison.html"),
+        "no-lost-writes",
+    );
 }
 
 #[test]
 fn a_build_that_lacks_a_feature_is_skipped_in_plain_sight() {
-    let desk = desk(
+    let sandbox = sandbox(
         &[
             HEALTHY,
             "[case.needy]\nscenario = \"needy.toml\"\nmatrix.dist = \"build\"",
@@ -261,23 +268,25 @@ fn a_build_that_lacks_a_feature_is_skipped_in_plain_sight() {
     );
     let feature = "[artifact.server]\nmaven = \"org.example:kv:{version}\"\ndist = 'kv\\.jar$'\n\
         [feature.wings]\nabout = \"wings\"\nartifact = \"server\"\ncontains = \"Wings.class\"";
-    desk.write(
+    sandbox.write(
         "winged.toml",
-        format!("{}\n{feature}", desk.read("fixture.toml")),
+        format!("{}\n{feature}", sandbox.read("fixture.toml")),
     );
-    let scenario = desk.read("kv.toml").replace("fixture.toml", "winged.toml");
-    desk.write("needy.toml", format!("requires = \"wings\"\n{scenario}"));
-    std::fs::create_dir(desk.path("build")).unwrap();
+    let scenario = sandbox
+        .read("kv.toml")
+        .replace("fixture.toml", "winged.toml");
+    sandbox.write("needy.toml", format!("requires = \"wings\"\n{scenario}"));
+    std::fs::create_dir(sandbox.path("build")).unwrap();
     let empty_zip = [b"PK\x05\x06".as_slice(), &[0; 18]].concat();
-    desk.write("build/kv.jar", empty_zip);
-    let night = results(&desk, "nightly suite.toml --out out", 0);
+    sandbox.write("build/kv.jar", empty_zip);
+    let night = results(&sandbox, "nightly suite.toml --out out", 0);
     assert_eq!(
         each(&night["cells"], "status"),
         json!(["passed", "skipped"])
     );
-    assert_has(&desk.read("out/junit.xml"), "<skipped");
-    assert_has(&desk.read("out/summary.md"), "| skip | skipped |");
-    assert_has(&desk.read("out/index.html"), "needs wings");
+    assert_has(&sandbox.read("out/junit.xml"), "<skipped");
+    assert_has(&sandbox.read("out/summary.md"), "| skip | skipped |");
+    assert_has(&sandbox.read("out/index.html"), "needs wings");
 }
 
 #[test]
@@ -309,19 +318,19 @@ fn a_mistake_in_any_cell_is_found_before_the_first_one_starts() {
             "unknown setting `typo`",
         ),
     ] {
-        let desk = desk(&format!("{HEALTHY}[case.bad]\n{case}"));
-        let ran = desk
+        let sandbox = sandbox(&format!("{HEALTHY}[case.bad]\n{case}"));
+        let ran = sandbox
             .faultgauge(&["nightly", "suite.toml", "--out", "out"])
             .expect(2);
         assert_has(&ran.stderr, "suite.toml:");
         assert_has(&ran.stderr, complaint);
-        assert!(!desk.path("out").exists());
+        assert!(!sandbox.path("out").exists());
     }
 }
 
 #[test]
 fn the_built_in_suites_are_valid() {
-    let ran = Desk::new()
+    let ran = Sandbox::new()
         .faultgauge(&["check", "known-bugs", "fluss/nightly"])
         .expect(0);
     assert_has(&ran.stdout, "fluss/nightly: a valid suite");
@@ -330,11 +339,11 @@ fn the_built_in_suites_are_valid() {
 #[test]
 fn two_nights_share_a_history_and_keep_neither_secrets_nor_markup() {
     let odd = r#""../<b>|`x`$(y)\u001b[31m""#;
-    let desk = desk(&format!("{HEALTHY}matrix.about = [{odd}]"));
+    let sandbox = sandbox(&format!("{HEALTHY}matrix.about = [{odd}]"));
     let collector = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = format!("http://{}/hush?key=hush", collector.local_addr().unwrap());
     let night = |out: &str| {
-        let mut night = desk.command(&["nightly", "suite.toml", "--history", "h", "--out", out]);
+        let mut night = sandbox.command(&["nightly", "suite.toml", "--history", "h", "--out", out]);
         night
             .env("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint)
             .env("OTEL_EXPORTER_OTLP_HEADERS", "key=hush")
@@ -348,8 +357,11 @@ fn two_nights_share_a_history_and_keep_neither_secrets_nor_markup() {
         scope.spawn(|| night("a"));
         night("b");
     });
-    assert_eq!(History::read(&desk.path("h")).unwrap().entries.len(), 2);
-    for file in walkdir::WalkDir::new(desk.path("")).into_iter().flatten() {
+    assert_eq!(History::read(&sandbox.path("h")).unwrap().entries.len(), 2);
+    for file in walkdir::WalkDir::new(sandbox.path(""))
+        .into_iter()
+        .flatten()
+    {
         let text =
             String::from_utf8_lossy(&std::fs::read(file.path()).unwrap_or_default()).into_owned();
         assert!(!text.contains("hush"), "{file:?}");
@@ -365,7 +377,8 @@ fn two_nights_share_a_history_and_keep_neither_secrets_nor_markup() {
         }
     }
     assert!(
-        desk.path("a/01-fine-about-..--b---x---y---31m/run-1")
+        sandbox
+            .path("a/01-fine-about-..--b---x---y---31m/run-1")
             .is_dir()
     );
 }

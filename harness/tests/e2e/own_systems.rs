@@ -1,6 +1,6 @@
 //! What a user's own system file can and cannot say.
 
-use crate::common::{Desk, FIXTURE, assert_has, entry};
+use crate::common::{FIXTURE, Sandbox, assert_has, entry};
 
 #[test]
 fn each_piece_of_the_guide_is_in_the_example() {
@@ -20,11 +20,11 @@ fn each_piece_of_the_guide_is_in_the_example() {
 
 #[test]
 fn json_from_a_command_says_who_is_ready_and_who_leads() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     // It is not ready when it is first asked, and the server with id 2 leads.
     let script = r#"echo asked >> asked
         echo "{\"asked\": $(wc -l < asked), \"id\": $1}" | sed 's/"asked": 1,/"asked": 0,/'"#;
-    desk.write("state.sh", script);
+    sandbox.write("state.sh", script);
     let role = r#"ready = { series = "asked" }
         leader = { series = "id", is = 2 }
         initialize = ["sh", "-c", "echo formatted; touch {data}/mark"]"#;
@@ -33,28 +33,28 @@ fn json_from_a_command_says_who_is_ready_and_who_leads() {
         roles = ["server"]
         command = ["sh", "{here}/state.sh", "{id}"]
         read.json.series = { asked.at = "/asked", id.at = "/id" }"#;
-    let system = desk
+    let system = sandbox
         .read("fixture.toml")
         .replace("ready = 'listening on'", role)
         + source;
-    desk.write("fixture.toml", system);
+    sandbox.write("fixture.toml", system);
     let step = r#"[step]
         kill = { at = "0s", fault = "kill", nodes = "leader:server" }"#;
-    desk.write("s.toml", format!("duration = 'kill.end'{FIXTURE}{step}"));
-    let summary = desk.run(&["s.toml", "--set", "cluster.nodes.server=3"], 0);
+    sandbox.write("s.toml", format!("duration = 'kill.end'{FIXTURE}{step}"));
+    let summary = sandbox.run(&["s.toml", "--set", "cluster.nodes.server=3"], 0);
     assert_eq!(
         entry(&summary["faults"], "step", "kill")["nodes"][0],
         "server-2"
     );
-    let log = desk.read("out/nodes/server-2/server.log");
+    let log = sandbox.read("out/nodes/server-2/server.log");
     assert_eq!(log.matches("formatted").count(), 1, "{log}");
 
-    let never = desk.read("fixture.toml").replace(
+    let never = sandbox.read("fixture.toml").replace(
         r#"ready = { series = "asked" }"#,
         "ready = { series = \"id\", is = 9 }\nready_within = \"1s\"",
     );
-    desk.write("fixture.toml", never);
-    let ran = desk
+    sandbox.write("fixture.toml", never);
+    let ran = sandbox
         .faultgauge(&["run", "s.toml", "--out", "never"])
         .expect(4);
     assert_has(&ran.stderr, "was not ready within 1s");
@@ -62,7 +62,7 @@ fn json_from_a_command_says_who_is_ready_and_who_leads() {
 
 #[test]
 fn a_mistake_in_a_system_file_is_shown_at_its_line_with_the_fix() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     for (system, right, wrong, expected) in [
         ("etcd", "{list.peers}", "{list.peer}", "`{list.peers}`"),
         ("etcd", "{name}=http", "{data}=http", "an item may hold"),
@@ -160,10 +160,10 @@ fn a_mistake_in_a_system_file_is_shown_at_its_line_with_the_fix() {
             "that is no create",
         ),
     ] {
-        let text = desk.faultgauge(&["show", system]).stdout;
+        let text = sandbox.faultgauge(&["show", system]).stdout;
         assert_has(&text, right);
-        desk.write("mine.toml", text.replacen(right, wrong, 1));
-        let ran = desk.faultgauge(&["check", "mine.toml"]).expect(2);
+        sandbox.write("mine.toml", text.replacen(right, wrong, 1));
+        let ran = sandbox.faultgauge(&["check", "mine.toml"]).expect(2);
         assert_has(&ran.stderr, expected);
         assert_has(&ran.stderr, "^");
     }
@@ -171,17 +171,17 @@ fn a_mistake_in_a_system_file_is_shown_at_its_line_with_the_fix() {
 
 #[test]
 fn a_server_that_is_not_installed_is_bad_input() {
-    let desk = Desk::new();
-    let etcd = desk.faultgauge(&["show", "etcd"]).stdout;
-    desk.write(
+    let sandbox = Sandbox::new();
+    let etcd = sandbox.faultgauge(&["show", "etcd"]).stdout;
+    sandbox.write(
         "mine.toml",
         etcd.replace("program = \"etcd\"", "program = \"no-such-etcd\""),
     );
     let tour = ["run", "etcd/tour", "--set", "cluster.system=mine.toml"];
-    assert_has(&desk.faultgauge(&tour).expect(2).stderr, "with --dist");
+    assert_has(&sandbox.faultgauge(&tour).expect(2).stderr, "with --dist");
     let in_empty_folder = [&tour[..], &["--dist", "."]].concat();
     assert_has(
-        &desk.faultgauge(&in_empty_folder).expect(2).stderr,
+        &sandbox.faultgauge(&in_empty_folder).expect(2).stderr,
         "has no file like",
     );
 }

@@ -12,7 +12,7 @@ use nix::sys::signal::{SigHandler, Signal, killpg, signal};
 use nix::unistd::Pid;
 use zip::write::SimpleFileOptions;
 
-use crate::common::{Desk, FIXTURE, Ran, assert_has, finish, processes_of, wait_until};
+use crate::common::{FIXTURE, Ran, Sandbox, assert_has, finish, processes_of, wait_until};
 
 const SOFTWARE: &str = r#"
 [artifact.server]
@@ -53,7 +53,7 @@ const CACHE: &str = "my home/.cache/faultgauge";
 const SERVER: &str = "my home/.cache/faultgauge/maven/org.example/server-1.0.jar";
 const RUN: [&str; 4] = ["run", "my.toml", "--client", "java:1.0"];
 
-struct Machine(Desk);
+struct Machine(Sandbox);
 
 fn zip_of(fill: impl FnOnce(&mut zip::ZipWriter<Cursor<Vec<u8>>>)) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
@@ -70,16 +70,16 @@ fn zip_with(name: &str, content: &[u8]) -> Vec<u8> {
 
 impl Machine {
     fn new() -> Self {
-        let machine = Self(Desk::new());
-        let desk = &machine.0;
-        fs::create_dir(desk.path("bin")).unwrap();
-        desk.write("fixture.toml", desk.read("fixture.toml") + SOFTWARE);
-        desk.write(
+        let machine = Self(Sandbox::new());
+        let sandbox = &machine.0;
+        fs::create_dir(sandbox.path("bin")).unwrap();
+        sandbox.write("fixture.toml", sandbox.read("fixture.toml") + SOFTWARE);
+        sandbox.write(
             "my.toml",
             format!("duration = '1s'\nrequires = 'wings'\n{FIXTURE}"),
         );
-        desk.write("any.jar", zip_with("Main.class", b"code"));
-        desk.write("home.zip", zip_with("home-1.0/lib/a.jar", b"code"));
+        sandbox.write("any.jar", zip_with("Main.class", b"code"));
+        sandbox.write("home.zip", zip_with("home-1.0/lib/a.jar", b"code"));
         for (name, script) in [("mvn", MAVEN), ("java", JAVA), ("javac", JAVAC)] {
             machine.install(name, script);
         }
@@ -231,29 +231,29 @@ fn two_runs_fill_a_cold_cache_once() {
 #[test]
 fn a_broken_download_is_not_kept() {
     let machine = Machine::new();
-    let (desk, jar) = (&machine.0, zip_with("Main.class", b"code"));
+    let (sandbox, jar) = (&machine.0, zip_with("Main.class", b"code"));
     let refused = |code: i32, message: &str| {
         assert_has(&machine.faultgauge(&RUN).expect(code).stderr, message);
-        assert!(!desk.path(SERVER).exists() && machine.unfinished() == 0);
+        assert!(!sandbox.path(SERVER).exists() && machine.unfinished() == 0);
     };
-    desk.write("any.jar", &jar[..jar.len() / 2]);
+    sandbox.write("any.jar", &jar[..jar.len() / 2]);
     refused(
         2,
         "delete org/example/server/1.0 from Maven's local repository",
     );
-    desk.write("any.jar", jar);
+    sandbox.write("any.jar", jar);
 
-    let system = desk.read("fixture.toml");
+    let system = sandbox.read("fixture.toml");
     let pinned = system.replace("server:1.0\"", "server:1.0\"\nsha256.'1.0' = 'abc'");
-    desk.write("fixture.toml", &pinned);
+    sandbox.write("fixture.toml", &pinned);
     refused(2, "has the wrong checksum");
-    desk.write("fixture.toml", system);
+    sandbox.write("fixture.toml", system);
 
     machine.install("mvn", &MAVEN.replace("HANG", "kill -9 $$"));
     refused(4, "SIGKILL");
     machine.install("mvn", MAVEN);
     machine.provisions();
-    desk.write("fixture.toml", pinned);
+    sandbox.write("fixture.toml", pinned);
     assert_has(
         &machine.faultgauge(&RUN).expect(2).stderr,
         "has the wrong checksum",

@@ -9,7 +9,7 @@ use faultgauge_reports::history::{Entry, append};
 use faultgauge_reports::{Analysis, SignalSummary, Summary, Verdict};
 use serde_json::Value;
 
-use crate::common::{Desk, FIXTURE, assert_has, finish};
+use crate::common::{FIXTURE, Sandbox, assert_has, finish};
 
 /// The exit code, stdout and stderr.
 fn faultgauge(folder: &Path, words: &str) -> (i32, String, String) {
@@ -35,6 +35,7 @@ fn passing_run(scenario: &str, metadata_writes: f64) -> Summary {
         verdict: Verdict::Pass,
         problems: Vec::new(),
         signals: [("metadata_writes".to_owned(), Some(writes))].into(),
+        signal_metrics: faultgauge_reports::SignalMetric::of_format_1(),
         ..Analysis::new(header(scenario)).summary()
     }
 }
@@ -190,15 +191,15 @@ fn trend_says_when_it_cannot_search() {
 
 #[test]
 fn a_record_that_was_cut_or_changed_passes_nowhere() {
-    let desk = Desk::new();
-    desk.write("kv.toml", format!("duration = \"1500ms\"\n{FIXTURE}"));
-    desk.run(&["kv.toml"], 0);
-    let whole = fs::read(desk.path("out/record.bin")).unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("kv.toml", format!("duration = \"1500ms\"\n{FIXTURE}"));
+    sandbox.run(&["kv.toml"], 0);
+    let whole = fs::read(sandbox.path("out/record.bin")).unwrap();
     for run in (1..=5).flat_map(|number| ["base", "new"].map(|side| format!("{side}/{number}"))) {
-        fs::create_dir_all(desk.path(&run)).unwrap();
-        desk.write(&format!("{run}/record.bin"), &whole);
+        fs::create_dir_all(sandbox.path(&run)).unwrap();
+        sandbox.write(&format!("{run}/record.bin"), &whole);
     }
-    desk.faultgauge(&["compare", "base", "new"]).expect(0);
+    sandbox.faultgauge(&["compare", "base", "new"]).expect(0);
     let last = whole.len() - 1;
     let changed = [&whole[..last], &[!whole[last]]].concat();
     let longer = [&whole[..], &[0; 8]].concat();
@@ -207,28 +208,28 @@ fn a_record_that_was_cut_or_changed_passes_nowhere() {
         (&changed, "is damaged"),
         (&longer, "is damaged"),
     ] {
-        desk.write("new/1/record.bin", record);
-        desk.write("new/1/summary.json", desk.read("out/summary.json"));
+        sandbox.write("new/1/record.bin", record);
+        sandbox.write("new/1/summary.json", sandbox.read("out/summary.json"));
         assert_has(
-            &desk
+            &sandbox
                 .faultgauge(&["compare", "base", "new"])
                 .expect(3)
                 .stdout,
             why,
         );
-        desk.faultgauge(&["report", "new"]).expect(3);
-        desk.faultgauge(&["report", "new/1"]).expect(3);
-        assert_has(&desk.read("new/1/junit.xml"), why);
-        assert!(desk.json("new/1/summary.json")["loads"][0]["ok"].as_u64() > Some(0));
-        let _ = fs::remove_dir_all(desk.path("view"));
+        sandbox.faultgauge(&["report", "new"]).expect(3);
+        sandbox.faultgauge(&["report", "new/1"]).expect(3);
+        assert_has(&sandbox.read("new/1/junit.xml"), why);
+        assert!(sandbox.json("new/1/summary.json")["loads"][0]["ok"].as_u64() > Some(0));
+        let _ = fs::remove_dir_all(sandbox.path("view"));
         assert_has(
-            &desk
+            &sandbox
                 .faultgauge(&["export", "new/1", "--to", "view"])
                 .expect(0)
                 .stdout,
             why,
         );
-        let metrics = desk.read("view/metrics.om");
+        let metrics = sandbox.read("view/metrics.om");
         assert!(
             !metrics
                 .lines()
@@ -238,12 +239,12 @@ fn a_record_that_was_cut_or_changed_passes_nowhere() {
     }
 
     // Killed before it had a record.
-    fs::remove_dir_all(desk.path("new/1")).unwrap();
-    fs::create_dir(desk.path("new/1")).unwrap();
-    desk.write("new/1/plan.json", "");
+    fs::remove_dir_all(sandbox.path("new/1")).unwrap();
+    fs::create_dir(sandbox.path("new/1")).unwrap();
+    sandbox.write("new/1/plan.json", "");
     assert_has(
-        &desk.faultgauge(&["report", "new"]).expect(4).stdout,
+        &sandbox.faultgauge(&["report", "new"]).expect(4).stdout,
         "It left no result",
     );
-    desk.faultgauge(&["compare", "base", "new"]).expect(2);
+    sandbox.faultgauge(&["compare", "base", "new"]).expect(2);
 }

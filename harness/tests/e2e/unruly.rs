@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::common::{Desk, FIXTURE, assert_has, entry, total};
+use crate::common::{FIXTURE, Sandbox, assert_has, entry, total};
 
 const MIB: u64 = 1 << 20;
 /// The run ends a while after the server has turned unruly, which it does at its tenth write.
@@ -12,17 +12,19 @@ const TURNED: &str =
     r#"step.turned = { at = "0s", wait = { measure = "metadata_writes", min = 10 } }"#;
 
 /// `system` is added to the end of the system file, and `scenario` before the scenario's tables.
-fn desk_with(system: &str, length: &str, scenario: &str) -> Desk {
-    let desk = Desk::for_cluster();
-    desk.write("unruly.py", include_str!("fixture/unruly.py"));
-    let fixture = desk.read("fixture.toml").replace("server.py", "unruly.py");
-    desk.write("fixture.toml", format!("{fixture}\n{system}"));
+fn sandbox_with(system: &str, length: &str, scenario: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("unruly.py", include_str!("fixture/unruly.py"));
+    let fixture = sandbox
+        .read("fixture.toml")
+        .replace("server.py", "unruly.py");
+    sandbox.write("fixture.toml", format!("{fixture}\n{system}"));
     let duration = format!("duration = 'turned.end + {length}'");
-    desk.write(
+    sandbox.write(
         "test.toml",
         format!("{duration}\n{TURNED}\n{scenario}\n{FIXTURE}"),
     );
-    desk
+    sandbox
 }
 
 #[track_caller]
@@ -32,8 +34,8 @@ fn assert_small(summary: &Value) {
 }
 
 #[track_caller]
-fn assert_shortened(desk: &Desk, log: &str) {
-    let log = fs::read(desk.path(log)).unwrap();
+fn assert_shortened(sandbox: &Sandbox, log: &str) {
+    let log = fs::read(sandbox.path(log)).unwrap();
     assert!(log.len() as u64 <= 257 * MIB);
     let seam = String::from_utf8_lossy(&log[64 << 20..][..67]);
     assert_has(&seam, "lines are missing here");
@@ -42,8 +44,8 @@ fn assert_shortened(desk: &Desk, log: &str) {
 #[test]
 fn lines_count_despite_bad_bytes_rotation_and_a_missing_end() {
     let kill = "step.kill = { at = 'turned.end + 300ms', fault = 'kill', nodes = 'server' }";
-    let desk = desk_with("", "0s", kill);
-    let summary = desk.run(
+    let sandbox = sandbox_with("", "0s", kill);
+    let summary = sandbox.run(
         &[
             "test.toml",
             "--set=cluster.config.log=rough",
@@ -53,14 +55,14 @@ fn lines_count_despite_bad_bytes_rotation_and_a_missing_end() {
     );
     assert_eq!(total(&summary, "silences"), 4.0);
     // The bad bytes may reach the file before or after the server rotates it.
-    let log = fs::read(desk.path("out/nodes/server-1/server.log")).unwrap();
+    let log = fs::read(sandbox.path("out/nodes/server-1/server.log")).unwrap();
     assert_has(&String::from_utf8_lossy(&log), "listening on");
 }
 
 #[test]
 fn a_line_too_long_to_match_lets_no_log_signal_pass() {
-    let desk = desk_with("", "2s", "check.quiet = { measure = 'silences', max = 0 }");
-    let summary = desk.run(&["test.toml", "--set=cluster.config.log=endless"], 3);
+    let sandbox = sandbox_with("", "2s", "check.quiet = { measure = 'silences', max = 0 }");
+    let summary = sandbox.run(&["test.toml", "--set=cluster.config.log=endless"], 3);
     let check = entry(&summary["checks"], "name", "quiet");
     assert_eq!(check["verdict"], "inconclusive");
     assert_has(
@@ -78,8 +80,8 @@ fn floods_from_a_server_and_a_command_fill_neither_disk_nor_memory() {
         step.loud.inject = ["sh", "-c", "truncate -s 1G /dev/stdout"]
         step.loud.confirm = ["sh", "-c", "until [ $(stat -Lc %s /proc/$$/fd/2) -lt 100000000 ]; do sleep 0.1; done"]
         step.loud.heal = ["true"]"#;
-    let desk = desk_with("", "0s", step);
-    let summary = desk.run(
+    let sandbox = sandbox_with("", "0s", step);
+    let summary = sandbox.run(
         &[
             "test.toml",
             "--set=cluster.config.log=flood",
@@ -89,13 +91,13 @@ fn floods_from_a_server_and_a_command_fill_neither_disk_nor_memory() {
     );
     assert_eq!(total(&summary, "silences"), 1.0);
     assert_small(&summary);
-    assert_shortened(&desk, "out/nodes/server-1/server.log");
-    assert_shortened(&desk, "out/commands/loud/server-1.log");
+    assert_shortened(&sandbox, "out/nodes/server-1/server.log");
+    assert_shortened(&sandbox, "out/commands/loud/server-1.log");
 }
 
 #[test]
 fn the_log_of_a_client_is_kept_short_too() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let probe = r#"
 import json, os, sys, time
 os.ftruncate(2, 1 << 30)
@@ -106,11 +108,11 @@ for message in map(json.loads, sys.stdin):
     if message["type"] in answers:
         print(json.dumps(message | {"type": answers[message["type"]]}), flush=True)
 "#;
-    desk.write("probe.py", probe);
+    sandbox.write("probe.py", probe);
     let head = "duration = '300ms'\ncheck.no-lost-writes = false";
-    desk.write("test.toml", format!("{head}{FIXTURE}"));
-    desk.run(&["test.toml", "--client", "exec:python3 probe.py"], 0);
-    assert_shortened(&desk, "out/clients/exec-1/client.log");
+    sandbox.write("test.toml", format!("{head}{FIXTURE}"));
+    sandbox.run(&["test.toml", "--client", "exec:python3 probe.py"], 0);
+    assert_shortened(&sandbox, "out/clients/exec-1/client.log");
 }
 
 #[test]
@@ -140,9 +142,9 @@ fn a_source_that_stalls_or_talks_nonsense_leaves_a_gap() {
         );
         checks += &format!("check.{way} = {{ measure = 'n{index}', max = 100 }}\n");
     }
-    let desk = desk_with(&system, "0s", &checks);
-    let summary = desk.run(&["test.toml"], 3);
-    let report = desk.read("out/report.html");
+    let sandbox = sandbox_with(&system, "0s", &checks);
+    let summary = sandbox.run(&["test.toml"], 3);
+    let report = sandbox.read("out/report.html");
     for (way, why) in ways {
         assert_eq!(
             entry(&summary["checks"], "name", way)["verdict"],
@@ -173,12 +175,12 @@ fn a_port_that_babbles_is_no_source_and_costs_little() {
         title = "offline"
         kind = "gauge"
         series = "fluss_buckets_offline""#;
-    let desk = desk_with(
+    let sandbox = sandbox_with(
         system,
         "0s",
         "check.online = { measure = 'offline', max = 0 }",
     );
-    let summary = desk.run(&["test.toml"], 3);
+    let summary = sandbox.run(&["test.toml"], 3);
     assert_eq!(
         [&summary["signals"]["words"], &summary["signals"]["offline"]],
         [&Value::Null; 2]
@@ -194,17 +196,17 @@ fn answers_that_never_end_leave_operations_unknown() {
             "[driver.http.op.{way}]\nkind = 'update'\nmethod = 'GET'\npath = '/unruly/{way}/n'\n"
         )
     };
-    let desk = desk_with(
+    let sandbox = sandbox_with(
         &ways.map(op).concat(),
         "1s",
         "check.fresh-client-works = false",
     );
     let load = |way| format!("{way} = {{ op = '{way}', rate = '10/s', timeout = '1s' }}\n");
-    desk.write(
+    sandbox.write(
         "test.toml",
-        desk.read("test.toml") + &ways.map(load).concat(),
+        sandbox.read("test.toml") + &ways.map(load).concat(),
     );
-    let summary = desk.run(&["test.toml"], 3);
+    let summary = sandbox.run(&["test.toml"], 3);
     assert_has(summary["reason"].as_str().unwrap(), "did not work");
     for way in ways {
         let load = entry(&summary["loads"], "name", way);
@@ -226,25 +228,28 @@ fn a_source_command_leaves_no_child_behind() {
         title = "left"
         kind = "gauge"
         series = "left""#;
-    let desk = desk_with(system, "500ms", "");
-    assert_eq!(desk.run(&["test.toml"], 0)["signals"]["left"]["max"], 0.0);
+    let sandbox = sandbox_with(system, "500ms", "");
+    assert_eq!(
+        sandbox.run(&["test.toml"], 0)["signals"]["left"]["max"],
+        0.0
+    );
 }
 
 #[test]
 fn a_file_fault_does_not_follow_a_data_folder_that_is_a_link() {
-    let desk = desk_with(
+    let sandbox = sandbox_with(
         "",
         "0s",
         "step.wipe = { at = '0s', fault = 'wipe', nodes = 'server' }",
     );
-    fs::create_dir(desk.path("precious")).unwrap();
-    let file = desk.write("precious/file", "mine");
+    fs::create_dir(sandbox.path("precious")).unwrap();
+    let file = sandbox.write("precious/file", "mine");
     let link = r#"initialize = ["sh", "-c", 'rmdir "$1" && ln -s "$2" "$1"', "-", "{data}", "{here}/precious"]"#;
-    let system = desk
+    let system = sandbox
         .read("fixture.toml")
         .replace("count = 1", &format!("count = 1\n{link}"));
-    desk.write("fixture.toml", system);
-    let summary = desk.run(
+    sandbox.write("fixture.toml", system);
+    let summary = sandbox.run(
         &[
             "test.toml",
             "--set=duration=1s",

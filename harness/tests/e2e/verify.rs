@@ -1,6 +1,6 @@
 //! `verify` as a user runs it, on files made here.
 
-use crate::common::{Desk, Ran, assert_has};
+use crate::common::{Ran, Sandbox, assert_has};
 use serde_json::{Value, json};
 
 const STALE: &str = r#"{"process": 0, "type": "invoke", "f": "write", "key": "k", "value": 1}
@@ -12,9 +12,9 @@ const STALE: &str = r#"{"process": 0, "type": "invoke", "f": "write", "key": "k"
 "#;
 
 fn verify(content: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
-    let desk = Desk::new();
-    desk.write("h.jsonl", content);
-    desk.faultgauge(&[&["verify", "h.jsonl"], flags].concat())
+    let sandbox = Sandbox::new();
+    sandbox.write("h.jsonl", content);
+    sandbox.faultgauge(&[&["verify", "h.jsonl"], flags].concat())
 }
 
 #[test]
@@ -130,10 +130,15 @@ fn bad_input_names_the_file_the_line_and_the_fix() {
         (".", "is a folder"),
     ] {
         assert_has(
-            &Desk::new().faultgauge(&["verify", path]).expect(2).stderr,
+            &Sandbox::new()
+                .faultgauge(&["verify", path])
+                .expect(2)
+                .stderr,
             message,
         );
     }
-    let missing = Desk::new().faultgauge(&["verify", "gone.jsonl"]).expect(2);
+    let missing = Sandbox::new()
+        .faultgauge(&["verify", "gone.jsonl"])
+        .expect(2);
     assert_has(&missing.stderr, "cannot read gone.jsonl");
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use faultgauge_record::plain;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::{Analysis, Verdict};
+use crate::analysis::{Analysis, Verdict};
 
 /// An inconclusive case is an error and not a skip, since CI systems show a skip as green.
 pub fn status(verdict: Verdict, message: &str) -> TestCaseStatus {
@@ -34,8 +34,8 @@ pub fn junit(analysis: &Analysis) -> String {
     let properties = [
         ("verdict", summary.verdict.to_string()),
         ("seed", summary.seed.to_string()),
-        ("system", super::build_name(&summary.system)),
-        ("command", super::command(&summary.command)),
+        ("system", crate::words::build_name(&summary.system)),
+        ("command", crate::words::command(&summary.command)),
     ];
     for (name, value) in properties {
         suite.add_property((name, plain(&value).as_str()));
@@ -47,7 +47,7 @@ pub fn junit(analysis: &Analysis) -> String {
         let message = format!("{} (expected: {})", check.observed, check.expected);
         suite.add_test_case(case(&check.name, check.verdict, message));
     }
-    let problems = crate::verdict::problems(analysis);
+    let problems = crate::analysis::verdict::problems(analysis);
     let verdict = problems.iter().map(|problem| problem.verdict).max();
     let verdict = verdict.unwrap_or(Verdict::Pass);
     suite.add_test_case(case("run-is-valid", verdict, summary.problems.join("; ")));

@@ -1,49 +1,22 @@
-//! The reports of a run: for a browser, for a CI system and for a terminal.
+//! Draws analyses and comparisons: for a browser, for a CI system and for a terminal.
 
-pub mod html;
-pub mod junit;
+mod bench;
+mod compare;
+mod hlog;
+mod html;
+mod junit;
+mod suite;
 mod text;
+mod trend;
 
-use faultgauge_record::{Build, Machine, Unit, plain};
+use faultgauge_record::Unit;
 
-use crate::words::{counted, quantity, time};
-use crate::{Recovery, RecoveryState, SignalSummary};
+use crate::analysis::{Recovery, RecoveryState, SignalSummary};
+use crate::words::{quantity, time};
+pub use hlog::write_hlog;
 pub use html::html;
 pub use junit::junit;
 pub use text::text;
-
-fn build_name(build: &Build) -> String {
-    match &build.version {
-        Some(version) if build.name.ends_with(version) => build.name.clone(),
-        Some(version) => format!("{} {version}", build.name),
-        None => format!("{} (own build)", build.name),
-    }
-}
-
-/// Snapshots share a version, so the start of the checksum is what tells them apart.
-pub fn build_with_checksum(build: &Build) -> String {
-    if build.sha256.is_empty() {
-        return build_name(build);
-    }
-    let checksum: String = build.sha256.chars().take(12).collect();
-    format!("{}, SHA-256 {checksum}", build_name(build))
-}
-
-pub fn machine_name(machine: &Machine) -> String {
-    let cores = counted(machine.cores as u64, "core");
-    format!("{}, {cores}, kernel {}", machine.cpu, machine.kernel)
-}
-
-/// The words as a POSIX shell would need them, on one line that can be shown as it is.
-pub fn command(words: &[String]) -> String {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_./:=,@%+".contains(c);
-    let quoted = words.iter().map(|word| match word.as_str() {
-        word if !word.is_empty() && word.chars().all(is_bare) => word.to_owned(),
-        word if plain(word) != word => format!("$'{}'", word.as_bytes().escape_ascii()),
-        word => format!("'{}'", word.replace('\'', r"'\''")),
-    });
-    quoted.collect::<Vec<_>>().join(" ")
-}
 
 /// A recovery's time from the injection, or what stands in its place.
 fn recovery_time(recovery: &Recovery) -> String {

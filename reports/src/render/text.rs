@@ -2,9 +2,10 @@
 
 use faultgauge_record::{CLIENT_REQUESTS, clipped, plain};
 
+use super::bench;
 use super::{recovery_time, signal_figures, worst_recoveries};
+use crate::analysis::{Analysis, SignalSummary, Summary, Verdict};
 use crate::words::{count, number, or_dash, sentence, time};
-use crate::{Analysis, SignalSummary, Summary, Verdict, bench};
 
 const WIDTH: usize = 100;
 /// Of any cell but the last of a row, which wraps.
@@ -30,7 +31,7 @@ pub fn text(analysis: &Analysis, colour: bool) -> String {
     if analysis.ladders.is_empty() {
         out.table(&headings, loads(&summary));
     }
-    for (headings, rows) in analysis.ladders.iter().map(bench::page::rows) {
+    for (headings, rows) in analysis.ladders.iter().map(bench::rows) {
         out.table(&headings, rows);
     }
     out.table(&["fault", "kind", "confirmed", "nodes"], faults(&summary));

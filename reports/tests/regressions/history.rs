@@ -31,9 +31,15 @@ fn an_entry_holds_the_medians_of_its_sound_runs() {
             .find(|m| m.metric.kind == kind)
             .map(|m| (m.value, m.runs))
     };
-    assert_eq!(median(MetricKind::MetadataWrites), Some((Value(20.0), 3)));
+    assert_eq!(
+        median(MetricKind::named("metadata_writes").unwrap()),
+        Some((Value(20.0), 3))
+    );
     assert_eq!(median(MetricKind::Recovery), Some((Value::NEVER, 3)));
-    assert_eq!(median(MetricKind::ControlQueueTime), None);
+    assert_eq!(
+        median(MetricKind::named("control_queue_time_seconds").unwrap()),
+        None
+    );
     assert_eq!(History::read(folder.path()).unwrap().entries, [entry]);
 }
 

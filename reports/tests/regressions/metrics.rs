@@ -1,15 +1,17 @@
 //! What a comparison says of metrics.
 
+use std::borrow::Borrow;
+
 use faultgauge_reports::compare::MetricStatus::{self, *};
 use faultgauge_reports::compare::{Comparison, Options, compare};
 use faultgauge_reports::{MetricKind, RecoveryState, Summary, Verdict};
 
 use crate::runs::*;
 
-fn verdict(comparison: &Comparison, kind: MetricKind) -> MetricStatus {
+fn verdict(comparison: &Comparison, kind: impl Borrow<MetricKind>) -> MetricStatus {
     let mut metrics = comparison.metrics.iter();
     metrics
-        .find(|metric| metric.metric.kind == kind)
+        .find(|metric| metric.metric.kind == *kind.borrow())
         .unwrap()
         .status
 }
@@ -34,13 +36,16 @@ fn each_metric_can_get_worse_and_better() {
     let harms: [(MetricKind, Harm); 8] = [
         (MetricKind::Recovery, |run| *recovery(run) += 6.0),
         (MetricKind::Recovery, never_recover),
-        (MetricKind::IsrShrinks, |run| count(run, "isr_shrinks", 1.0)),
-        (MetricKind::MetadataWrites, |run| {
+        (MetricKind::named("isr_shrinks").unwrap(), |run| {
+            count(run, "isr_shrinks", 1.0)
+        }),
+        (MetricKind::named("metadata_writes").unwrap(), |run| {
             count(run, "metadata_writes", 110.0)
         }),
-        (MetricKind::ControlQueueTime, |run| {
-            count(run, "control_queue_time", 0.5)
-        }),
+        (
+            MetricKind::named("control_queue_time_seconds").unwrap(),
+            |run| count(run, "control_queue_time", 0.5),
+        ),
         (MetricKind::LatencyP50, |run| latency(run).p50 *= 1.1),
         (MetricKind::LatencyP99, |run| latency(run).p99 *= 1.1),
         (MetricKind::Throughput, |run| run.loads[0].late = 200),
@@ -51,12 +56,12 @@ fn each_metric_can_get_worse_and_better() {
         bad.iter_mut().for_each(harm);
         let (worse, better) = (compared(&good, &bad), compared(&bad, &good));
         assert_eq!(
-            (verdict(&worse, kind), worse.verdict),
+            (verdict(&worse, &kind), worse.verdict),
             (Regression, Verdict::Fail),
             "{kind:?}"
         );
         assert_eq!(
-            (verdict(&better, kind), better.verdict),
+            (verdict(&better, &kind), better.verdict),
             (Improvement, Verdict::Pass),
             "{kind:?}"
         );
@@ -73,7 +78,10 @@ fn changes_under_a_floor_are_negligible() {
     }
     let comparison = compared(&baseline, &candidate);
     assert_eq!(verdict(&comparison, MetricKind::LatencyP50), Negligible);
-    assert_eq!(verdict(&comparison, MetricKind::MetadataWrites), Negligible);
+    assert_eq!(
+        verdict(&comparison, MetricKind::named("metadata_writes").unwrap()),
+        Negligible
+    );
     assert_eq!(comparison.verdict, Verdict::Pass);
 }
 
@@ -92,7 +100,10 @@ fn harm_to_a_minority_of_runs_is_not_negligible() {
         .iter_mut()
         .for_each(|run| count(run, "isr_shrinks", 4.0));
     assert_eq!(
-        verdict(&compared(&baseline, &candidate), MetricKind::IsrShrinks),
+        verdict(
+            &compared(&baseline, &candidate),
+            MetricKind::named("isr_shrinks").unwrap()
+        ),
         Regression
     );
 }
@@ -137,17 +148,17 @@ fn missing_is_neither_zero_nor_fine() {
         (MetricKind::Recovery, |run| {
             run.recoveries[0].state = RecoveryState::Unobserved
         }),
-        (MetricKind::MetadataWrites, |run| {
+        (MetricKind::named("metadata_writes").unwrap(), |run| {
             _ = run.signals.insert("metadata_writes".into(), None)
         }),
-        (MetricKind::MetadataWrites, stop_reading),
+        (MetricKind::named("metadata_writes").unwrap(), stop_reading),
     ];
     for (kind, blind) in blinds {
         for blinded in [1, 7] {
             let (baseline, mut candidate) = sides(7);
             candidate[..blinded].iter_mut().for_each(blind);
             let comparison = compared(&baseline, &candidate);
-            assert_eq!(verdict(&comparison, kind), Inconclusive);
+            assert_eq!(verdict(&comparison, &kind), Inconclusive);
             assert!(
                 comparison
                     .text()
@@ -260,7 +271,7 @@ fn a_latency_that_is_only_the_time_out_proves_no_tolerance() {
             time_out(run, count);
         }
         let comparison = compare(&baseline, &candidate, options).unwrap();
-        let status = |kind| verdict(&comparison, kind);
+        let status = |kind| verdict(&comparison, &kind);
         assert_eq!(status(MetricKind::LatencyP99), expected, "{after:?}");
         assert_eq!(status(MetricKind::LatencyP50), WithinTolerance);
         assert_eq!(comparison.verdict, expected.verdict());

@@ -34,6 +34,7 @@ pub fn run(number: usize) -> Summary {
         reason: "The only check passed.".into(),
         problems: Vec::new(),
         signals: Default::default(),
+        signal_metrics: faultgauge_reports::SignalMetric::of_format_1(),
         incomplete_signals: Default::default(),
         loads: vec![LoadSummary {
             name: "writes".into(),

@@ -35,7 +35,10 @@ fn nights(count: usize, bend: impl Fn(usize, &mut Summary)) -> Trend {
     let history = History {
         entries: entries.collect(),
     };
-    trend(&Table::from_history(&history), Settings::default())
+    trend(
+        &Table::from_history(&history, &[]).unwrap(),
+        Settings::default(),
+    )
 }
 
 #[test]

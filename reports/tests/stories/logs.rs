@@ -1,8 +1,8 @@
 //! Signals that count log lines.
 
 use faultgauge_record::{
-    Combine, Entry, Event, Explanation, Measure, Pairing, SECOND, SignalKind, SignalSource,
-    SignalSpec, Standing, Stat,
+    Combine, DefaultCheck, Entry, Event, Explanation, Measure, Pairing, SECOND, SignalKind,
+    SignalSource, SignalSpec, Stat,
 };
 use faultgauge_reports::Verdict::{Fail, Inconclusive, Pass};
 use faultgauge_reports::html;
@@ -140,7 +140,10 @@ fn a_log_with_lines_missing_passes_no_check_that_rests_on_it() {
         witness: None,
     };
     story.header.signals.push(plain);
-    story.header.standing.push(Standing::NoServerFails);
+    story
+        .header
+        .default_checks
+        .push(DefaultCheck::NoServerFails);
     story
         .log(1.0, "a", "lead", "0", "")
         .log(2.0, "a", "update", "0", "1");

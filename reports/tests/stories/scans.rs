@@ -1,20 +1,20 @@
 //! What scanners delivered, single errors, and requests set against operations.
 
 use faultgauge_record::{
-    Combine, Event, Measure, Sample, ScanFindings, SignalKind, SignalSource, Standing, Stat,
+    Combine, DefaultCheck, Event, Measure, Sample, ScanFindings, SignalKind, SignalSource, Stat,
 };
 use faultgauge_reports::Verdict::{self, Fail, Inconclusive, Pass};
 
 use crate::story::*;
 
-fn judge(check: Standing, fresh: bool, change: fn(&mut ScanFindings)) -> (Verdict, String) {
+fn judge(check: DefaultCheck, fresh: bool, change: fn(&mut ScanFindings)) -> (Verdict, String) {
     let mut findings = ScanFindings {
         rows: 100,
         ..ScanFindings::default()
     };
     change(&mut findings);
     let mut story = Story::lasting(20.0);
-    story.header.standing.push(check);
+    story.header.default_checks.push(check);
     let scanned = Event::Scanned {
         load: 0,
         fresh,
@@ -40,17 +40,20 @@ fn a_scan_is_exact_only_if_it_got_to_the_end_with_nothing_wrong() {
         (|it| it.rows = 0, Inconclusive, "no row"),
     ];
     for (change, verdict, words) in cases {
-        let found = judge(Standing::ScansAreExact, false, change);
+        let found = judge(DefaultCheck::ScansAreExact, false, change);
         assert_says(&found.1, words);
         assert_eq!(found.0, verdict);
     }
     // A fresh scanner says nothing of the long-lived one.
-    assert_eq!(judge(Standing::ScansAreExact, true, |_| {}).0, Inconclusive);
+    assert_eq!(
+        judge(DefaultCheck::ScansAreExact, true, |_| {}).0,
+        Inconclusive
+    );
 }
 
 #[test]
 fn a_row_that_a_log_holds_twice_was_applied_twice() {
-    let verdict = |change| judge(Standing::NoWriteAppliedTwice, true, change).0;
+    let verdict = |change| judge(DefaultCheck::NoWriteAppliedTwice, true, change).0;
     assert_eq!(verdict(|_| {}), Pass);
     assert_eq!(verdict(|it| it.duplicates = 1), Fail);
     assert_eq!(verdict(|it| it.unfinished_buckets = 1), Inconclusive);

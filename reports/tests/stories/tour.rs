@@ -21,8 +21,9 @@ pub fn tour() -> Story {
         version: Some("0.9.1".into()),
         sha256: "5d41402abc4b2a76".into(),
     };
-    header.standing = Standing::ALL.into();
-    (header.standing).retain(|it| ![Standing::ScansAreExact, Standing::NoWrongReads].contains(it));
+    header.default_checks = DefaultCheck::ALL.into();
+    (header.default_checks)
+        .retain(|it| ![DefaultCheck::ScansAreExact, DefaultCheck::NoWrongReads].contains(it));
     header
         .log_patterns
         .insert("update".into(), "accepts a new ISR".into());
@@ -64,7 +65,7 @@ pub fn tour() -> Story {
     story.at(
         63.0,
         Event::Inspected {
-            check: Standing::FreshClientWorks,
+            check: DefaultCheck::FreshClientWorks,
             holds: true,
             observed: "it wrote and read".into(),
         },

@@ -1,6 +1,6 @@
-//! The standing checks, and what else keeps a run from passing.
+//! The default checks, and what else keeps a run from passing.
 
-use faultgauge_record::{APPLIED_TWICE, Event, Mark, Standing, StepAction};
+use faultgauge_record::{APPLIED_TWICE, DefaultCheck, Event, Mark, StepAction};
 use faultgauge_reports::Verdict::{self, Error, Fail, Inconclusive, Pass};
 
 use crate::story::*;
@@ -11,9 +11,9 @@ fn healthy() -> Story {
     story
 }
 
-fn under(check: Standing) -> Story {
+fn under(check: DefaultCheck) -> Story {
     let mut story = healthy();
-    story.header.standing.push(check);
+    story.header.default_checks.push(check);
     story
 }
 
@@ -35,7 +35,7 @@ fn crash() -> Event {
 
 #[test]
 fn a_healthy_run_passes_and_a_snapshot_says_so_only_at_the_end() {
-    let mut story = under(Standing::NoServerFails);
+    let mut story = under(DefaultCheck::NoServerFails);
     assert_ends(
         &story,
         Pass,
@@ -101,7 +101,7 @@ fn a_load_without_operations_never_passes() {
 
 #[test]
 fn a_server_that_fails_is_an_error_in_set_up_and_a_finding_later() {
-    let story = || under(Standing::NoServerFails);
+    let story = || under(DefaultCheck::NoServerFails);
     assert_ends(story().at(-1.0, crash()), Error, "During set-up, a exited");
     assert_ends(
         story().at(1.0, crash()).at(2.0, Event::Interrupted),
@@ -120,7 +120,7 @@ fn a_server_that_fails_is_an_error_in_set_up_and_a_finding_later() {
 
 #[test]
 fn no_write_is_known_to_be_kept_until_all_are_read_back() {
-    let mut story = under(Standing::NoLostWrites);
+    let mut story = under(DefaultCheck::NoLostWrites);
     assert_eq!(story.summary().checks, []);
     story.header.loads[0].writes = true;
     assert_ends(&story, Inconclusive, "was not read back");
@@ -130,7 +130,7 @@ fn no_write_is_known_to_be_kept_until_all_are_read_back() {
         (200, 0, 9, Inconclusive, "could not be read"),
         (0, 0, 0, Inconclusive, "no write was acknowledged"),
     ] {
-        let mut story = under(Standing::NoLostWrites);
+        let mut story = under(DefaultCheck::NoLostWrites);
         story.header.loads[0].writes = true;
         story.at(
             21.0,
@@ -148,7 +148,7 @@ fn no_write_is_known_to_be_kept_until_all_are_read_back() {
 
 #[test]
 fn a_create_that_finds_its_own_name_was_applied_twice() {
-    let mut story = under(Standing::NoWriteAppliedTwice);
+    let mut story = under(DefaultCheck::NoWriteAppliedTwice);
     assert_eq!(story.summary().checks, []);
     story.header.loads[0].creates = true;
     assert_ends(&story, Pass, "The only check passed");
@@ -166,7 +166,10 @@ fn a_create_that_finds_its_own_name_was_applied_twice() {
 
 #[test]
 fn an_inspection_that_was_never_made_does_not_pass() {
-    for check in [Standing::FreshClientWorks, Standing::FullyReplicated] {
+    for check in [
+        DefaultCheck::FreshClientWorks,
+        DefaultCheck::FullyReplicated,
+    ] {
         let found = |holds| Event::Inspected {
             check,
             holds,

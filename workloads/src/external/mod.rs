@@ -4,17 +4,17 @@
 //! `docs/drivers.md` is the reference for the protocol.
 
 mod clients;
-mod errand;
+
 mod labels;
-mod native;
 mod outbox;
 mod probe;
 mod process;
 mod protocol;
 mod supervisor;
+mod system;
 
-pub use native::{ProbeDriver, ProbeSpec};
 pub use probe::{Probe, ProbeError};
+pub use system::{ProbeDriver, ProbeSpec, ProbeSpecError};
 
 macro_rules! sources {
     ($folder:literal: $($file:literal),*) => {

@@ -116,7 +116,7 @@ pub fn layout(body: &[u8]) -> Result<Layout, Failure> {
     }
     let json = decode::<proto::TableInfoResponse>(body)?.json;
     let table: Descriptor = serde_json::from_slice(&json).map_err(bad_response)?;
-    Layout::from_properties(&table.properties).map_err(|why| Failure::refused("unsupported", why))
+    Layout::from_properties(&table.properties).map_err(Failure::unsupported)
 }
 
 /// Drops the run's own database with all that it holds, if the data is in one.

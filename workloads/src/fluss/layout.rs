@@ -40,24 +40,27 @@ impl Deref for Key {
     }
 }
 
+const LAKE_FORMATS: [(&str, Layout); 4] = [
+    ("paimon", Layout::Paimon),
+    ("iceberg", Layout::Iceberg),
+    ("lance", Layout::Plain),
+    ("hudi", Layout::Hudi),
+];
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the keys of the lake format {0:?} are not known: choose one of {names}",
+    names = LAKE_FORMATS.map(|(name, _)| name).join(", ")
+)]
+pub struct UnknownFormat(String);
+
 impl Layout {
-    pub fn named(lake_format: &str) -> Result<Self, String> {
-        let known = [
-            ("paimon", Self::Paimon),
-            ("iceberg", Self::Iceberg),
-            ("lance", Self::Plain),
-            ("hudi", Self::Hudi),
-        ];
-        let found = (known.iter()).find(|(name, _)| name.eq_ignore_ascii_case(lake_format));
-        found.map(|(_, layout)| *layout).ok_or_else(|| {
-            let names = known.map(|(name, _)| name).join(", ");
-            format!(
-                "the keys of the lake format {lake_format:?} are not known: choose one of {names}"
-            )
-        })
+    pub fn named(lake_format: &str) -> Result<Self, UnknownFormat> {
+        let found = (LAKE_FORMATS.iter()).find(|(name, _)| name.eq_ignore_ascii_case(lake_format));
+        (found.map(|(_, layout)| *layout)).ok_or_else(|| UnknownFormat(lake_format.to_owned()))
     }
 
-    pub fn from_properties(properties: &BTreeMap<String, String>) -> Result<Self, String> {
+    pub fn from_properties(properties: &BTreeMap<String, String>) -> Result<Self, UnknownFormat> {
         (properties.get(LAKE_FORMAT)).map_or(Ok(Self::Plain), |format| Self::named(format))
     }
 

@@ -25,16 +25,15 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
 
 use crate::{
-    Bootstrap, Client, DataSet, Driver, Failure, LogEnds, Native, Objection, Op, OpKind, Placement,
-    Replies, Workload, logs,
+    Bootstrap, Capabilities, Client, DataSet, Driver, Failure, LogEnds, Lookup, Objection, Op,
+    OpKind, Placement, Replies, SetUp, Workload, logs, system,
 };
 use admin::{Change, Object, Query};
 use cluster::Cluster;
 use connection::Lane;
-pub use errors::error_names;
+
 use layout::Layout;
 
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -132,8 +131,7 @@ impl Driver for Fluss {
     }
 }
 
-#[async_trait]
-impl Native for Fluss {
+impl Capabilities for Fluss {
     fn ops(&self) -> Vec<Op> {
         let own = ACTIONS.map(|(name, action)| action.op(name));
         own.into_iter().chain(logs::ops()).collect()
@@ -152,33 +150,9 @@ impl Native for Fluss {
         properties::objections(data, cluster)
     }
 
-    async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
-        let mut messages = admin::set_up(data);
-        messages.push(Query::TableInfo.message(data));
-        admin::layout(&tell_coordinator(bootstrap, messages).await?)?.remember_for(data);
-        Ok(())
-    }
-
-    async fn placements(
-        &self,
-        bootstrap: Bootstrap,
-        data: &DataSet,
-    ) -> Result<Vec<Placement>, Failure> {
-        let cluster = Cluster::discover(bootstrap, Some(data.clone())).await?;
-        let placements = cluster.topology().placements(data);
-        Ok(placements)
-    }
-
-    fn keeps_logs(&self) -> bool {
-        true
-    }
-
-    async fn log_ends(
-        &self,
-        bootstrap: Bootstrap,
-        data: &DataSet,
-    ) -> Result<Box<dyn LogEnds>, Failure> {
-        Ok(Box::new(ends::Ends::open(bootstrap, data).await?))
+    fn lacks(&self, op: &Op, data: &DataSet) -> Option<&'static str> {
+        let asks_for_snapshots = Action::named(&op.name) == Ok(Action::Query(Query::Snapshots));
+        (data.log && asks_for_snapshots).then_some("data with keys: a log has no snapshots")
     }
 
     fn acts_on_whole_data(&self, op: &Op) -> bool {
@@ -189,15 +163,56 @@ impl Native for Fluss {
         op.needs_data || !op.kind.mutates()
     }
 
-    fn remove<'a>(
-        &'a self,
+    fn error_names(&self) -> Option<Vec<String>> {
+        Some(errors::error_names())
+    }
+
+    fn can_remove(&self) -> bool {
+        true
+    }
+
+    fn has_placements(&self) -> bool {
+        true
+    }
+
+    fn keeps_logs(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl SetUp for Fluss {
+    async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
+        let mut messages = admin::set_up(data);
+        messages.push(Query::TableInfo.message(data));
+        admin::layout(&tell_coordinator(bootstrap, messages).await?)?.remember_for(data);
+        Ok(())
+    }
+
+    async fn remove(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
+        let message = admin::tear_down(data).ok_or_else(system::cannot_remove)?;
+        tell_coordinator(bootstrap, vec![message]).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Lookup for Fluss {
+    async fn placements(
+        &self,
         bootstrap: Bootstrap,
-        data: &'a DataSet,
-    ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
-        let messages = vec![admin::tear_down(data)?];
-        Some(Box::pin(async move {
-            tell_coordinator(bootstrap, messages).await.map(drop)
-        }))
+        data: &DataSet,
+    ) -> Result<Vec<Placement>, Failure> {
+        let cluster = Cluster::discover(bootstrap, Some(data.clone())).await?;
+        let placements = cluster.topology().placements(data);
+        Ok(placements)
+    }
+
+    async fn log_ends(
+        &self,
+        bootstrap: Bootstrap,
+        data: &DataSet,
+    ) -> Result<Box<dyn LogEnds>, Failure> {
+        Ok(Box::new(ends::Ends::open(bootstrap, data).await?))
     }
 }
 

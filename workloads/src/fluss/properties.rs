@@ -21,14 +21,14 @@ pub fn objections(data: &DataSet, cluster: &BTreeMap<String, String>) -> Vec<Obj
     let inherited = inherited.filter(|_| !data.config.contains_key(LAKE_FORMAT));
     let inherited = inherited.and_then(|format| Layout::named(format).err());
     let cause = Cause::ClusterSetting(CLUSTER_LAKE_FORMAT.to_owned());
-    own.chain(inherited.map(|why| Objection::always(cause, why)))
+    own.chain(inherited.map(|why| Objection::always(cause, why.to_string())))
         .collect()
 }
 
 fn trouble(data: &DataSet, key: &str, value: &str) -> Option<(Use, String)> {
     let always = |why: &str| Some((Use::Any, why.to_owned()));
     match key {
-        LAKE_FORMAT => always(&Layout::named(value).err()?),
+        LAKE_FORMAT => always(&Layout::named(value).err()?.to_string()),
         "table.kv.format" if !data.log && value != "compacted" => {
             always("the native driver reads and writes only \"compacted\" rows: leave this out")
         }

@@ -1,4 +1,4 @@
-//! The HTTP driver as the pacer and the harness see it: clients, and the chores.
+//! The HTTP driver as the pacer and the harness see it: clients, set-up and look-ups.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use bytes::Bytes;
 use faultgauge_record::{SHED, TIMEOUT};
-use futures_util::future::BoxFuture;
+
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
@@ -18,14 +18,25 @@ use super::pool::Pool;
 use super::spec::{CallSpec, HttpSpec, Problem, SpecError};
 use super::template::{Placeholder, Values};
 use crate::{
-    Answer, Bootstrap, Client, DataSet, Driver, Failure, Native, Objection, Op, OpKind, Placement,
-    Replies, Request, Workload,
+    Answer, Bootstrap, Capabilities, Client, DataSet, Driver, Failure, Lookup, Objection, Op,
+    OpKind, Placement, Replies, Request, SetUp, Workload, system,
 };
 
 /// Requests of one client that are in flight or wait for a connection.
 const MAX_UNANSWERED: usize = 4096;
-const CHORE_LIMIT: Duration = Duration::from_secs(30);
-const UNSUPPORTED: &str = "unsupported";
+const ADMIN_CALL_LIMIT: Duration = Duration::from_secs(30);
+
+/// Beside the statuses, and the harness's own names.
+const ERRORS: [&str; 8] = [
+    "already-exists",
+    "bad-request",
+    "connection-lost",
+    "connection-refused",
+    "no-endpoint",
+    "response-too-long",
+    "unexpected-response",
+    "unreachable",
+];
 
 pub struct Http {
     ops: BTreeMap<String, (Op, Arc<Call>)>,
@@ -44,16 +55,16 @@ impl Http {
             let op = op.map_err(|problem| problem.at(&format!("op.{name}")))?;
             ops.insert(name.clone(), op);
         }
-        let chore = |call: CallSpec| match call.kind {
+        let admin_call = |call: CallSpec| match call.kind {
             Some(_) => Err(Problem::MisplacedField("kind")),
             None => Call::new(call, &conventions),
         };
         let create = spec.create.map(|create| match create.missing {
             Some(_) => Err(Problem::MisplacedField("missing")),
-            None => chore(create),
+            None => admin_call(create),
         });
         let remove = spec.remove.map(|remove| {
-            let call = chore(remove)?;
+            let call = admin_call(remove)?;
             let names_its_data = call.uses(Placeholder::Data);
             (names_its_data.then_some(call)).ok_or(Problem::UnusedPlaceholder("data"))
         });
@@ -73,7 +84,7 @@ impl Http {
     }
 
     /// The body of a response that is no error.
-    async fn chore(
+    async fn call_once(
         &self,
         call: &Call,
         bootstrap: Bootstrap,
@@ -84,7 +95,7 @@ impl Http {
             request: None,
         })?;
         let pool = self.pool(bootstrap);
-        let response = (pool.send(request, Instant::now() + CHORE_LIMIT).await)
+        let response = (pool.send(request, Instant::now() + ADMIN_CALL_LIMIT).await)
             .ok_or_else(|| Failure::unknown(TIMEOUT, "the server did not answer"))??;
         match call.answer(&response) {
             Answer::Error(failure) => Err(failure),
@@ -127,7 +138,7 @@ impl Driver for Http {
     ) -> Result<Box<dyn Client>, Failure> {
         let call = |(op, _): &(Op, u32)| match self.ops.get(&op.name) {
             Some((_, call)) => Ok(call.clone()),
-            None => Err(Failure::refused(UNSUPPORTED, format!("no op {}", op.name))),
+            None => Err(Failure::unsupported(format!("no op {}", op.name))),
         };
         Ok(Box::new(HttpClient {
             calls: workload.ops.iter().map(call).collect::<Result<_, _>>()?,
@@ -140,8 +151,7 @@ impl Driver for Http {
     }
 }
 
-#[async_trait]
-impl Native for Http {
+impl Capabilities for Http {
     fn ops(&self) -> Vec<Op> {
         self.ops.values().map(|(op, _)| op.clone()).collect()
     }
@@ -155,16 +165,6 @@ impl Native for Http {
         Objection::to_plain_data(data, passes_config)
     }
 
-    async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
-        if let Some(objection) = self.objections(data, &BTreeMap::new()).first() {
-            return Err(Failure::refused(UNSUPPORTED, &objection.why));
-        }
-        if let Some(create) = &self.create {
-            self.chore(create, bootstrap, data).await?;
-        }
-        Ok(())
-    }
-
     fn routes(&self, bootstrap: Bootstrap, _data: Option<&DataSet>) -> Vec<Bootstrap> {
         bootstrap.into_iter().map(|server| vec![server]).collect()
     }
@@ -175,26 +175,61 @@ impl Native for Http {
         !op.kind.mutates() || self.ops.get(&op.name).is_some_and(writes_to_data)
     }
 
-    fn remove<'a>(
-        &'a self,
-        bootstrap: Bootstrap,
-        data: &'a DataSet,
-    ) -> Option<BoxFuture<'a, Result<(), Failure>>> {
-        let call = data.database.as_ref().and(self.remove.as_ref())?;
-        Some(Box::pin(async move {
-            self.chore(call, bootstrap, data).await.map(drop)
-        }))
+    fn error_names(&self) -> Option<Vec<String>> {
+        let statuses = (300..600).map(|status| format!("http-{status}"));
+        Some(
+            ERRORS
+                .map(str::to_owned)
+                .into_iter()
+                .chain(statuses)
+                .collect(),
+        )
     }
 
+    fn batches(&self) -> bool {
+        false
+    }
+
+    fn can_remove(&self) -> bool {
+        self.remove.is_some()
+    }
+
+    fn has_placements(&self) -> bool {
+        self.placements.is_some()
+    }
+}
+
+#[async_trait]
+impl SetUp for Http {
+    async fn create(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
+        if let Some(objection) = self.objections(data, &BTreeMap::new()).first() {
+            return Err(Failure::unsupported(&objection.why));
+        }
+        if let Some(create) = &self.create {
+            self.call_once(create, bootstrap, data).await?;
+        }
+        Ok(())
+    }
+
+    async fn remove(&self, bootstrap: Bootstrap, data: &DataSet) -> Result<(), Failure> {
+        let call = data.database.as_ref().and(self.remove.as_ref());
+        let call = call.ok_or_else(system::cannot_remove)?;
+        self.call_once(call, bootstrap, data).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Lookup for Http {
     async fn placements(
         &self,
         bootstrap: Bootstrap,
         data: &DataSet,
     ) -> Result<Vec<Placement>, Failure> {
-        let placements = self.placements.as_ref().ok_or_else(|| {
-            Failure::refused(UNSUPPORTED, "the system's HTTP driver has no `placements`")
-        })?;
-        placements.read(&self.chore(&placements.call, bootstrap, data).await?, data)
+        let placements = self.placements.as_ref().ok_or_else(system::no_placements)?;
+        placements.read(
+            &self.call_once(&placements.call, bootstrap, data).await?,
+            data,
+        )
     }
 }
 

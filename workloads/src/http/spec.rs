@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::OpKind;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HttpSpec {
     /// Statuses which prove that nothing was applied.
@@ -22,18 +23,11 @@ pub struct HttpSpec {
     pub(super) op: BTreeMap<String, CallSpec>,
 }
 
-impl HttpSpec {
-    /// Whether the system says where buckets are.
-    pub fn has_placements(&self) -> bool {
-        self.placements.is_some()
-    }
-}
-
 /// A request, and what its responses mean.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct CallSpec {
-    /// Each op has one, and the chores have none.
+    /// Each op has one, and `create` and `remove` have none.
     pub kind: Option<OpKind>,
     pub method: String,
     pub path: String,
@@ -52,14 +46,14 @@ pub(super) struct CallSpec {
     pub mismatch: Option<Pattern>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Encoding {
     Base64,
 }
 
 /// A kind of response: its status, and some text that its body has or lacks.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Pattern {
     pub status: u16,
@@ -69,7 +63,7 @@ pub(super) struct Pattern {
 }
 
 /// A GET that answers with a JSON array, in which each item is one replica of one bucket.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PlacementsSpec {
     pub path: String,

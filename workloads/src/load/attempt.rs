@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use faultgauge_record::{APPLIED_TWICE, TIMEOUT};
 
 use super::keys::{spare_key, spare_name};
-use crate::{Answer, Failure, Native, OpKind, Request, Workload};
+use crate::{Answer, Capabilities, Failure, OpKind, Request, Workload};
 
 pub(super) fn timed_out(limit: Duration) -> Failure {
     Failure::unknown(TIMEOUT, format!("no answer within {limit:?}"))
@@ -44,7 +44,12 @@ impl Attempt {
     }
 
     /// The request, with its id left for the sender to set.
-    pub fn request(&self, workload: &Workload, native: &dyn Native, deadline: Instant) -> Request {
+    pub fn request(
+        &self,
+        workload: &Workload,
+        capabilities: &dyn Capabilities,
+        deadline: Instant,
+    ) -> Request {
         let mut request = Request::bare(self.op, deadline);
         let bucket = self.bucket.filter(|_| workload.bucket_count() > 0);
         match workload.ops[usize::from(self.op)].0.kind {
@@ -52,7 +57,7 @@ impl Attempt {
                 (request.key, request.bucket) = match self.key {
                     Some(key) => (key, bucket),
                     None => {
-                        let key = spare_key(workload, native, bucket);
+                        let key = spare_key(workload, capabilities, bucket);
                         (key.key, key.bucket)
                     }
                 };

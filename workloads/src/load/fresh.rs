@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use super::Access;
 use super::attempt::{Attempt, timed_out};
 use super::scan::Start;
-use super::session::Session;
+use crate::pending::Session;
 use crate::{Failure, OpKind, Request, Workload};
 
 /// Connecting may take longer than an operation may, so a short time-out does not bound it.
@@ -71,7 +71,7 @@ pub(super) fn on_every_route(
 }
 
 fn route_count(workload: &Workload, access: &Access) -> usize {
-    let routes = (access.native).routes((access.bootstrap)(), workload.data.as_ref());
+    let routes = (access.system.capabilities).routes((access.bootstrap)(), workload.data.as_ref());
     routes.len().max(1)
 }
 
@@ -82,11 +82,11 @@ pub(super) async fn attempt_all(
     attempts: &[Attempt],
     start: Start,
 ) -> Result<(), Failure> {
-    let mut session = Session::connect(access, workload, start, connect_limit(workload)).await?;
+    let (session, _) = Session::connect(access, workload, start, connect_limit(workload)).await?;
     let deadline = Instant::now() + workload.timeout;
     let requests = attempts
         .iter()
-        .map(|attempt| attempt.request(workload, &*access.native, deadline));
+        .map(|attempt| attempt.request(workload, &*access.system.capabilities, deadline));
     let mut requests: Vec<Request> = requests.collect();
     let creates = attempts
         .iter()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::shape::Draw;
-use crate::{Native, Workload};
+use crate::{Capabilities, Workload};
 
 pub const KEYS_PER_LOAD: u64 = 1 << 40;
 const FIRST_SPARE_KEY: u64 = 1 << 52;
@@ -28,7 +28,7 @@ pub struct Key {
 #[derive(Clone)]
 pub struct KeyWalk {
     workload: Arc<Workload>,
-    native: Arc<dyn Native>,
+    capabilities: Arc<dyn Capabilities>,
     taken: u64,
     tried: u64,
     /// The bucket whose turn it is.
@@ -37,7 +37,7 @@ pub struct KeyWalk {
 }
 
 impl KeyWalk {
-    pub fn new(workload: &Arc<Workload>, native: &Arc<dyn Native>) -> Self {
+    pub fn new(workload: &Arc<Workload>, capabilities: &Arc<dyn Capabilities>) -> Self {
         // Keys that are drawn have to follow from their place alone.
         let takes_turns = Draw::of_writes(workload).is_in_turn();
         let buckets = if takes_turns {
@@ -47,7 +47,7 @@ impl KeyWalk {
         };
         Self {
             workload: workload.clone(),
-            native: native.clone(),
+            capabilities: capabilities.clone(),
             taken: 0,
             tried: 0,
             due: 0,
@@ -71,7 +71,7 @@ impl KeyWalk {
             return self.next_key();
         }
         let key = self.workload.index as u64 * KEYS_PER_LOAD + draw.place(n);
-        locate(&self.workload, &*self.native, key)
+        locate(&self.workload, &*self.capabilities, key)
     }
 
     /// The place of the key that was just taken as the `n`th.
@@ -101,7 +101,7 @@ impl KeyWalk {
         loop {
             let key = self.workload.index as u64 * KEYS_PER_LOAD + self.tried;
             self.tried += 1;
-            let found = locate(&self.workload, &*self.native, key);
+            let found = locate(&self.workload, &*self.capabilities, key);
             match found.bucket.map(usize::from) {
                 Some(other) if other != due && tries_left > 0 => {
                     tries_left -= 1;
@@ -116,11 +116,11 @@ impl KeyWalk {
 }
 
 /// A key that nothing has used, in the given bucket if there is one.
-pub fn spare_key(workload: &Workload, native: &dyn Native, bucket: Option<u16>) -> Key {
+pub fn spare_key(workload: &Workload, capabilities: &dyn Capabilities, bucket: Option<u16>) -> Key {
     let mut tries_left = TRIES_PER_BUCKET * workload.bucket_count();
     loop {
         let key = FIRST_SPARE_KEY + NEXT_SPARE.fetch_add(1, Ordering::Relaxed);
-        let found = locate(workload, native, key);
+        let found = locate(workload, capabilities, key);
         if bucket.is_none() || found.bucket.is_none() || found.bucket == bucket || tries_left == 0 {
             return found;
         }
@@ -138,8 +138,8 @@ pub fn planned_name(workload: &Workload, id: u64) -> Arc<str> {
     format!("fg_{}_{id}", workload.index).into()
 }
 
-fn locate(workload: &Workload, native: &dyn Native, key: u64) -> Key {
+fn locate(workload: &Workload, capabilities: &dyn Capabilities, key: u64) -> Key {
     let data = workload.data.as_ref();
-    let bucket = data.and_then(|data| native.bucket_of(data, key));
+    let bucket = data.and_then(|data| capabilities.bucket_of(data, key));
     Key { key, bucket }
 }

@@ -12,7 +12,7 @@ use roaring::RoaringTreemap;
 
 use super::keys::KeyWalk;
 use crate::shape::Draw;
-use crate::{Native, Workload};
+use crate::{Capabilities, Workload};
 
 /// The writes of a load that have ended, up to the first that has not.
 #[derive(Clone)]
@@ -46,10 +46,10 @@ pub(super) enum Wrong {
 }
 
 impl Ledger {
-    pub(super) fn new(workload: &Arc<Workload>, native: &Arc<dyn Native>) -> Self {
+    pub(super) fn new(workload: &Arc<Workload>, capabilities: &Arc<dyn Capabilities>) -> Self {
         Self {
             workload: workload.clone(),
-            keys: KeyWalk::new(workload, native),
+            keys: KeyWalk::new(workload, capabilities),
             draw: Draw::of_writes(workload),
             writes: 0,
             unacknowledged: RoaringTreemap::new(),

@@ -34,7 +34,7 @@ pub use read_back::Server;
 
 use crate::alarm::Alarm;
 use crate::spread::Spread;
-use crate::{Bootstrap, Driver, Failure, Native, Op, Replies, Reply, Workload};
+use crate::{Bootstrap, Driver, Failure, Op, Replies, Reply, SystemDriver, Workload};
 use attempt::Attempt;
 use ledger::Ledger;
 use pacer::Pacer;
@@ -49,8 +49,7 @@ const BETWEEN_CONNECTS: Duration = Duration::from_millis(100);
 pub struct Access {
     /// The kind of client under test.
     pub driver: Arc<dyn Driver>,
-    /// Tells the bucket of a key.
-    pub native: Arc<dyn Native>,
+    pub system: SystemDriver,
     /// Gives the servers' present addresses.
     pub bootstrap: Arc<dyn Fn() -> Bootstrap + Send + Sync>,
 }
@@ -128,7 +127,11 @@ impl Load {
         let (workload, alarm) = (Arc::new(workload), Alarm::new()?);
         let (replies, arriving) = Replies::channel();
         let shared = Arc::new(Shared {
-            pacer: Mutex::new(Pacer::new(&workload, &access.native, sink.clone())),
+            pacer: Mutex::new(Pacer::new(
+                &workload,
+                &access.system.capabilities,
+                sink.clone(),
+            )),
             workload,
             access,
             sink,
@@ -220,11 +223,14 @@ impl Load {
             return Err(Failure::refused("unknown-op", message));
         };
         let attempt = Attempt::on_first_bucket(index as u8, name);
-        let request = attempt.request(workload, &*access.native, Instant::now() + timeout);
+        let request = attempt.request(
+            workload,
+            &*access.system.capabilities,
+            Instant::now() + timeout,
+        );
         let answer = self.shared.pacer().send_unrecorded(request);
         self.shared.changed.notify_one();
-        let answer = tokio::time::timeout(timeout, answer).await;
-        attempt.judge(answer.ok().and_then(Result::ok), timeout)
+        attempt.judge(answer.await.remove(0), timeout)
     }
 
     /// Plans no more. Operations in flight go on.
@@ -267,20 +273,20 @@ async fn pace(
     drained: watch::Sender<bool>,
 ) {
     loop {
-        let next_turn = {
+        let next_poll = {
             let mut pacer = shared.pacer();
             // Replies come first, so that one that arrived in time is never taken for a time-out.
             while let Ok(reply) = replies.try_recv() {
                 pacer.take(reply);
             }
-            let next_turn = pacer.turn();
+            let next_poll = pacer.poll();
             if pacer.is_drained() {
                 drained.send_replace(true);
             }
-            next_turn
+            next_poll
         };
         tokio::select! {
-            () = alarm.until(next_turn) => {}
+            () = alarm.until(next_poll) => {}
             () = shared.changed.notified() => {}
             Some(reply) = replies.recv() => shared.pacer().take(reply),
         }

@@ -1,13 +1,12 @@
 //! The open loop: hands operations to the client when they are due, whatever became of earlier
 //! ones, ends each by its reply or its deadline, and records them all.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::time::Instant;
 
 use faultgauge_record::{Clock, Event, Micros, Operations, SHED, Sink};
-use tokio::sync::oneshot;
 
 use super::accesses::Accesses;
 use super::attempt::{Attempt, applied_twice, timed_out};
@@ -18,14 +17,15 @@ use super::reads::Reads;
 use super::schedule::Schedule;
 use super::session::not_connected;
 use super::window::{Ending, Slot, Window};
-use crate::{Answer, Arrivals, Client, Failure, Native, OpKind, Reply, Request, Workload};
+use crate::pending::Pending;
+use crate::{Answer, Arrivals, Capabilities, Client, Failure, OpKind, Reply, Request, Workload};
 
 /// Operations due closer together than this share a turn. The wait is recorded as their lag.
 const MIN_TICK: Micros = 500;
 const RECORD_EVERY: Micros = 100_000;
 const MAX_BATCH: usize = 16_384;
 /// A pacer that is behind catches up in steps, so that the client gets to run in between.
-const MAX_PER_TURN: usize = 2048;
+const MAX_PER_POLL: usize = 2048;
 /// With this many unanswered, further operations are shed.
 pub const MAX_WAITING: usize = 250_000;
 /// A turn that comes this late shows that the harness stood still, and so read no reply either.
@@ -48,7 +48,7 @@ pub struct Pacer {
     reads: Reads,
     accesses: Option<Accesses>,
     batch: Operations,
-    unrecorded: HashMap<u64, oneshot::Sender<Answer>>,
+    unrecorded: Pending,
     shed: Ending,
     /// How an operation ends at its deadline. One that was never sent is known not to be applied.
     timed_out: Ending,
@@ -60,11 +60,15 @@ pub struct Pacer {
     next_tick: Micros,
     next_record: Micros,
     /// When it asked to be called again.
-    next_turn: Option<Micros>,
+    next_poll: Option<Micros>,
 }
 
 impl Pacer {
-    pub fn new(workload: &Arc<Workload>, native: &Arc<dyn Native>, sink: Arc<dyn Sink>) -> Self {
+    pub fn new(
+        workload: &Arc<Workload>,
+        capabilities: &Arc<dyn Capabilities>,
+        sink: Arc<dyn Sink>,
+    ) -> Self {
         let mut window = Window::default();
         let shed = Failure::refused(SHED, "not sent, because too many operations were waiting");
         Self {
@@ -74,24 +78,24 @@ impl Pacer {
             clock: sink.clock(),
             sink,
             timeout: workload.timeout.as_micros() as Micros,
-            plan: Plan::new(workload, native),
+            plan: Plan::new(workload, capabilities),
             schedule: Schedule::new(workload),
             shed: Ending::Failed(window.error_id(&shed.kind)),
             timed_out: Ending::Failed(window.error_id(&not_connected(workload.timeout).kind)),
             window,
             health: Health::new(workload),
-            ledger: Ledger::new(workload, native),
+            ledger: Ledger::new(workload, capabilities),
             reads: Reads::default(),
             accesses: Accesses::new(workload),
             batch: Operations::default(),
-            unrecorded: HashMap::new(),
+            unrecorded: super::session::pending_for(workload),
             started: false,
             until: Micros::MAX,
             stopped: false,
             idlers: 0,
             next_tick: 0,
             next_record: 0,
-            next_turn: None,
+            next_poll: None,
         }
     }
 
@@ -179,14 +183,15 @@ impl Pacer {
         })
     }
 
-    pub fn send_unrecorded(&mut self, mut request: Request) -> oneshot::Receiver<Answer> {
-        let (sender, receiver) = oneshot::channel();
+    pub fn send_unrecorded(
+        &mut self,
+        mut request: Request,
+    ) -> impl Future<Output = Vec<Option<Answer>>> + use<> {
         request.id = self.window.next_id();
         self.window.skip();
-        self.unrecorded.retain(|_, sender| !sender.is_closed());
-        self.unrecorded.insert(request.id, sender);
+        let answer = (self.unrecorded).expect(request.id..request.id + 1, request.deadline);
         self.send(vec![request]);
-        receiver
+        answer
     }
 
     pub fn take(&mut self, reply: Reply) {
@@ -207,15 +212,14 @@ impl Pacer {
                     self.timed_out
                 };
                 self.end(id, slot, arrived.min(deadline), ending);
-            } else if let Some(sender) = self.unrecorded.remove(&id) {
-                // The caller may have given up.
-                let _ = sender.send(reply.answer.clone());
+            } else {
+                self.unrecorded.answer(id, &reply.answer);
             }
         }
     }
 
     /// Does what is due, and says when to call again.
-    pub fn turn(&mut self) -> Option<Instant> {
+    pub fn poll(&mut self) -> Option<Instant> {
         let now = self.clock.now();
         self.notice_stall(now);
         self.retire(now);
@@ -231,19 +235,19 @@ impl Pacer {
             self.record(now);
             self.next_record = now + RECORD_EVERY;
         }
-        // Time-outs are noticed on these turns too. Their recorded time is still the deadline.
+        // Time-outs are noticed on these polls too. Their recorded time is still the deadline.
         let send = (self.is_active() && self.room() > 0).then(|| self.schedule.next());
         let times = [
             send.map(|time| time.max(self.next_tick)),
             (!self.is_quiet()).then_some(self.next_record),
         ];
-        self.next_turn = times.into_iter().flatten().min().map(|next| next.max(now));
-        Some(self.clock.instant(self.next_turn?))
+        self.next_poll = times.into_iter().flatten().min().map(|next| next.max(now));
+        Some(self.clock.instant(self.next_poll?))
     }
 
     /// The time counts as lag for all that were waiting, lest the server be blamed for it.
     fn notice_stall(&mut self, now: Micros) {
-        if let Some(asked) = self.next_turn.take_if(|asked| now > *asked + STALL) {
+        if let Some(asked) = self.next_poll.take_if(|asked| now > *asked + STALL) {
             self.window.hold_up(now - asked);
         }
     }
@@ -252,15 +256,15 @@ impl Pacer {
         matches!(self.workload.shape.arrivals, Arrivals::Closed(_))
     }
 
-    /// How many operations one turn may plan.
+    /// How many operations one poll may plan.
     fn room(&self) -> usize {
         let Arrivals::Closed(in_flight) = self.workload.shape.arrivals else {
-            return MAX_PER_TURN;
+            return MAX_PER_POLL;
         };
         // One slow operation keeps all later ones in the window.
         let in_window = MAX_WAITING.saturating_sub(self.window.len());
         let in_flight = in_flight.saturating_sub(self.window.waiting());
-        in_flight.min(in_window).min(MAX_PER_TURN)
+        in_flight.min(in_window).min(MAX_PER_POLL)
     }
 
     fn is_active(&self) -> bool {

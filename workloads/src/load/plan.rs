@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::keys::{KeyWalk, planned_name};
 use crate::shape::Draw;
-use crate::{Native, OpKind, Request, Workload};
+use crate::{Capabilities, OpKind, Request, Workload};
 
 /// 2^64 over the golden ratio. Its multiples spread evenly, so even a short stretch of a load has
 /// its operations in the stated proportions.
@@ -29,15 +29,15 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(workload: &Arc<Workload>, native: &Arc<dyn Native>) -> Self {
+    pub fn new(workload: &Arc<Workload>, capabilities: &Arc<dyn Capabilities>) -> Self {
         let weights = workload.ops.iter().map(|(_, weight)| u64::from(*weight));
         Self {
             workload: workload.clone(),
             total_weight: weights.sum(),
             choice: workload.own_seed(),
             writes: 0,
-            write_keys: KeyWalk::new(workload, native),
-            read_keys: KeyWalk::new(workload, native),
+            write_keys: KeyWalk::new(workload, capabilities),
+            read_keys: KeyWalk::new(workload, capabilities),
             write_draw: Draw::of_writes(workload),
             read_draw: Draw::of_reads(workload),
             buckets: workload.bucket_count() as u64,

@@ -9,7 +9,7 @@ use super::Access;
 use super::attempt::Attempt;
 use super::ledger::Ledger;
 use super::scan::Start;
-use super::session::Session;
+use crate::pending::Session;
 use crate::{Failure, OpKind, Request, Shape, Workload};
 
 /// Added to the load's index, it gives the rows keys that no load or step has.
@@ -36,8 +36,8 @@ pub(super) async fn preload(
         timeout: CHUNK_LIMIT,
         ..load.clone()
     });
-    let mut session = Session::connect(access, &workload, Start::LAST_ROW, CHUNK_LIMIT).await?;
-    let mut ledger = Ledger::new(&workload, &access.native);
+    let (session, _) = Session::connect(access, &workload, Start::LAST_ROW, CHUNK_LIMIT).await?;
+    let mut ledger = Ledger::new(&workload, &access.system.capabilities);
     let mut keys = ledger.keys();
     let chunk_rows = (CHUNK_BYTES / (load.value_bytes + BYTES_AROUND_A_VALUE)).max(1) as u64;
     while ledger.writes() < rows {

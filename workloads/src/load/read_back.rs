@@ -16,8 +16,8 @@ use tokio::time::sleep;
 use super::keys::Key;
 use super::ledger::{Ledger, Wrong};
 use super::reads::Findings;
-use super::session::Session;
-use crate::{Answer, Bootstrap, Native, OpKind, Request, Workload};
+use crate::pending::Session;
+use crate::{Answer, Bootstrap, OpKind, Request, SystemDriver, Workload};
 
 pub(super) const LISTED_KEYS: usize = 100;
 const MAX_KEYS_IN_FLIGHT: usize = 4096;
@@ -55,7 +55,7 @@ pub(super) async fn read_back_with(
     patience: Patience,
     load: usize,
     ledger: &Ledger,
-    native: &dyn Native,
+    system: &SystemDriver,
     servers: &[Server],
 ) -> Vec<Event> {
     let workload = ledger.workload();
@@ -65,13 +65,15 @@ pub(super) async fn read_back_with(
     let owed = keys_of(ledger).filter(|(place, key)| ledger.is_owed(*place, key.bucket));
     let owed: RoaringTreemap = owed.map(|(place, _)| place).collect();
     let endpoints = servers.iter().map(|it| it.endpoint.clone()).collect();
-    let routes = native.routes(endpoints, workload.data.as_ref());
-    let reader = reader_for(workload, native, patience);
+    let routes = system
+        .capabilities
+        .routes(endpoints, workload.data.as_ref());
+    let reader = reader_for(workload, system, patience);
     let audits = reader.iter().flat_map(|reader| {
         routes.iter().map(|servers| Audit {
             ledger,
             owed: &owed,
-            native,
+            system,
             reader,
             servers,
             is_the_only_route: routes.len() == 1,
@@ -135,8 +137,9 @@ fn keys_of(ledger: &Ledger) -> impl Iterator<Item = (u64, Key)> {
     (0..ledger.places()).map(move |place| (place, keys.next_key()))
 }
 
-fn reader_for(load: &Workload, native: &dyn Native, patience: Patience) -> Option<Arc<Workload>> {
-    let read = native
+fn reader_for(load: &Workload, system: &SystemDriver, patience: Patience) -> Option<Arc<Workload>> {
+    let read = system
+        .capabilities
         .ops()
         .into_iter()
         .find(|op| op.kind == OpKind::Read)?;
@@ -153,7 +156,7 @@ fn reader_for(load: &Workload, native: &dyn Native, patience: Patience) -> Optio
 struct Audit<'a> {
     ledger: &'a Ledger,
     owed: &'a RoaringTreemap,
-    native: &'a dyn Native,
+    system: &'a SystemDriver,
     reader: &'a Arc<Workload>,
     servers: &'a Bootstrap,
     is_the_only_route: bool,
@@ -198,7 +201,7 @@ impl Audit<'_> {
         loop {
             let before = found.unanswered.len();
             let session = Session::open(
-                self.native,
+                &*self.system.load,
                 self.reader,
                 servers.clone(),
                 self.patience.timeout,
@@ -223,7 +226,7 @@ impl Audit<'_> {
         }
     }
 
-    async fn pass(&self, mut session: Session, found: &mut Found) {
+    async fn pass(&self, session: Session, found: &mut Found) {
         let value_bytes = self.ledger.workload().value_bytes.max(1);
         let chunk_keys = (MAX_BYTES_IN_FLIGHT / value_bytes).clamp(1, MAX_KEYS_IN_FLIGHT);
         // Asking on in a bucket that gave no answer would cost a time-out for each chunk.

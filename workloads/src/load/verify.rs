@@ -114,8 +114,8 @@ impl Load {
         let mut events = Vec::new();
         for ledger in &ledgers {
             // Preloaded rows go by an index of their own.
-            let (load, native) = (workload.index, &*access.native);
-            events.extend(read_back_with(patience, load, ledger, native, servers).await);
+            let (load, system) = (workload.index, &access.system);
+            events.extend(read_back_with(patience, load, ledger, system, servers).await);
         }
         events
     }

@@ -1,4 +1,6 @@
 //! Reads the standard `OTEL_*` variables. No complaint repeats a value, since any may be secret.
+//!
+//! The exporter library reads them only for the traces that it sends, and metrics need them too.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,7 +10,8 @@ use hyper::header::{HeaderName, HeaderValue};
 use hyper::{HeaderMap, Uri};
 use percent_encoding::percent_decode_str;
 
-const DEFAULT_ENDPOINT: &str = "http://localhost:4318";
+const HTTP_ENDPOINT: &str = "http://localhost:4318";
+const GRPC_ENDPOINT: &str = "http://localhost:4317";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -22,6 +25,7 @@ pub struct Settings {
 pub struct Destination {
     /// It has a host, and its scheme is http or https.
     pub url: Uri,
+    pub is_grpc: bool,
     pub headers: HeaderMap,
     pub timeout: Duration,
     /// Trusted in place of the system's certificates.
@@ -93,15 +97,16 @@ impl Reader<'_> {
             None => {}
         }
         let protocol = self.option(signal, "PROTOCOL");
-        if let Some(protocol) = protocol.filter(|v| !v.is("http/protobuf")) {
-            let rule = "must be http/protobuf (usually port 4318), not grpc or http/json";
-            return self.refuse(&protocol, rule);
+        let is_grpc = protocol.as_ref().is_some_and(|v| v.is("grpc"));
+        if let Some(protocol) = protocol.filter(|v| !is_grpc && !v.is("http/protobuf")) {
+            return self.refuse(&protocol, "must be http/protobuf or grpc");
         }
         if let Some(certificate) = self.option(signal, "CLIENT_CERTIFICATE") {
             self.complain(&certificate, "is ignored: mutual TLS is not supported");
         }
         Some(Destination {
-            url: self.url(signal, endpoint)?,
+            url: self.url(signal, endpoint, is_grpc)?,
+            is_grpc,
             headers: self.headers(signal)?,
             timeout: self
                 .millis(self.option(signal, "TIMEOUT"))
@@ -110,11 +115,14 @@ impl Reader<'_> {
         })
     }
 
-    /// A signal's own endpoint is used as it is. The general one gets the signal's path.
-    fn url(&mut self, signal: &str, endpoint: Option<Variable>) -> Option<Uri> {
-        let path = format!("/v1/{}", signal.to_lowercase());
+    /// A signal's own endpoint is used as it is. Over HTTP, the general one gets the signal's path.
+    fn url(&mut self, signal: &str, endpoint: Option<Variable>, is_grpc: bool) -> Option<Uri> {
+        let (usual, path) = match is_grpc {
+            true => (GRPC_ENDPOINT, String::new()),
+            false => (HTTP_ENDPOINT, format!("/v1/{}", signal.to_lowercase())),
+        };
         let Some(endpoint) = endpoint else {
-            return format!("{DEFAULT_ENDPOINT}{path}").parse().ok();
+            return format!("{usual}{path}").parse().ok();
         };
         let value = endpoint.value.as_str();
         let text = if endpoint.name.contains(signal) {

@@ -69,12 +69,19 @@ fn naming_the_exporter_alone_means_the_standard_endpoint() {
         "http://localhost:4318/v1/traces"
     );
     assert!(settings.metrics.is_none());
+
+    let grpc = [
+        ("METRICS_EXPORTER", "otlp"),
+        ("EXPORTER_OTLP_PROTOCOL", "gRPC"),
+    ];
+    let metrics = read(&grpc).0.unwrap().metrics.unwrap();
+    assert!(metrics.is_grpc && metrics.url == "http://localhost:4317");
 }
 
 #[test]
 fn what_cannot_be_honoured_is_named_once_without_its_value() {
     let cases = [
-        ("EXPORTER_OTLP_PROTOCOL", "grpc", false),
+        ("EXPORTER_OTLP_PROTOCOL", "http/json", false),
         ("EXPORTER_OTLP_ENDPOINT", "hush.test:4318", false),
         (
             "EXPORTER_OTLP_ENDPOINT",

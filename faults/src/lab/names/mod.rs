@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use faultgauge_record::{Event, Sink, Span};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Place, network};
@@ -27,13 +28,18 @@ pub fn dns_name(server: &str) -> String {
 }
 
 /// How quickly the news of a move spreads.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Naming {
     /// From a server's move until its name follows.
     pub lag: Span,
     /// How long an answer may be kept, in whole seconds.
     pub cache: Span,
+}
+
+impl faultgauge_record::Longhand for Naming {
+    const EXPECTED: &str = "true, false, or a table such as { lag = \"5s\" }";
+    const SHORT_IS_A_FLAG: bool = true;
 }
 
 impl Default for Naming {

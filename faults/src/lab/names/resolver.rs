@@ -21,7 +21,7 @@ pub(super) fn serve(socket: &UdpSocket, zone: &Mutex<Zone>, cache_seconds: u32) 
             &query[..length],
             &mut zone.lock().expect("no holder panics"),
             cache_seconds,
-            asker.ip() == network::address(network::LOOKOUT),
+            asker.ip() == network::address(network::OBSERVER),
         );
         if let Some(reply) = reply {
             // The asker may have gone, or be cut off.

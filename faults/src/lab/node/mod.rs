@@ -1,15 +1,15 @@
 //! One server: where it lives, and how it is.
 //!
-//! Steps say what they want of it in `wishes`. Its `owner` alone acts on its processes, as `state` decides.
+//! Steps say what they want of it in `requests`. Its `owner` alone acts on its processes, as `state` decides.
 
-mod fitting;
+mod extension;
 mod folders;
 mod output;
 mod owner;
 mod processes;
+mod requests;
 mod state;
 mod supervisor;
-mod wishes;
 
 use std::collections::BTreeSet;
 use std::io;
@@ -21,16 +21,16 @@ use regex::Regex;
 use tokio::sync::watch;
 
 use super::log::{Allowance, LineWatch, Watchers};
-use super::lookout::Lookout;
 use super::network::Host;
+use super::observer_host::ObserverHost;
 use super::{LabError, Place, Remote};
-pub(crate) use fitting::{Fitting, Fittings};
+pub(crate) use extension::{Extension, Extensions};
 pub(super) use owner::Owner;
 pub use processes::Consumption;
 use processes::CpuMeter;
+pub(crate) use requests::{Down, Paused};
 pub(crate) use state::Rest;
 use state::{Start, State};
-pub(crate) use wishes::{Down, Paused};
 
 pub struct Node {
     pub name: String,
@@ -38,7 +38,7 @@ pub struct Node {
     /// Set for a server of a cluster that the run attached to.
     pub remote: Option<Remote>,
     pub(crate) host: Host,
-    pub(super) lookout: Option<Arc<Lookout>>,
+    pub(super) observer_host: Option<Arc<ObserverHost>>,
     /// The TCP ports that it listened on after its first start.
     pub(crate) first_ports: OnceLock<BTreeSet<u16>>,
     place: watch::Sender<Place>,
@@ -55,7 +55,7 @@ impl Node {
             role: place.role.clone(),
             remote: None,
             host,
-            lookout: None,
+            observer_host: None,
             first_ports: OnceLock::new(),
             place: watch::Sender::new(place),
             state: watch::Sender::default(),

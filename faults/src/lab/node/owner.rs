@@ -16,13 +16,13 @@ use super::Node;
 use super::output::Output;
 use super::state::{Start, Task};
 use super::supervisor::Supervisor;
-use crate::lab::troubles::Troubles;
+use crate::lab::active_faults::ActiveFaults;
 use crate::lab::{Launch, Place, Program, enter, log_file};
 
 pub(in crate::lab) struct Owner {
     pub node: Arc<Node>,
     pub cluster: Vec<Arc<Node>>,
-    pub troubles: watch::Receiver<Troubles>,
+    pub active_faults: watch::Receiver<ActiveFaults>,
     pub program: Arc<dyn Program>,
     pub sink: Arc<dyn Sink>,
 }
@@ -32,20 +32,22 @@ impl Owner {
     pub async fn run(mut self) {
         let mut state = self.node.state.subscribe();
         loop {
-            let task = state.borrow_and_update().next_task(&self.troubles.borrow());
+            let task = state
+                .borrow_and_update()
+                .next_task(&self.active_faults.borrow());
             if task == Some(Task::Start) {
                 self.live_once().await;
                 continue;
             }
             tokio::select! {
                 _ = state.changed() => {}
-                changed = self.troubles.changed() => if changed.is_err() { return },
+                changed = self.active_faults.changed() => if changed.is_err() { return },
             }
         }
     }
 
     async fn live_once(&self) {
-        let (node, began) = (&self.node, self.troubles.borrow().now());
+        let (node, began) = (&self.node, self.active_faults.borrow().now());
         let cluster: Vec<Place> = self.cluster.iter().map(|node| node.place()).collect();
         let launched = (self.program.prepare(&node.place(), &cluster)).and_then(|launch| {
             let (ready_within, log) = (launch.ready_within, launch.log.clone());
@@ -54,7 +56,7 @@ impl Owner {
         let ((child, pipe), ready_within, log) = match launched {
             Ok(launched) => launched,
             // Its first files may have met a full disk.
-            Err(_) if !self.troubles.borrow().since(began).is_empty() => {
+            Err(_) if !self.active_faults.borrow().since(began).is_empty() => {
                 return (node.state).send_modify(|state| state.start = Start::AfterHealing(began));
             }
             Err(error) => {
@@ -97,7 +99,7 @@ impl Owner {
             })
         };
         Ok((
-            self.node.spawn_fitted(command)?,
+            self.node.spawn_with_extensions(command)?,
             pipe::Receiver::from_owned_fd(reader.into())?,
         ))
     }

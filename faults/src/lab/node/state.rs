@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nix::sys::signal::Signal;
 
-use crate::lab::troubles::{Point, Troubles};
+use crate::lab::active_faults::{ActiveFaults, Point};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct State {
@@ -58,12 +58,12 @@ pub(crate) enum Rest {
 }
 
 impl State {
-    pub(super) fn next_task(&self, troubles: &Troubles) -> Option<Task> {
+    pub(super) fn next_task(&self, active_faults: &ActiveFaults) -> Option<Task> {
         let Some(pid) = self.pid else {
             let is_due = match self.start {
                 Start::No => false,
                 Start::Now => true,
-                Start::AfterHealing(point) => troubles.any_lifted_since(point),
+                Start::AfterHealing(point) => active_faults.any_lifted_since(point),
             };
             return (is_due && self.down.is_empty()).then_some(Task::Start);
         };
@@ -138,7 +138,7 @@ mod tests {
     /// Plays the owner and a server that obeys at once, until nothing is left to do.
     fn work(state: &mut State, lives: &mut u32) -> Vec<Task> {
         let mut done = Vec::new();
-        while let Some(task) = state.next_task(&Troubles::default()) {
+        while let Some(task) = state.next_task(&ActiveFaults::default()) {
             match task {
                 Task::Start => {
                     *lives += 1;
@@ -170,7 +170,7 @@ mod tests {
 
     #[test]
     fn a_paused_server_is_woken_to_hear_sigterm_and_sigkill_overtakes_that() {
-        let (mut state, calm) = (running(), Troubles::default());
+        let (mut state, calm) = (running(), ActiveFaults::default());
         state.pauses.insert("pause".into(), Some(1));
         state.frozen = true;
         state.down.insert("term".into(), SIGTERM);
@@ -198,20 +198,20 @@ mod tests {
 
     #[test]
     fn a_start_that_ran_into_a_fault_is_repeated_after_a_healing_and_a_failed_one_is_not() {
-        let mut troubles = Troubles::default();
-        troubles.begin("partition");
+        let mut active_faults = ActiveFaults::default();
+        active_faults.begin("partition");
         let excused = State {
-            start: Start::AfterHealing(troubles.now()),
+            start: Start::AfterHealing(active_faults.now()),
             ..State::default()
         };
         let blamed = State {
             failed: true,
             ..State::default()
         };
-        assert_eq!(excused.next_task(&troubles), None);
-        troubles.lift("partition");
-        assert_eq!(excused.next_task(&troubles), Some(Task::Start));
-        assert_eq!(blamed.next_task(&troubles), None);
+        assert_eq!(excused.next_task(&active_faults), None);
+        active_faults.lift("partition");
+        assert_eq!(excused.next_task(&active_faults), Some(Task::Start));
+        assert_eq!(blamed.next_task(&active_faults), None);
         assert_eq!((excused.rest(), blamed.rest()), (None, Some(Rest::Failed)));
     }
 

@@ -19,7 +19,7 @@ use super::Node;
 use super::output::Output;
 use super::owner::Owner;
 use super::state::{Start, State, Task};
-use crate::lab::troubles::{Point, name_steps};
+use crate::lab::active_faults::{Point, name_steps};
 
 /// How long to read on after a fatal line or an exit, so that the log's tail holds the cause.
 const LAST_WORDS: Duration = Duration::from_millis(300);
@@ -55,7 +55,7 @@ impl<'a> Supervisor<'a> {
             node: &owner.node,
             output,
             ready_within,
-            began: (Instant::now(), owner.troubles.borrow().now()),
+            began: (Instant::now(), owner.active_faults.borrow().now()),
             fatal: None,
             kill_at: None,
             outlasted_grace: false,
@@ -64,7 +64,10 @@ impl<'a> Supervisor<'a> {
     }
 
     pub async fn run(mut self, child: Child, mut pipe: pipe::Receiver) {
-        let (mut state, mut troubles) = (self.node.state.subscribe(), self.owner.troubles.clone());
+        let (mut state, mut active_faults) = (
+            self.node.state.subscribe(),
+            self.owner.active_faults.clone(),
+        );
         let mut ended = std::pin::pin!(until_ended(self.node, child));
         let mut buffer = vec![0; 16 * 1024];
         let mut pipe_open = true;
@@ -82,7 +85,7 @@ impl<'a> Supervisor<'a> {
                 },
                 () = sleep_until(alarm.map_or(self.began.0, |(at, _)| at)), if alarm.is_some() => self.ring(),
                 _ = state.changed() => {}
-                Ok(()) = troubles.changed() => {}
+                Ok(()) = active_faults.changed() => {}
                 ending = &mut ended => break ending,
             }
         };
@@ -109,7 +112,7 @@ impl<'a> Supervisor<'a> {
 
     fn do_tasks(&mut self) {
         loop {
-            let task = self.state().next_task(&self.owner.troubles.borrow());
+            let task = self.state().next_task(&self.owner.active_faults.borrow());
             match task {
                 None | Some(Task::Start) => return,
                 Some(Task::End(signal)) => self.end(signal),
@@ -138,7 +141,7 @@ impl<'a> Supervisor<'a> {
             Some((*at, Alarm::Fatal))
         } else {
             // It has all of its time on a healed cluster.
-            let calm = self.owner.troubles.borrow().calm_since(self.began.0)?;
+            let calm = self.owner.active_faults.borrow().calm_since(self.began.0)?;
             (!state.ready).then_some((calm + self.ready_within, Alarm::NotReady))
         }
     }
@@ -172,8 +175,8 @@ impl<'a> Supervisor<'a> {
 
     /// A start is held against a server only if it was made on a healed cluster.
     fn judge(&mut self, exited: bool, reason: String) {
-        let troubles = self.owner.troubles.borrow().clone();
-        let mut steps = troubles.since(self.began.1);
+        let active_faults = self.owner.active_faults.borrow().clone();
+        let mut steps = active_faults.since(self.began.1);
         // A step that is only now ending it did not make it fail.
         steps.retain(|step| !self.state().down.contains_key(*step));
         if steps.is_empty() || self.state().ready || self.state().failed {

@@ -7,28 +7,28 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::common::{Desk, finish, wait_until};
+use crate::common::{Sandbox, finish, wait_until};
 
 /// Killed when dropped.
 pub struct Server(Child);
 
 impl Server {
     /// It runs in the folder `name`, which then holds `pid` and `log`.
-    fn start(desk: &Desk, name: &str, files: &[(&str, &str)], words: &[&str]) -> Self {
-        fs::create_dir(desk.path(name)).unwrap();
+    fn start(sandbox: &Sandbox, name: &str, files: &[(&str, &str)], words: &[&str]) -> Self {
+        fs::create_dir(sandbox.path(name)).unwrap();
         for (file, text) in files {
-            desk.write(&format!("{name}/{file}"), text);
+            sandbox.write(&format!("{name}/{file}"), text);
         }
-        let log = File::create(desk.path(name).join("log")).unwrap();
+        let log = File::create(sandbox.path(name).join("log")).unwrap();
         let child = Command::new(words[0])
             .args(&words[1..])
-            .current_dir(desk.path(name))
+            .current_dir(sandbox.path(name))
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
             .stderr(log)
             .spawn()
             .unwrap();
-        desk.write(&format!("{name}/pid"), child.id().to_string());
+        sandbox.write(&format!("{name}/pid"), child.id().to_string());
         Self(child)
     }
 }
@@ -53,19 +53,19 @@ fn free_ports<const N: usize>() -> [u16; N] {
         .map(|held| held.local_addr().unwrap().port())
 }
 
-fn wait_for_log(desk: &Desk, server: &str, line: &str) {
+fn wait_for_log(sandbox: &Sandbox, server: &str, line: &str) {
     wait_until(&format!("{server} logs `{line}`"), || {
-        desk.read(&format!("{server}/log")).contains(line)
+        sandbox.read(&format!("{server}/log")).contains(line)
     });
 }
 
 /// Starts the fixture server, and returns the `[cluster]` table that attaches to it.
-pub fn fixture(desk: &Desk) -> (Server, String) {
+pub fn fixture(sandbox: &Sandbox) -> (Server, String) {
     let [port] = free_ports();
     let settings = format!("listen: 127.0.0.1:{port}\nstore: store\n");
     let words = ["/usr/bin/python3", "-S", "../server.py"];
-    let server = Server::start(desk, "server", &[("server.conf", &settings)], &words);
-    wait_for_log(desk, "server", "listening on");
+    let server = Server::start(sandbox, "server", &[("server.conf", &settings)], &words);
+    wait_for_log(sandbox, "server", "listening on");
     let table =
         format!("[cluster]\nsystem = \"fixture.toml\"\nattach.server-7 = \"localhost:{port}\"");
     (server, table)
@@ -78,7 +78,7 @@ pub struct Etcd {
 }
 
 impl Etcd {
-    pub fn start(desk: &Desk) -> Self {
+    pub fn start(sandbox: &Sandbox) -> Self {
         let ports = free_ports();
         let [client, peer] = ports.map(|port| format!("http://127.0.0.1:{port}"));
         let settings = format!(
@@ -89,7 +89,7 @@ impl Etcd {
         let words = ["etcd", "--config-file", "etcd.yaml"];
         Self {
             port: ports[0],
-            _server: Server::start(desk, "etcd", &[("etcd.yaml", &settings)], &words),
+            _server: Server::start(sandbox, "etcd", &[("etcd.yaml", &settings)], &words),
         }
     }
 
@@ -131,8 +131,8 @@ const JAVA: [&str; 6] = [
 ];
 
 impl Fluss {
-    pub fn start(desk: &Desk) -> Self {
-        let software = download(desk);
+    pub fn start(sandbox: &Sandbox) -> Self {
+        let software = download(sandbox);
         let jars = software["servers"]["artifacts"]
             .as_object()
             .unwrap()
@@ -141,7 +141,7 @@ impl Fluss {
         let class_path = jars.join(":");
         let java = |name: &str, file: (&str, &str), words: &[&str]| {
             Server::start(
-                desk,
+                sandbox,
                 name,
                 &[file],
                 &[&JAVA[..], &["-cp", &class_path], words].concat(),
@@ -180,8 +180,8 @@ impl Fluss {
                  metrics.reporters: prometheus\nmetrics.reporter.prometheus.port: {metrics}\n\
                  server.buffer.memory-size: 32mb\nserver.buffer.per-request-memory-size: 1mb\n\
                  zookeeper.path.root: /prod\nzookeeper.client.retry-wait: 500ms\nlog.index.file-size: 256kb\n",
-                desk.path(&name).join("data").display(),
-                desk.path("remote").display(),
+                sandbox.path(&name).join("data").display(),
+                sandbox.path("remote").display(),
             );
             servers.push(java(
                 &name,
@@ -193,12 +193,12 @@ impl Fluss {
             );
         }
         wait_for_log(
-            desk,
+            sandbox,
             "coordinator-0",
             "End initializing coordinator context",
         );
-        wait_for_log(desk, "tablet-0", "Registered tablet server");
-        wait_for_log(desk, "tablet-1", "Registered tablet server");
+        wait_for_log(sandbox, "tablet-0", "Registered tablet server");
+        wait_for_log(sandbox, "tablet-1", "Registered tablet server");
         let words = software["clients"][0]["words"].as_array().unwrap();
         let mut from_class_path = words.iter().skip_while(|word| *word != "-cp");
         Self {
@@ -210,8 +210,8 @@ impl Fluss {
     }
 
     /// What Fluss's own client finds on the cluster, after it has done `fill` or only `show`.
-    pub fn foreign(&self, desk: &Desk, verb: &str) -> String {
-        let source = desk.write("Foreign.java", include_str!("Foreign.java"));
+    pub fn foreign(&self, sandbox: &Sandbox, verb: &str) -> String {
+        let source = sandbox.write("Foreign.java", include_str!("Foreign.java"));
         let mut command = Command::new("java");
         command
             .args(&JAVA[2..5])
@@ -223,8 +223,8 @@ impl Fluss {
 }
 
 /// A run whose servers only print their version leaves the paths of all jars in its plan.
-fn download(desk: &Desk) -> Value {
-    desk.run(
+fn download(sandbox: &Sandbox) -> Value {
+    sandbox.run(
         &[
             "fluss/steady",
             "--client",
@@ -234,5 +234,5 @@ fn download(desk: &Desk) -> Value {
         ],
         4,
     );
-    desk.json("out/plan.json")["software"].take()
+    sandbox.json("out/plan.json")["software"].take()
 }

@@ -5,7 +5,7 @@ mod heals;
 
 use std::process::{Child, Command, Stdio};
 
-use crate::common::{Desk, FIXTURE, assert_has, entry, finish, processes_of, total, wait_until};
+use crate::common::{FIXTURE, Sandbox, assert_has, entry, finish, processes_of, total, wait_until};
 use clusters::{Etcd, Fluss, fixture};
 
 /// Each command adds a line to the file `trail`. The heal is slow, so that it has to be waited for.
@@ -20,15 +20,15 @@ confirm = ["sh", "-c", "echo confirm >> trail; echo it is down"]
 heal = ["sh", "-c", "sleep 0.3; echo heal >> trail"]
 "#;
 
-fn write_scenario(desk: &Desk, cluster: &str) {
-    desk.write(
+fn write_scenario(sandbox: &Sandbox, cluster: &str) {
+    sandbox.write(
         "test.toml",
         format!("duration = \"own.end\"\n{cluster}\n{TRAIL}"),
     );
 }
 
 /// Runs faultgauge where no further user namespace may be made.
-fn without_namespaces(desk: &Desk, args: &[&str]) -> Command {
+fn without_namespaces(sandbox: &Sandbox, args: &[&str]) -> Command {
     let forbid = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$@""#;
     let mut command = Command::new("unshare");
     command.args([
@@ -39,43 +39,43 @@ fn without_namespaces(desk: &Desk, args: &[&str]) -> Command {
         "-",
         env!("CARGO_BIN_EXE_faultgauge"),
     ]);
-    command.args(args).current_dir(desk.path(""));
+    command.args(args).current_dir(sandbox.path(""));
     command
 }
 
 /// Starts a run, and returns once its progress has this line.
-fn run_until(desk: &Desk, settings: &[&str], line: &str) -> Child {
-    let _ = std::fs::remove_dir_all(desk.path("out"));
-    let mut command = desk.command(&["run", "test.toml", "--out"]);
+fn run_until(sandbox: &Sandbox, settings: &[&str], line: &str) -> Child {
+    let _ = std::fs::remove_dir_all(sandbox.path("out"));
+    let mut command = sandbox.command(&["run", "test.toml", "--out"]);
     command
-        .arg(desk.path("out"))
+        .arg(sandbox.path("out"))
         .args(settings.iter().flat_map(|setting| ["--set", setting]));
-    let progress = std::fs::File::create(desk.path("progress")).unwrap();
+    let progress = std::fs::File::create(sandbox.path("progress")).unwrap();
     let run = command
         .stdout(Stdio::null())
         .stderr(progress)
         .spawn()
         .unwrap();
-    wait_until(line, || desk.read("progress").contains(line));
+    wait_until(line, || sandbox.read("progress").contains(line));
     run
 }
 
 #[test]
 fn commands_run_without_namespaces_and_what_cannot_be_seen_is_not_zero() {
-    let desk = Desk::new();
-    let (_server, cluster) = fixture(&desk);
-    write_scenario(&desk, &cluster);
+    let sandbox = Sandbox::new();
+    let (_server, cluster) = fixture(&sandbox);
+    write_scenario(&sandbox, &cluster);
     let ran = finish(&mut without_namespaces(
-        &desk,
+        &sandbox,
         &["run", "test.toml", "--out", "out"],
     ))
     .expect(0);
     assert_has(&ran.stderr, "not observed from outside: refusals, silences");
     assert_eq!(
-        desk.read("trail"),
+        sandbox.read("trail"),
         "inject server-7 server 7 localhost $(id) ${name}; *\nconfirm\nheal\n"
     );
-    let summary = desk.json("out/summary.json");
+    let summary = sandbox.json("out/summary.json");
     assert_has(
         &entry(&summary["faults"], "step", "own")["evidence"].to_string(),
         "it is down",
@@ -90,22 +90,22 @@ fn commands_run_without_namespaces_and_what_cannot_be_seen_is_not_zero() {
     assert!(!summary["checks"].to_string().contains("no-server-fails"));
 
     let blind = r#"check = { quiet = { measure = "refusals", max = 0 } }"#;
-    let summary = desk.run(&["test.toml", "--set", blind], 3);
+    let summary = sandbox.run(&["test.toml", "--set", blind], 3);
     assert_has(summary["reason"].as_str().unwrap(), "not observed");
 
-    write_scenario(&desk, "[cluster]\nsystem = \"fixture.toml\"");
-    let ran = finish(&mut without_namespaces(&desk, &["run", "test.toml"])).expect(4);
+    write_scenario(&sandbox, "[cluster]\nsystem = \"fixture.toml\"");
+    let ran = finish(&mut without_namespaces(&sandbox, &["run", "test.toml"])).expect(4);
     assert_has(&ran.stderr, "cannot run a lab");
 }
 
 #[test]
 fn what_an_attached_run_cannot_do_is_refused_before_it_starts() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let held = tokio::net::TcpSocket::new_v4().unwrap();
     held.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let port = held.local_addr().unwrap().port();
     let cluster = format!("[cluster]\nsystem = \"fluss\"\nattach.tablet-0 = \"127.0.0.1:{port}\"");
-    desk.write(
+    sandbox.write(
         "test.toml",
         format!(
             "duration = \"1s\"\n{cluster}\n{}",
@@ -153,7 +153,7 @@ fn what_an_attached_run_cannot_do_is_refused_before_it_starts() {
         (&twin, "list each server once"),
     ] {
         assert_has(
-            &desk
+            &sandbox
                 .faultgauge(&["run", "test.toml", "--set", setting])
                 .expect(2)
                 .stderr,
@@ -161,9 +161,9 @@ fn what_an_attached_run_cannot_do_is_refused_before_it_starts() {
         );
     }
     // The port is held, and nothing listens on it.
-    let summary = desk.run(&["test.toml"], 4);
+    let summary = sandbox.run(&["test.toml"], 4);
     assert_has(summary["reason"].as_str().unwrap(), "cannot reach tablet-0");
-    assert!(!desk.path("trail").exists());
+    assert!(!sandbox.path("trail").exists());
 }
 
 const ON_FLUSS: &str = r#"
@@ -196,19 +196,19 @@ mod real {
 
     #[test]
     fn on_fluss_only_its_own_database_is_touched_and_that_is_removed() {
-        let desk = Desk::for_cluster();
-        let fluss = Fluss::start(&desk);
-        let before = fluss.foreign(&desk, "fill");
+        let sandbox = Sandbox::new();
+        let fluss = Fluss::start(&sandbox);
+        let before = fluss.foreign(&sandbox, "fill");
         assert_eq!(
             before,
             "faultgauge [orders]\nfluss []\ntheirs\ntheirs\ntheirs\nchanges 3\n"
         );
-        desk.write(
+        sandbox.write(
             "test.toml",
             format!("duration = \"freeze.end + 8s\"\n{}{ON_FLUSS}", fluss.table),
         );
 
-        let summary = desk.run(&["test.toml"], 0);
+        let summary = sandbox.run(&["test.toml"], 0);
         assert!(summary["writes"]["acknowledged"].as_u64().unwrap() > 300);
         assert_eq!(
             entry(&summary["recoveries"], "load", "native")["stream"],
@@ -230,27 +230,27 @@ mod real {
         assert!(total(&summary, "metadata_updates") >= 1.0);
 
         // Under the wrong root there is nothing to read, which is not the same as nothing offline.
-        let system = desk.faultgauge(&["show", "fluss"]).stdout;
-        desk.write("hasty.toml", system.replace("\nsettled =", "\n# settled ="));
+        let system = sandbox.faultgauge(&["show", "fluss"]).stdout;
+        sandbox.write("hasty.toml", system.replace("\nsettled =", "\n# settled ="));
         let check = "[check]\nnone = { measure = 'offline', max = 0 }";
         let astray = format!("duration = '1s'\n{}{check}", fluss.table);
         let astray = astray.replace("/prod", "/fluss");
-        desk.write("astray.toml", astray.replace("\"fluss\"", "'hasty.toml'"));
-        assert!(desk.run(&["astray.toml"], 3)["signals"]["offline"].is_null());
+        sandbox.write("astray.toml", astray.replace("\"fluss\"", "'hasty.toml'"));
+        assert!(sandbox.run(&["astray.toml"], 3)["signals"]["offline"].is_null());
 
         // The outer process dies while a server is frozen.
         let mut run = run_until(
-            &desk,
+            &sandbox,
             &["step.freeze.for=10m", "load.java.client=native"],
             "freeze: injected",
         );
         run.kill().unwrap();
         run.wait().unwrap();
         wait_until("the run has gone", || {
-            processes_of(&desk.path("out")).is_empty()
+            processes_of(&sandbox.path("out")).is_empty()
         });
         for tablet in ["tablet-0", "tablet-1"] {
-            let pid = desk.read(&format!("{tablet}/pid")).parse().unwrap();
+            let pid = sandbox.read(&format!("{tablet}/pid")).parse().unwrap();
             assert_ne!(
                 procfs::process::Process::new(pid)
                     .unwrap()
@@ -260,13 +260,13 @@ mod real {
                 'T'
             );
         }
-        assert_eq!(fluss.foreign(&desk, "show"), before);
+        assert_eq!(fluss.foreign(&sandbox, "show"), before);
     }
 
     #[test]
     fn on_etcd_the_keys_of_others_stay_and_its_own_go() {
-        let desk = Desk::new();
-        let etcd = Etcd::start(&desk);
+        let sandbox = Sandbox::new();
+        let etcd = Etcd::start(&sandbox);
         // `things/0`, which is the first key that a run in the lab would write.
         let theirs = r#"{"key": "dGhpbmdzLzA=", "value": "dGhlaXJz"}"#;
         wait_until("etcd takes a write", || etcd.post("put", theirs).is_some());
@@ -278,14 +278,14 @@ mod real {
         let before = all_keys();
         assert_eq!(before[0]["value"], "dGhlaXJz");
 
-        desk.write("test.toml", format!("duration = \"1s\"\n{FIXTURE}"));
+        sandbox.write("test.toml", format!("duration = \"1s\"\n{FIXTURE}"));
         let attach = |role: &str| format!("cluster.attach.{role}-1=127.0.0.1:{}", etcd.port);
         let settings = [
             "cluster.system=etcd",
             &attach("member"),
             "load.writes.timeout=10s",
         ];
-        let summary = desk.run(
+        let summary = sandbox.run(
             &[
                 &["test.toml"][..],
                 &settings.map(|it| ["--set", it]).concat(),
@@ -297,7 +297,7 @@ mod real {
         assert_eq!(all_keys(), before);
 
         // The fixture's driver could not take its data away again.
-        let ran = desk.faultgauge(&["run", "test.toml", "--set", &attach("server")]);
+        let ran = sandbox.faultgauge(&["run", "test.toml", "--set", &attach("server")]);
         assert_has(&ran.expect(2).stderr, "has no `remove`");
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use faultgauge_faults::Fault;
 use serde_json::Value;
 
-use crate::common::{Desk, failed_checks};
+use crate::common::{Sandbox, failed_checks};
 use generator::{ETCD, FLUSS, STORE, Subject};
 
 /// Each defect of the store, with the check that has to find it.
@@ -66,15 +66,15 @@ impl Trial {
     }
 
     /// The folder of a run that does not pass is kept under `target/tmp/random`.
-    fn run(&self, desk: &Desk) -> (Value, String) {
+    fn run(&self, sandbox: &Sandbox) -> (Value, String) {
         let name = format!("{}-{}", self.subject.role, self.seed);
         let out = Path::new(env!("CARGO_TARGET_TMPDIR"))
             .join("random")
             .join(&name);
         let _ = fs::remove_dir_all(&out);
         let (file, seed) = (format!("{name}.toml"), self.seed.to_string());
-        desk.write(&file, self.subject.scenario(self.seed));
-        let mut run = desk.command(&["run", &file, "--seed", &seed, "--json", "--out"]);
+        sandbox.write(&file, self.subject.scenario(self.seed));
+        let mut run = sandbox.command(&["run", &file, "--seed", &seed, "--json", "--out"]);
         run.arg(&out);
         if let Some((defect, _)) = self.defect {
             run.args(["--set", &format!("cluster.config.defect={defect}")]);
@@ -103,14 +103,14 @@ fn side_by_side() -> usize {
 
 #[track_caller]
 fn assert_all(trials: Vec<Trial>, at_once: usize, holds: fn(&Trial, &Value) -> bool) {
-    let (desk, count) = (Desk::alone(), trials.len());
+    let (sandbox, count) = (Sandbox::new(), trials.len());
     let (trials, wrong) = (Mutex::new(trials.into_iter()), Mutex::new(Vec::new()));
     let next = || trials.lock().unwrap().next();
     std::thread::scope(|threads| {
         for _ in 0..at_once {
             threads.spawn(|| {
                 while let Some(trial) = next() {
-                    let (summary, line) = trial.run(&desk);
+                    let (summary, line) = trial.run(&sandbox);
                     println!("{line}");
                     if !holds(&trial, &summary) {
                         wrong.lock().unwrap().push(line);
@@ -130,14 +130,14 @@ fn assert_all(trials: Vec<Trial>, at_once: usize, holds: fn(&Trial, &Value) -> b
 
 #[test]
 fn every_kind_of_fault_is_drawn_and_every_scenario_is_valid() {
-    let (desk, mut all) = (Desk::new(), String::new());
+    let (sandbox, mut all) = (Sandbox::new(), String::new());
     for subject in [&STORE, &ETCD, &FLUSS] {
         for seed in 1..=30 {
             let scenario = subject.scenario(seed);
             assert_eq!(scenario, subject.scenario(seed));
             assert!((3..=6).contains(&scenario.matches("fault = ").count()));
-            desk.write("drawn.toml", &scenario);
-            desk.faultgauge(&["check", "drawn.toml"]).expect(0);
+            sandbox.write("drawn.toml", &scenario);
+            sandbox.faultgauge(&["check", "drawn.toml"]).expect(0);
             all += &scenario;
         }
     }
@@ -146,11 +146,36 @@ fn every_kind_of_fault_is_drawn_and_every_scenario_is_valid() {
     }
 }
 
-#[test]
-fn a_correct_store_passes_and_a_planted_defect_is_found() {
-    let mut trials = healthy(&STORE, 1..=4);
-    trials.extend(planted(&DEFECTS[..8], 1));
-    assert_all(trials, side_by_side(), Trial::is_right);
+/// One test for each, so that they share the machine with the others.
+macro_rules! trials {
+    ($($name:ident => $trials:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            assert_all($trials, 1, Trial::is_right);
+        }
+    )*};
+}
+
+fn with_defect(name: &str) -> Vec<Trial> {
+    let mut trials = planted(&DEFECTS, 1);
+    trials.retain(|trial| trial.defect.is_some_and(|(own, _)| own == name));
+    assert_eq!(trials.len(), 1);
+    trials
+}
+
+trials! {
+    a_correct_store_passes_seed_1 => healthy(&STORE, 1..=1);
+    a_correct_store_passes_seed_2 => healthy(&STORE, 2..=2);
+    a_correct_store_passes_seed_3 => healthy(&STORE, 3..=3);
+    a_correct_store_passes_seed_4 => healthy(&STORE, 4..=4);
+    a_store_that_forgets_fails => with_defect("forgets");
+    a_blind_server_fails => with_defect("blind");
+    junk_fails => with_defect("junk");
+    an_applied_refusal_fails => with_defect("applies-refused");
+    a_store_that_overlooks_keys_fails => with_defect("overlooks");
+    stale_reads_fail => with_defect("stale");
+    a_crash_fails => with_defect("crashes");
+    a_flaky_store_fails => with_defect("flaky");
 }
 
 mod soak {

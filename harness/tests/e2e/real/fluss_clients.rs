@@ -6,51 +6,54 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::common::{Desk, assert_has, entry, failed_checks, finish, observed};
+use crate::common::{Sandbox, assert_has, entry, failed_checks, finish, observed};
 
 const LAKE_PLUGINS: &str = "META-INF/services/org.apache.fluss.lake.lakestorage.LakeStoragePlugin";
 
 /// A run whose servers only print their version leaves the probe's command in its plan.
-fn probe_command(desk: &Desk) -> Vec<String> {
+fn probe_command(sandbox: &Sandbox) -> Vec<String> {
     let line = "run fluss/steady --client java:1.0.0 --set cluster.jvm=-version --out jars";
-    desk.faultgauge(&Vec::from_iter(line.split(' ')));
-    let plan = desk.json("jars/plan.json");
+    sandbox.faultgauge(&Vec::from_iter(line.split(' ')));
+    let plan = sandbox.json("jars/plan.json");
     serde_json::from_value(plan["software"]["clients"][0]["words"].clone()).unwrap()
 }
 
-fn client_class_path(desk: &Desk) -> String {
-    probe_command(desk).into_iter().nth_back(1).unwrap()
+fn client_class_path(sandbox: &Sandbox) -> String {
+    probe_command(sandbox).into_iter().nth_back(1).unwrap()
 }
 
-fn jdk(desk: &Desk, tool: &str, args: &[&str]) {
-    finish(Command::new(tool).args(args).current_dir(desk.path(""))).expect(0);
+fn jdk(sandbox: &Sandbox, tool: &str, args: &[&str]) {
+    finish(Command::new(tool).args(args).current_dir(sandbox.path(""))).expect(0);
 }
 
 /// Into the folder `classes`.
-fn compile(desk: &Desk, class_path: &str, sources: &[(&str, &str)]) {
+fn compile(sandbox: &Sandbox, class_path: &str, sources: &[(&str, &str)]) {
     let mut args = vec!["-proc:none", "-d", "classes", "-cp", class_path];
     for (name, text) in sources {
-        desk.write(name, text);
+        sandbox.write(name, text);
         args.push(name);
     }
-    jdk(desk, "javac", &args);
+    jdk(sandbox, "javac", &args);
 }
 
 /// The native driver reads back all puts, and the kill makes the servers encode each key again.
 #[test]
 fn tables_with_a_lake_format_are_keyed_and_bucketed_as_by_the_java_client() {
-    let desk = Desk::for_cluster();
-    let class_path = client_class_path(&desk);
+    let sandbox = Sandbox::new();
+    let class_path = client_class_path(&sandbox);
     let sources = [
         ("NoLake.java", include_str!("fluss_clients/NoLake.java")),
         ("Reader.java", include_str!("fluss_clients/Reader.java")),
     ];
-    compile(&desk, &class_path, &sources);
-    std::fs::create_dir_all(desk.path("classes/META-INF/services")).unwrap();
-    desk.write(&format!("classes/{LAKE_PLUGINS}"), "NoLake");
-    let with_plugin = format!("{{artifact.reporter}}:{}:", desk.path("classes").display());
-    let system = include_str!("../../../systems/fluss.toml");
-    desk.write(
+    compile(&sandbox, &class_path, &sources);
+    std::fs::create_dir_all(sandbox.path("classes/META-INF/services")).unwrap();
+    sandbox.write(&format!("classes/{LAKE_PLUGINS}"), "NoLake");
+    let with_plugin = format!(
+        "{{artifact.reporter}}:{}:",
+        sandbox.path("classes").display()
+    );
+    let system = include_str!("../../../../plan/systems/fluss.toml");
+    sandbox.write(
         "lake.toml",
         system.replace("{artifact.reporter}:", &with_plugin),
     );
@@ -92,12 +95,12 @@ fn tables_with_a_lake_format_are_keyed_and_bucketed_as_by_the_java_client() {
         confirm = ["true"]
         heal = ["true"]
     "#;
-    desk.write("scenario.toml", scenario.replace("JARS", &class_path));
-    let summary = desk.run(&["scenario.toml"], 0);
+    sandbox.write("scenario.toml", scenario.replace("JARS", &class_path));
+    let summary = sandbox.run(&["scenario.toml"], 0);
     assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 9 * 200);
     assert_eq!(summary["writes"]["lost"], 0);
     assert_has(
-        &desk.read("out/commands/read/coordinator-1.log"),
+        &sandbox.read("out/commands/read/coordinator-1.log"),
         "iceberg: 20 of 20\npaimon: 20 of 20\nlance: 20 of 20\n",
     );
 }
@@ -106,14 +109,18 @@ fn tables_with_a_lake_format_are_keyed_and_bucketed_as_by_the_java_client() {
 /// to ZooKeeper. The third load's client earns that answer by itself.
 #[test]
 fn only_a_client_that_resends_a_create_is_blamed_for_it() {
-    let desk = Desk::for_cluster();
-    let class_path = client_class_path(&desk);
+    let sandbox = Sandbox::new();
+    let class_path = client_class_path(&sandbox);
     let defect = include_str!("fluss_clients/GatewayClientProxy.java");
-    compile(&desk, &class_path, &[("GatewayClientProxy.java", defect)]);
+    compile(
+        &sandbox,
+        &class_path,
+        &[("GatewayClientProxy.java", defect)],
+    );
     let client = class_path.split(':').next().unwrap().replace(' ', "%20");
-    desk.write("manifest", format!("Class-Path: {client}\n"));
+    sandbox.write("manifest", format!("Class-Path: {client}\n"));
     let pack = ["cfm", "resends.jar", "manifest", "-C", "classes", "."];
-    jdk(&desk, "jar", &pack);
+    jdk(&sandbox, "jar", &pack);
     let scenario = r#"
         duration = "trip.on + 4s"
         cluster = { system = "fluss", nodes = { tablet = 1 } }
@@ -131,8 +138,8 @@ fn only_a_client_that_resends_a_create_is_blamed_for_it() {
         when = '$1.startsWith("fg_0_") || $1.startsWith("fg_1_")'
         throw = "org.apache.fluss.exception.DatabaseAlreadyExistException"
     "#;
-    desk.write("scenario.toml", scenario);
-    let summary = desk.run(&["scenario.toml"], 1);
+    sandbox.write("scenario.toml", scenario);
+    let summary = sandbox.run(&["scenario.toml"], 1);
     assert!(failed_checks(&summary).contains(&"no-write-applied-twice"));
     assert_has(observed(&summary, "no-write-applied-twice"), "resends.jar");
     for (load, error) in [
@@ -149,7 +156,7 @@ fn only_a_client_that_resends_a_create_is_blamed_for_it() {
 
 #[test]
 fn table_settings_that_would_mislead_are_refused_before_anything_starts() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let puts = r#"op = "put""#;
     let overwrites = r#"op = "put", keys = 5"#;
     let appends = r#"op = "append", client = "java:1.0.0""#;
@@ -158,8 +165,8 @@ fn table_settings_that_would_mislead_are_refused_before_anything_starts() {
             "duration = \"5s\"\ncluster.system = \"fluss\"\ndata.t = {{ {data} }}\n\
              load.it = {{ {load}, data = \"t\", rate = \"5/s\" }}\n{more}"
         );
-        desk.write("my.toml", scenario);
-        desk.faultgauge(&["check", "my.toml"])
+        sandbox.write("my.toml", scenario);
+        sandbox.faultgauge(&["check", "my.toml"])
     };
     let first_row = r#"config.table.merge-engine = "FIRST_ROW""#;
     let automatic =
@@ -204,8 +211,8 @@ fn table_settings_that_would_mislead_are_refused_before_anything_starts() {
              load.it = {{ op = \"{op}\", data = \"t\", rate = \"5/s\" }}",
             op == "append"
         );
-        desk.write("other.toml", scenario);
-        let ran = desk.faultgauge(&["check", "other.toml"]).expect(2);
+        sandbox.write("other.toml", scenario);
+        let ran = sandbox.faultgauge(&["check", "other.toml"]).expect(2);
         assert_has(&ran.stderr, "has no partitions");
     }
 
@@ -225,10 +232,10 @@ fn table_settings_that_would_mislead_are_refused_before_anything_starts() {
 
 #[test]
 fn a_first_client_that_is_closed_as_it_opens_leaves_the_probe_working() {
-    let desk = Desk::for_cluster();
-    let words = probe_command(&desk);
+    let sandbox = Sandbox::new();
+    let words = probe_command(&sandbox);
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).current_dir(desk.path(""));
+    command.args(&words[1..]).current_dir(sandbox.path(""));
     let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut probe = piped.spawn().unwrap();
     let mut input = probe.stdin.take().unwrap();

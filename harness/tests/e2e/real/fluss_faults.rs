@@ -1,18 +1,18 @@
 //! The faults that reach inside a server, on real Fluss, judged by what its clients and logs show.
 
-use crate::common::{Desk, assert_has, entry, failed_checks};
+use crate::common::{Sandbox, assert_has, entry, failed_checks};
 use serde_json::Value;
 
 /// One tablet server holds the only copy, so that nothing hides a fault.
-fn run(scenario: &str, code: i32) -> (Desk, Value) {
+fn run(scenario: &str, code: i32) -> (Sandbox, Value) {
     let cluster = r#"
         cluster.system = "fluss"
         cluster.nodes.tablet = 1
         data.orders = { buckets = 1, replicas = 1 }"#;
-    let desk = Desk::for_cluster();
-    desk.write("test.toml", format!("{cluster}\n{scenario}"));
-    let summary = desk.run(&["test.toml"], code);
-    (desk, summary)
+    let sandbox = Sandbox::new();
+    sandbox.write("test.toml", format!("{cluster}\n{scenario}"));
+    let summary = sandbox.run(&["test.toml"], code);
+    (sandbox, summary)
 }
 
 fn evidence(summary: &Value, step: &str) -> String {
@@ -42,10 +42,10 @@ fn one_call_throws_and_one_reply_each_is_lost() {
         put = {{ at = "create.end", fault = "lost-reply", nodes = "tablet", point = "put-reply" }}
         applied = {{ at = "put.on", fault = "slow-apply", nodes = "tablet", point = {{ {replica}, method = "putRecordsToLeader", at_exit = true }}, delay = "1ms" }}"#
     );
-    let (desk, summary) = run(&scenario, 0);
+    let (sandbox, summary) = run(&scenario, 0);
     assert_eq!(count(&summary, "lookups", "failed"), 1);
     assert_has(
-        &desk.read("out/nodes/tablet-1/server.log"),
+        &sandbox.read("out/nodes/tablet-1/server.log"),
         "IllegalStateException: thrown by faultgauge",
     );
     for load in ["creates", "writes"] {
@@ -59,12 +59,12 @@ fn one_call_throws_and_one_reply_each_is_lost() {
         assert!(count(&summary, load, "ok") >= 2);
     }
     // The create that got no answer was applied like the others.
-    let created = desk
+    let created = sandbox
         .read("out/nodes/coordinator-1/server.log")
         .matches("Registered database fg_1_")
         .count();
     assert_eq!(created as u64, count(&summary, "creates", "ok") + 1);
-    let log = desk.read("out/nodes/tablet-1/server.log");
+    let log = sandbox.read("out/nodes/tablet-1/server.log");
     assert!(log.find("step applied released").unwrap() < log.find("step put caught").unwrap());
 }
 
@@ -87,8 +87,8 @@ fn a_rule_is_in_force_at_each_start_and_a_torn_log_loses_writes() {
         tear = {{ at = "rest.on + 2s", fault = "truncate-files", nodes = "tablet", files = "**/*.log", by = "10B", signal = "SIGKILL" }}
         settled = {{ at = "tear.end", wait = "settled" }}"#
     );
-    let (desk, summary) = run(&scenario, 1);
-    let log = desk.read("out/nodes/tablet-1/server.log");
+    let (sandbox, summary) = run(&scenario, 1);
+    let log = sandbox.read("out/nodes/tablet-1/server.log");
     for (step, starts) in [("each", 2), ("first", 1), ("next", 1)] {
         assert_eq!(log.matches(&format!("step {step} caught")).count(), starts);
         assert_has(&evidence(&summary, step), &format!("on tablet-1: {starts}"));
@@ -105,7 +105,7 @@ fn a_rule_is_in_force_at_each_start_and_a_torn_log_loses_writes() {
 
 #[test]
 fn a_snapshot_that_is_removed_from_the_shared_folder_is_missed_at_the_next_start() {
-    let (desk, summary) = run(
+    let (sandbox, summary) = run(
         r#"
         duration = "missed.end"
         cluster.config."kv.snapshot.interval" = "1s"
@@ -123,7 +123,7 @@ fn a_snapshot_that_is_removed_from_the_shared_folder_is_missed_at_the_next_start
         "removed in the shared folder: kv/",
     );
     assert_has(
-        &desk.read("out/nodes/tablet-1/server.log"),
+        &sandbox.read("out/nodes/tablet-1/server.log"),
         "/dev/shm/shared/kv/",
     );
 }

@@ -1,17 +1,17 @@
 //! Log tables, the Java writer and scanner, and servers with a past, on real Fluss.
 
-use crate::common::{Desk, assert_has, entry, failed_checks, observed, total};
+use crate::common::{Sandbox, assert_has, entry, failed_checks, observed, total};
 use serde_json::Value;
 
-fn run(desk: &Desk, scenario: &str, code: i32) -> Value {
-    desk.write("scenario.toml", scenario);
-    desk.run(&["scenario.toml"], code)
+fn run(sandbox: &Sandbox, scenario: &str, code: i32) -> Value {
+    sandbox.write("scenario.toml", scenario);
+    sandbox.run(&["scenario.toml"], code)
 }
 
 /// The second tablet server stays up, which spares the writers the bug of the next test.
 #[test]
 fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let scenario = r#"
         duration = "back.end + 6s"
         client = "java:1.0.0"
@@ -45,7 +45,7 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
         rebalanced = { measure = "rebalances", min = 1 }
         no-storm = { measure = "client_requests", stat = "per-op", over = "..stop.start", max = 3 }
     "#;
-    let summary = run(&desk, scenario, 0);
+    let summary = run(&sandbox, scenario, 0);
     assert_has(
         observed(&summary, "scans-are-exact"),
         "each once and in order",
@@ -59,7 +59,7 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
     // The server was away for 3 s, and the scanner that outlived it got to the end.
     let recovery = entry(&summary["recoveries"], "load", "reader");
     assert!(recovery["outage_seconds"].as_f64().unwrap() > 3.0);
-    assert_has(&desk.read("out/nodes/tablet-1/server.log"), "/new-p");
+    assert_has(&sandbox.read("out/nodes/tablet-1/server.log"), "/new-p");
 }
 
 /// A client that has lost every tablet server starts again from empty metadata. Its writer then
@@ -68,7 +68,7 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
 /// The server stays up. With none alive, the writer may die sooner, of failing to create the partition.
 #[test]
 fn a_java_writer_that_forgets_its_partitioned_table_cannot_pass() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let scenario = r#"
         duration = "back.end + 8s"
         client = "java:1.0.0"
@@ -80,18 +80,18 @@ fn a_java_writer_that_forgets_its_partitioned_table_cannot_pass() {
         apart = { at = "2s", fault = "partition", mode = "reset", nodes = "tablet", peers = "clients", for = "3s" }
         back = { at = "apart.end", wait = "settled" }
     "#;
-    let summary = run(&desk, scenario, 3);
+    let summary = run(&sandbox, scenario, 3);
     assert_has(summary["reason"].as_str().unwrap(), "appends did not work");
     assert!(failed_checks(&summary).is_empty());
     assert_has(
-        &desk.read("out/clients/java-1/client.log"),
+        &sandbox.read("out/clients/java-1/client.log"),
         "table path not found",
     );
 }
 
 #[test]
 fn a_scanner_misses_the_appends_that_a_killed_leader_took_with_it() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let scenario = r#"
         duration = "gone.end + 3s"
         client = "java:1.0.0"
@@ -113,7 +113,7 @@ fn a_scanner_misses_the_appends_that_a_killed_leader_took_with_it() {
         kill = { at = "hold.on + 2s", fault = "kill", nodes = "step:hold", restart = false }
         gone = { at = "kill.start", wait = { measure = "leaves", min = 1 } }
     "#;
-    let summary = run(&desk, scenario, 1);
+    let summary = run(&sandbox, scenario, 1);
     assert_eq!(
         failed_checks(&summary),
         ["no-lost-writes", "scans-are-exact"]
@@ -126,7 +126,7 @@ fn a_scanner_misses_the_appends_that_a_killed_leader_took_with_it() {
 /// The client retries all that was in flight at the cut, and the server had applied it.
 #[test]
 fn only_a_writer_without_idempotence_appends_twice() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let scenario = r#"
         duration = "cut.end + 2s"
         client = "java:1.0.0"
@@ -147,10 +147,10 @@ fn only_a_writer_without_idempotence_appends_twice() {
         mute = { at = "2s", fault = "partition", nodes = "tablet", peers = "clients", direction = "out", until = "cut.end" }
         cut = { at = "mute.on + 2s", fault = "cut", nodes = "tablet", peers = "clients" }
     "#;
-    desk.write("scenario.toml", scenario);
-    let ran = desk.faultgauge(&["run", "scenario.toml", "--out", "out"]);
+    sandbox.write("scenario.toml", scenario);
+    let ran = sandbox.faultgauge(&["run", "scenario.toml", "--out", "out"]);
     let progress = ran.expect(1).stderr;
-    let summary = desk.json("out/summary.json");
+    let summary = sandbox.json("out/summary.json");
     assert_eq!(failed_checks(&summary), ["no-write-applied-twice"]);
     for (load, repeats) in [("careful", false), ("careless", true)] {
         let read_back = format!("load {load}: a fresh scanner got");
@@ -161,15 +161,15 @@ fn only_a_writer_without_idempotence_appends_twice() {
 
 #[test]
 fn what_cannot_work_on_a_log_is_refused_before_anything_starts() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let good = r#"duration = "5s"
         client = "java:1.0.0"
         cluster.system = "fluss"
         data.events = { buckets = 1, replicas = 1, log = true, partitions = ["a"] }
         load.it = { op = "append", data = "events", rate = "5/s" }
     "#;
-    desk.write("my.toml", good);
-    desk.faultgauge(&["check", "my.toml"]).expect(0);
+    sandbox.write("my.toml", good);
+    sandbox.faultgauge(&["check", "my.toml"]).expect(0);
     let step = "step.s = { at = \"1s\", op = \"scan\", data = \"events\" }\nload.it";
     for (right, wrong, message) in [
         ("java:1.0.0", "native", "cannot append or scan"),
@@ -191,8 +191,8 @@ fn what_cannot_work_on_a_log_is_refused_before_anything_starts() {
         ),
         ("load.it", step, "only a load can scan"),
     ] {
-        desk.write("my.toml", good.replacen(right, wrong, 1));
-        let ran = desk.faultgauge(&["check", "my.toml"]).expect(2);
+        sandbox.write("my.toml", good.replacen(right, wrong, 1));
+        let ran = sandbox.faultgauge(&["check", "my.toml"]).expect(2);
         assert_has(&ran.stderr, "my.toml:5: ");
         assert_has(&ran.stderr, message);
     }

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use crate::common::{Desk, assert_has, failed_checks, observed};
+use crate::common::{Sandbox, assert_has, failed_checks, observed};
 
 fn run(scenario: &str, code: i32) -> Value {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let cluster = r#"cluster = { system = "fluss", nodes = { tablet = 1 } }"#;
-    desk.write("test.toml", format!("{cluster}\n{scenario}"));
-    desk.run(&["test.toml"], code)
+    sandbox.write("test.toml", format!("{cluster}\n{scenario}"));
+    sandbox.run(&["test.toml"], code)
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::net::SocketAddr;
 use std::process::{Child, Stdio};
 
-use crate::common::{Desk, entry, number, total};
+use crate::common::{Sandbox, entry, number, total};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -42,16 +42,16 @@ const SECRET: &str = "not-for-any-file";
 
 #[test]
 fn prometheus_and_a_collector_agree_with_the_summary() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let collector = Collector::start();
-    let (mut run, address) = start(&desk, &collector);
+    let (mut run, address) = start(&sandbox, &collector);
     let live = Prometheus::scraping(address);
 
     let page = until("a server's own meter shows", || {
         assert!(
             run.0.try_wait().unwrap().is_none(),
             "{}",
-            desk.read("stderr")
+            sandbox.read("stderr")
         );
         let (_, page) = get(address, "/metrics").ok()?;
         let ready = [
@@ -64,7 +64,7 @@ fn prometheus_and_a_collector_agree_with_the_summary() {
     assert_documented(&page);
 
     run.0.wait().unwrap();
-    let (summary, stderr) = (desk.json("out/summary.json"), desk.read("stderr"));
+    let (summary, stderr) = (sandbox.json("out/summary.json"), sandbox.read("stderr"));
     assert_eq!(
         entry(&summary["checks"], "name", "evicted")["verdict"],
         "pass",
@@ -72,12 +72,12 @@ fn prometheus_and_a_collector_agree_with_the_summary() {
     );
     assert!(!stderr.contains("OTLP"), "{stderr}");
 
-    let exported = desk
+    let exported = sandbox
         .faultgauge(&["export", "out", "--to", "view"])
         .expect(0);
     let mut words = exported.stdout.split_whitespace();
     let link = words.find(|word| word.starts_with("http://")).unwrap();
-    let view = desk.path("view");
+    let view = sandbox.path("view");
     let backfilled = Prometheus::backfilled(&[&view]);
     assert_agrees(&Dashboard::open(&backfilled, &view, link), &summary);
 
@@ -91,7 +91,10 @@ fn prometheus_and_a_collector_agree_with_the_summary() {
     assert_agrees(&Dashboard::open(&live, &view, &link), &summary);
 
     assert_collected(&collector, &summary);
-    for file in walkdir::WalkDir::new(desk.path("")).into_iter().flatten() {
+    for file in walkdir::WalkDir::new(sandbox.path(""))
+        .into_iter()
+        .flatten()
+    {
         let content = std::fs::read(file.path()).unwrap_or_default();
         assert!(
             !String::from_utf8_lossy(&content).contains(SECRET),
@@ -112,9 +115,9 @@ impl Drop for Running {
     }
 }
 
-fn start(desk: &Desk, collector: &Collector) -> (Running, SocketAddr) {
-    desk.write("slow.toml", SCENARIO);
-    let mut command = desk.command(&["run", "slow.toml", "--out", "out", "--listen", LOOPBACK]);
+fn start(sandbox: &Sandbox, collector: &Collector) -> (Running, SocketAddr) {
+    sandbox.write("slow.toml", SCENARIO);
+    let mut command = sandbox.command(&["run", "slow.toml", "--out", "out", "--listen", LOOPBACK]);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("OTEL_")) {
         command.env_remove(name);
     }
@@ -126,11 +129,11 @@ fn start(desk: &Desk, collector: &Collector) -> (Running, SocketAddr) {
         .env("OTEL_EXPORTER_OTLP_HEADERS", format!("x-key={SECRET}"))
         .env("OTEL_METRIC_EXPORT_INTERVAL", "5000")
         .stdout(Stdio::null())
-        .stderr(File::create(desk.path("stderr")).unwrap())
+        .stderr(File::create(sandbox.path("stderr")).unwrap())
         .spawn();
     let mut run = Running(child.unwrap());
     let address = until("the endpoint is announced", || {
-        let stderr = desk.read("stderr");
+        let stderr = sandbox.read("stderr");
         assert!(run.0.try_wait().unwrap().is_none(), "{stderr}");
         let (_, rest) = stderr.split_once("metrics: http://")?;
         rest.split_once("/metrics")?.0.parse().ok()

@@ -1,12 +1,12 @@
 //! Runs on real Fluss and OpenSearch: the tour, and one red and one green for each known bug that
 //! released artifacts can show.
 
-use crate::common::{Desk, assert_has, entry, failed_checks, total};
+use crate::common::{Sandbox, assert_has, entry, failed_checks, total};
 use serde_json::Value;
 
 #[track_caller]
-fn red(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
-    let summary = desk.run(args, 1);
+fn red(sandbox: &Sandbox, args: &[&str], checks: &[&str]) -> Value {
+    let summary = sandbox.run(args, 1);
     assert_eq!(failed_checks(&summary), checks, "{summary:#}");
     assert!(
         summary["faults"]
@@ -20,8 +20,8 @@ fn red(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
 
 /// A control: the run passes, and has the checks that the bug fails.
 #[track_caller]
-pub fn green(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
-    let summary = desk.run(args, 0);
+pub fn green(sandbox: &Sandbox, args: &[&str], checks: &[&str]) -> Value {
+    let summary = sandbox.run(args, 0);
     for check in checks {
         assert_eq!(entry(&summary["checks"], "name", check)["verdict"], "pass");
     }
@@ -30,8 +30,8 @@ pub fn green(desk: &Desk, args: &[&str], checks: &[&str]) -> Value {
 
 #[test]
 fn the_tour_passes() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["fluss/tour"], 0);
+    let sandbox = Sandbox::new();
+    let summary = sandbox.run(&["fluss/tour"], 0);
     let faults = summary["faults"].as_array().unwrap();
     assert_eq!(
         faults
@@ -75,24 +75,24 @@ fn the_tour_passes() {
 
 #[test]
 fn a_real_loss_is_found_and_its_keys_are_listed() {
-    let desk = Desk::for_cluster();
-    let ran = desk
+    let sandbox = Sandbox::new();
+    let ran = sandbox
         .faultgauge(&["run", "fluss/lost-writes", "--out", "out"])
         .expect(1);
     assert_eq!(
-        failed_checks(&desk.json("out/summary.json")),
+        failed_checks(&sandbox.json("out/summary.json")),
         ["no-lost-writes"]
     );
     assert_has(&ran.stdout.to_lowercase(), "lost keys");
     let control = ["fluss/lost-writes", "--set", "load.writes.acks=-1"];
-    green(&desk, &control, &["no-lost-writes"]);
+    green(&sandbox, &control, &["no-lost-writes"]);
 }
 
 #[test]
 fn every_operation_works_and_every_point_delays() {
     // Cold JVMs on a busy machine fall behind a fixed rate, until the queue outlasts the time-out.
     // So the loops are closed, and each step lasts until it has caught a call.
-    let desk = Desk::alone();
+    let sandbox = Sandbox::new();
     let scenario = r#"
         duration = "e.end"
         cluster.system = "fluss"
@@ -108,11 +108,11 @@ fn every_operation_works_and_every_point_delays() {
         step.d = { at = "c.end", fault = "slow-apply", point = "kv-flush", nodes = "tablet", delay = "10ms", once = true }
         step.e = { at = "d.end", fault = "slow-apply", point = "coordinator-event", nodes = "leader:coordinator", delay = "10ms", once = true }
         check.no-errors = { measure = "errors", max = 0 }"#;
-    desk.write("all.toml", scenario);
-    let ran = desk
+    sandbox.write("all.toml", scenario);
+    let ran = sandbox
         .faultgauge(&["run", "all.toml", "--out", "out"])
         .expect(0);
-    let summary = desk.json("out/summary.json");
+    let summary = sandbox.json("out/summary.json");
     // The native driver read the Java client's rows back, so the two agree on the encoding.
     assert_has(&ran.stderr, "load java: read back ");
     assert!(!ran.stderr.contains("load java: read back 0 "));
@@ -122,9 +122,9 @@ fn every_operation_works_and_every_point_delays() {
 
 #[test]
 fn a_slow_apply_on_a_method_that_does_not_exist_is_inconclusive() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let point = r#"step.hold.point={ class = "org.apache.fluss.server.replica.Replica", method = "noSuchMethod" }"#;
-    let summary = desk.run(
+    let summary = sandbox.run(
         &[
             "fluss/spurious-isr-shrink",
             "--set",
@@ -143,11 +143,11 @@ fn a_slow_apply_on_a_method_that_does_not_exist_is_inconclusive() {
 
 #[test]
 fn spurious_isr_shrink() {
-    let desk = Desk::for_cluster();
-    let summary = red(&desk, &["fluss/spurious-isr-shrink"], &["no-eviction"]);
+    let sandbox = Sandbox::new();
+    let summary = red(&sandbox, &["fluss/spurious-isr-shrink"], &["no-eviction"]);
     assert_eq!(total(&summary, "isr_shrinks"), 6.0);
-    assert_has(&desk.read("out/report.html"), "leader notification");
-    desk.run(
+    assert_has(&sandbox.read("out/report.html"), "leader notification");
+    sandbox.run(
         &[
             "fluss/spurious-isr-shrink",
             "--set",
@@ -159,13 +159,13 @@ fn spurious_isr_shrink() {
 
 #[test]
 fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let election = "fluss/spurious-isr-shrink-election";
-    red(&desk, &[election], &["no-eviction"]);
-    desk.run(&[election, "--set", "step.stop.skip=true"], 0);
+    red(&sandbox, &[election], &["no-eviction"]);
+    sandbox.run(&[election, "--set", "step.stop.skip=true"], 0);
     let restart = "fluss/spurious-isr-shrink-restart";
-    red(&desk, &[restart], &["no-eviction"]);
-    desk.run(
+    red(&sandbox, &[restart], &["no-eviction"]);
+    sandbox.run(
         &[
             restart,
             "--set",
@@ -179,44 +179,50 @@ fn spurious_isr_shrink_after_an_election_or_a_coordinator_restart() {
 
 #[test]
 fn stale_admin_reads() {
-    let desk = Desk::for_cluster();
-    let summary = red(&desk, &["fluss/stale-admin-reads"], &["reads-recover"]);
+    let sandbox = Sandbox::new();
+    let summary = red(&sandbox, &["fluss/stale-admin-reads"], &["reads-recover"]);
     let reason = summary["reason"].as_str().unwrap();
     assert_has(reason, "this client never recovered");
     assert_has(reason, "although a fresh one worked after");
-    assert_has(&desk.read("out/clients/java-1/threads.txt"), "FlussProbe");
-    assert_has(&desk.read("out/nodes/tablet-1/threads.txt"), "fluss-netty");
-    assert_has(&desk.read("out/nodes/tablet-1/sockets.txt"), "LISTEN");
-    desk.run(&["fluss/stale-admin-reads", "--client", "java:1.0.0"], 0);
-    assert!(!desk.path("out/clients/java-1/threads.txt").exists());
+    assert_has(
+        &sandbox.read("out/clients/java-1/threads.txt"),
+        "FlussProbe",
+    );
+    assert_has(
+        &sandbox.read("out/nodes/tablet-1/threads.txt"),
+        "fluss-netty",
+    );
+    assert_has(&sandbox.read("out/nodes/tablet-1/sockets.txt"), "LISTEN");
+    sandbox.run(&["fluss/stale-admin-reads", "--client", "java:1.0.0"], 0);
+    assert!(!sandbox.path("out/clients/java-1/threads.txt").exists());
 }
 
 #[test]
 fn reused_endpoint() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     red(
-        &desk,
+        &sandbox,
         &["fluss/reused-endpoint"],
         &["offsets-recover", "writes-recover", "lookups-recover"],
     );
-    desk.run(&["fluss/reused-endpoint", "--client", "native"], 0);
+    sandbox.run(&["fluss/reused-endpoint", "--client", "native"], 0);
 }
 
 #[test]
 fn coordinator_failover() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     red(
-        &desk,
+        &sandbox,
         &["fluss/coordinator-failover", "--client", "java:1.0.0"],
         &["after-move", "after-swap"],
     );
-    desk.run(&["fluss/coordinator-failover", "--client", "native"], 0);
+    sandbox.run(&["fluss/coordinator-failover", "--client", "native"], 0);
 }
 
 #[test]
 fn standby_takeover_is_refused_on_a_release_without_standbys() {
-    let desk = Desk::for_cluster();
-    let ran = desk
+    let sandbox = Sandbox::new();
+    let ran = sandbox
         .faultgauge(&["run", "fluss/standby-takeover"])
         .expect(2);
     assert_has(&ran.stderr, "needs standby coordinators");
@@ -224,8 +230,8 @@ fn standby_takeover_is_refused_on_a_release_without_standbys() {
 
 #[test]
 fn a_lost_reply_is_unknown_and_no_second_write() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["fluss/lost-reply"], 0);
+    let sandbox = Sandbox::new();
+    let summary = sandbox.run(&["fluss/lost-reply"], 0);
     assert!(summary["loads"][0]["unknown"].as_u64().unwrap() > 0);
     assert_eq!(
         entry(&summary["checks"], "name", "no-write-applied-twice")["verdict"],
@@ -235,15 +241,15 @@ fn a_lost_reply_is_unknown_and_no_second_write() {
 
 #[test]
 fn endless_retries() {
-    let desk = Desk::for_cluster();
-    red(&desk, &["fluss/endless-retries"], &["no-retry-storm"]);
+    let sandbox = Sandbox::new();
+    red(&sandbox, &["fluss/endless-retries"], &["no-retry-storm"]);
     assert_has(
-        &desk.read("out/nodes/tablet-1/server.log"),
+        &sandbox.read("out/nodes/tablet-1/server.log"),
         "OutOfOrderSequenceException",
     );
     // The cut still makes the client reconnect, but there is no lost reply to retry.
     green(
-        &desk,
+        &sandbox,
         &["fluss/endless-retries", "--set", "step.lose.skip=true"],
         &["no-retry-storm"],
     );
@@ -251,11 +257,11 @@ fn endless_retries() {
 
 #[test]
 fn leader_before_ready() {
-    let desk = Desk::for_cluster();
-    red(&desk, &["fluss/leader-before-ready"], &["leader-serves"]);
+    let sandbox = Sandbox::new();
+    red(&sandbox, &["fluss/leader-before-ready"], &["leader-serves"]);
     // The server still restarts, and takes up its buckets at once.
     green(
-        &desk,
+        &sandbox,
         &["fluss/leader-before-ready", "--set", "step.slow.skip=true"],
         &["leader-serves"],
     );
@@ -263,14 +269,14 @@ fn leader_before_ready() {
 
 #[test]
 fn stranded_rebalance() {
-    let desk = Desk::for_cluster();
-    red(&desk, &["fluss/stranded-rebalance"], &["rebalance-ends"]);
+    let sandbox = Sandbox::new();
+    red(&sandbox, &["fluss/stranded-rebalance"], &["rebalance-ends"]);
     assert_has(
-        &desk.read("out/nodes/coordinator-1/server.log"),
+        &sandbox.read("out/nodes/coordinator-1/server.log"),
         "addingReplicas=[3]",
     );
     green(
-        &desk,
+        &sandbox,
         &["fluss/stranded-rebalance", "--set", "step.blip.skip=true"],
         &["rebalance-ends"],
     );
@@ -278,9 +284,9 @@ fn stranded_rebalance() {
 
 #[test]
 fn join_leave_loop() {
-    let desk = Desk::for_cluster();
-    red(&desk, &["opensearch/join-leave-loop"], &["no-loop"]);
-    let fixed = desk.run(&["opensearch/join-leave-loop", "--version", "2.18.0"], 0);
+    let sandbox = Sandbox::new();
+    red(&sandbox, &["opensearch/join-leave-loop"], &["no-loop"]);
+    let fixed = sandbox.run(&["opensearch/join-leave-loop", "--version", "2.18.0"], 0);
     // The pattern still matches on this release, so its pass is no silence.
     assert!(total(&fixed, "leaves") >= 1.0 && total(&fixed, "metadata_writes") >= 2.0);
 }
@@ -288,10 +294,10 @@ fn join_leave_loop() {
 /// The page's Python driver carries the load while the data nodes roll from one release to the next.
 #[test]
 fn the_documented_driver_serves_a_rolling_upgrade() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/drivers.md"))
         .unwrap();
-    desk.write(
+    sandbox.write(
         "driver.py",
         page.split("```python")
             .nth(1)
@@ -306,16 +312,16 @@ fn the_documented_driver_serves_a_rolling_upgrade() {
         data.docs = { buckets = 2, replicas = 2 }
         load.writes = { op = "put", data = "docs", rate = "10/s" }
         step.roll = { at = "2s", fault = "rolling-restart", nodes = "data", onto = "2.18.0" }"#;
-    desk.write("upgrade.toml", scenario);
-    let summary = desk.run(&["upgrade.toml", "--client", "exec:python3 driver.py"], 0);
+    sandbox.write("upgrade.toml", scenario);
+    let summary = sandbox.run(&["upgrade.toml", "--client", "exec:python3 driver.py"], 0);
     assert!(summary["writes"]["acknowledged"].as_u64().unwrap() >= 10);
     let onto = &summary["other_builds"][0];
     assert_eq!(onto["version"], "2.18.0");
     assert_ne!(onto["sha256"], summary["system"]["sha256"]);
     assert_has(
-        &desk.read("out/report.html"),
+        &sandbox.read("out/report.html"),
         &onto["sha256"].as_str().unwrap()[..12],
     );
-    let log = desk.read("out/nodes/data-2/server.log");
+    let log = sandbox.read("out/nodes/data-2/server.log");
     assert!(log.find("version[2.17.1]").unwrap() < log.find("version[2.18.0]").unwrap());
 }

@@ -1,12 +1,12 @@
 //! Runs on Kafka, a ZooKeeper ensemble, and the Redis of the guide.
 
 use super::known_bugs::green;
-use crate::common::{Desk, entry, failed_checks, number, total};
+use crate::common::{Sandbox, entry, failed_checks, number, total};
 
 #[test]
 fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
-    let desk = Desk::for_cluster();
-    let summary = desk.run(&["kafka/lost-writes"], 1);
+    let sandbox = Sandbox::new();
+    let summary = sandbox.run(&["kafka/lost-writes"], 1);
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
     let safe = [
         "--set",
@@ -15,16 +15,16 @@ fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
         "load.writes.config={}",
     ];
     let control = [&["kafka/lost-writes"], &safe[..]].concat();
-    green(&desk, &control, &["no-lost-writes"]);
+    green(&sandbox, &control, &["no-lost-writes"]);
 }
 
 #[test]
 fn signals_stay_right_when_zookeeper_changes_its_leader() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let stop = r#"step.stop={ at = "kill.end", fault = "kill", signal = "SIGTERM", nodes = "tablet-1", restart = false }"#;
     let (leave, end) = ("check.nobody-leaves.max=1", "duration=stop.on + 6s");
     let scenario = "fluss/zookeeper-failover";
-    let summary = desk.run(&[scenario, "--set", stop, "--set", leave, "--set", end], 0);
+    let summary = sandbox.run(&[scenario, "--set", stop, "--set", leave, "--set", end], 0);
     // The buckets are followed on the new leader: the stopped server was in all three ISRs.
     assert_eq!(total(&summary, "isr_removals"), 3.0);
     assert_eq!(number(&summary["signals"]["under_replicated"]["max"]), 3.0);
@@ -42,15 +42,15 @@ fn signals_stay_right_when_zookeeper_changes_its_leader() {
 
 #[test]
 fn the_guides_redis_loses_writes_only_without_its_append_only_file() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let crash = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/crash.toml");
-    let durable = desk.run(&[crash], 0);
+    let durable = sandbox.run(&[crash], 0);
     assert_eq!(total(&durable, "links_lost"), 2.0);
     assert_eq!(total(&durable, "full_syncs"), 2.0);
     assert_eq!(number(&durable["signals"]["under_replicated"]["max"]), 2.0);
     let short = "duration=crash.end";
     let forgetful = ["--set", "cluster.config.appendonly=no", "--set", short];
-    let summary = desk.run(&[&[crash], &forgetful[..]].concat(), 1);
+    let summary = sandbox.run(&[&[crash], &forgetful[..]].concat(), 1);
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
     assert!(number(&summary["writes"]["lost"]) > 100.0);
 }

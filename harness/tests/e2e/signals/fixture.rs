@@ -1,11 +1,11 @@
 //! What holds for the sources of any system.
 
-use crate::common::{Desk, FIXTURE, assert_has, entry};
+use crate::common::{FIXTURE, Sandbox, assert_has, entry};
 
 /// Each server's gauge is what `gauge.sh` prints for its id and the setting `place`.
-fn desk_with_gauge(script: &str) -> Desk {
-    let desk = Desk::new();
-    desk.write("gauge.sh", script);
+fn sandbox_with_gauge(script: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("gauge.sh", script);
     let source = r#"
         [source.own]
         roles = ["server"]
@@ -16,19 +16,19 @@ fn desk_with_gauge(script: &str) -> Desk {
         title = "backlog"
         kind = "gauge"
         series = "backlog""#;
-    let system = desk.read("fixture.toml") + source;
-    desk.write(
+    let system = sandbox.read("fixture.toml") + source;
+    sandbox.write(
         "fixture.toml",
         system.replace("[config]", "[config]\nplace = 'usual'"),
     );
     let check = "[check]\nempty = { measure = 'backlog', max = 0 }";
-    desk.write("s.toml", format!("duration = '2s'{FIXTURE}{check}"));
-    desk
+    sandbox.write("s.toml", format!("duration = '2s'{FIXTURE}{check}"));
+    sandbox
 }
 
 #[test]
 fn a_source_follows_a_setting_and_a_server_without_the_gauge_is_missing() {
-    let desk = desk_with_gauge(
+    let sandbox = sandbox_with_gauge(
         r#"case $1-$2 in
             2-hidden) echo other 0 ;;
             *-full) echo backlog 3 ;;
@@ -37,12 +37,12 @@ fn a_source_follows_a_setting_and_a_server_without_the_gauge_is_missing() {
     );
     let run = |place: &str, code| {
         let place = format!("cluster.config.place={place}");
-        desk.run(
+        sandbox.run(
             &["s.toml", "--set", "cluster.nodes.server=3", "--set", &place],
             code,
         )
     };
-    assert!(desk.run(&["s.toml"], 0)["incomplete_signals"]["backlog"].is_null());
+    assert!(sandbox.run(&["s.toml"], 0)["incomplete_signals"]["backlog"].is_null());
     assert_eq!(
         entry(&run("full", 1)["checks"], "name", "empty")["value"],
         9.0
@@ -53,12 +53,12 @@ fn a_source_follows_a_setting_and_a_server_without_the_gauge_is_missing() {
 
 #[test]
 fn the_shared_folder_exists_before_a_server_starts() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let needs_it = "initialize = ['test', '-d', '{shared}']\nready =";
-    desk.write(
+    sandbox.write(
         "fixture.toml",
-        desk.read("fixture.toml").replace("ready =", needs_it),
+        sandbox.read("fixture.toml").replace("ready =", needs_it),
     );
-    desk.write("s.toml", format!("duration = '1s'{FIXTURE}"));
-    desk.run(&["s.toml"], 0);
+    sandbox.write("s.toml", format!("duration = '1s'{FIXTURE}"));
+    sandbox.run(&["s.toml"], 0);
 }

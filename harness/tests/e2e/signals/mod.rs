@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::common::{Desk, entry};
+use crate::common::{Sandbox, entry};
 use real::{etcd, fluss, kafka, opensearch};
 
 #[track_caller]
@@ -27,7 +27,7 @@ struct Canaries<const N: usize> {
 impl<const N: usize> Canaries<N> {
     /// Runs a scenario with two more checks for each signal: it is quiet at first, and then fires.
     #[track_caller]
-    fn run(&self, desk: &Desk, args: &[&str], code: i32) -> Value {
+    fn run(&self, sandbox: &Sandbox, args: &[&str], code: i32) -> Value {
         let quiet = self.quiet;
         let checks = self.signals.iter().flat_map(|(name, over)| {
             [
@@ -37,7 +37,7 @@ impl<const N: usize> Canaries<N> {
         });
         let checks: Vec<String> = checks.collect();
         let words = checks.iter().flat_map(|check| ["--set", check]);
-        desk.run(&args.iter().copied().chain(words).collect::<Vec<_>>(), code)
+        sandbox.run(&args.iter().copied().chain(words).collect::<Vec<_>>(), code)
     }
 
     #[track_caller]
@@ -56,17 +56,17 @@ impl<const N: usize> Canaries<N> {
 
 #[test]
 fn every_signal_from_log_lines_has_a_run_in_which_it_fires() {
-    let desk = Desk::new();
-    let catalogue = desk.faultgauge(&["list", "--json"]).expect(0).stdout;
+    let sandbox = Sandbox::new();
+    let catalogue = sandbox.faultgauge(&["list", "--json"]).expect(0).stdout;
     let catalogue: Value = serde_json::from_str(&catalogue).unwrap();
     for system in catalogue["systems"].as_object().unwrap().keys() {
-        let file: Value = toml::from_str(&desk.faultgauge(&["show", system]).stdout).unwrap();
+        let file: Value = toml::from_str(&sandbox.faultgauge(&["show", system]).stdout).unwrap();
         let signals = file["signal"].as_object().unwrap().iter();
         let from_logs = signals.filter(|(_, signal)| signal.get("log").is_some());
         let from_logs: BTreeSet<&str> = from_logs.map(|(name, _)| name.as_str()).collect();
         let tested = match system.as_str() {
             "etcd" => etcd::TOUR.names(),
-            "fluss" => [fluss::REPLICATION.names(), fluss::CHORES.names()].concat(),
+            "fluss" => [fluss::REPLICATION.names(), fluss::MAINTENANCE.names()].concat(),
             "kafka" => kafka::TOUR.names(),
             "opensearch" => opensearch::MEMBERSHIP.names(),
             _ => Vec::new(),

@@ -6,11 +6,11 @@ use faultgauge_record::{Event, Phase, SERVER_CPU, SERVER_MEMORY, Unit};
 
 use super::blocks::{Block, Cell, Section, Table};
 use super::clock;
-use crate::journal::Noted;
+use crate::analysis::journal::Noted;
+use crate::analysis::signal::Scope;
+use crate::analysis::{Analysis, SignalSummary, Summary, describe};
 use crate::render::signal_figures;
-use crate::signal::Scope;
 use crate::words::{count, counted, length, number, quantity, time};
-use crate::{Analysis, SignalSummary, Summary, describe};
 
 /// A longer list of events is folded, so that it does not bury what follows.
 const MOST_OPEN_EVENTS: usize = 80;

@@ -6,7 +6,7 @@ use askama::Template;
 use faultgauge_record::plain;
 use plotters::style::RGBColor;
 
-use crate::Verdict;
+use crate::analysis::Verdict;
 use crate::words::or_dash;
 
 pub struct Section {

@@ -12,12 +12,12 @@ use super::blocks::{Block, Section};
 use super::plot::{
     BLUE, Chart, GREEN, INK, ORANGE, PURPLE, SKY, Series, Style, TimeAxis, VERMILION,
 };
-use crate::bins::Point;
-use crate::load::{Load, LoadBin};
-use crate::signal::{Scope, Signal};
-use crate::timeline::Span;
+use crate::analysis::bins::Point;
+use crate::analysis::load::{Load, LoadBin};
+use crate::analysis::signal::{Scope, Signal};
+use crate::analysis::timeline::Span;
+use crate::analysis::{Analysis, SignalSummary};
 use crate::words::{MIB, count, quantity};
-use crate::{Analysis, SignalSummary};
 
 const MOST_SHADES: u64 = 150;
 const LINES: [RGBColor; 7] = [BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK];

@@ -5,9 +5,9 @@ use faultgauge_record::{Mark, SignalKind, Window};
 use super::blocks::{Block, Cell, Section};
 use super::clock;
 use super::digest::{MOST_OPEN_ROWS, WORST_ROWS, digest};
-use crate::signal::{Causes, Effects, Scope, Signal};
+use crate::analysis::signal::{Causes, Effects, Scope, Signal};
+use crate::analysis::{Analysis, Summary, Verdict};
 use crate::words::{count, counted, length, quantity, time};
-use crate::{Analysis, Summary, Verdict};
 
 const MOST_LOST_KEYS: usize = 200;
 /// Of one fault.

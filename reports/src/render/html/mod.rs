@@ -13,9 +13,10 @@ use std::time::{Duration, UNIX_EPOCH};
 use askama::Template;
 use faultgauge_record::{Micros, plain_lines};
 
-use super::{build_with_checksum, machine_name};
+use crate::analysis::{Analysis, Verdict};
+use crate::render::bench;
+use crate::words::{build_with_checksum, machine_name};
 use crate::words::{length, sentence};
-use crate::{Analysis, Verdict, bench};
 use blocks::{Block, Section};
 
 #[derive(Template)]
@@ -43,7 +44,7 @@ impl Page<'_> {
 
 pub fn html(analysis: &Analysis) -> String {
     let (header, summary) = (&analysis.header, analysis.summary());
-    let mut sections = bench::page::sections(&analysis.ladders, header);
+    let mut sections = bench::sections(&analysis.ladders, header);
     sections.extend([
         findings::checks(&summary),
         findings::lost_writes(&summary),
@@ -65,7 +66,7 @@ pub fn html(analysis: &Analysis) -> String {
         background::harness(analysis, &summary),
         Section::new(
             "Repeat this run",
-            vec![Block::Code(super::command(&header.command))],
+            vec![Block::Code(crate::words::command(&header.command))],
         ),
     ]);
     let is_web = |link: &&String| link.starts_with("https://") || link.starts_with("http://");

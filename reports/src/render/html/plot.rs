@@ -7,8 +7,8 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use super::blocks::{Figure, Key};
-use crate::bins::Point;
-use crate::timeline::Span;
+use crate::analysis::bins::Point;
+use crate::analysis::timeline::Span;
 use crate::words::{number, time};
 
 // The palette of Okabe and Ito, which stays distinct in the common kinds of colour blindness.

@@ -4,11 +4,11 @@ use faultgauge_record::LoadSpec;
 
 use super::blocks::{Block, Cell, Section, Table};
 use super::digest::{MOST_OPEN_ROWS, WORST_ROWS, digest};
-use crate::compare::ranks::median;
-use crate::recovery::Assessment;
+use crate::analysis::recovery::Assessment;
+use crate::analysis::{Analysis, RecoveryState, Summary, Verdict};
+use crate::comparison::compare::ranks::median;
 use crate::render::{recovery_time, worst_recoveries};
 use crate::words::{count, length, time};
-use crate::{Analysis, RecoveryState, Summary, Verdict};
 
 const MOST_STREAMS: usize = 64;
 

@@ -64,6 +64,7 @@ pub fn series(name: &str, kind: SignalKind, combine: Combine) -> SignalSpec {
         },
         chart: Some(name.into()),
         explanation: None,
+        comparing: None,
     }
 }
 

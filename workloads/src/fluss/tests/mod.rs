@@ -96,7 +96,10 @@ impl Caller {
         match self.ask(op).await {
             Answer::Error(failure) => {
                 let name = failure.kind.name.clone();
-                assert!(super::error_names().contains(&name), "{name} is not listed");
+                assert!(
+                    super::errors::error_names().contains(&name),
+                    "{name} is not listed"
+                );
                 (name, failure.refused)
             }
             answer => panic!("{answer:?}"),

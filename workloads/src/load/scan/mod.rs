@@ -60,7 +60,11 @@ impl Scanner {
         start: Start,
     ) -> Result<Arc<Self>, Failure> {
         let data = workload.data.as_ref().expect("a scan has data");
-        let ends = access.native.log_ends((access.bootstrap)(), data).await?;
+        let ends = access
+            .system
+            .lookup
+            .log_ends((access.bootstrap)(), data)
+            .await?;
         let (feed, scanned) = mpsc::unbounded_channel();
         let state = watch::Sender::new(State {
             audit: Audit::new(workload),

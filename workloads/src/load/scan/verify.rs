@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::{Audit, Scanner, Start};
 use crate::load::ledger::Ledger;
 use crate::load::read_back::{LISTED_KEYS, Patience};
-use crate::load::session::Session;
+use crate::pending::Session;
 use crate::{Access, SCAN, Workload, logs};
 
 impl Scanner {
@@ -100,7 +100,7 @@ pub(in crate::load) async fn read_back(
     while Instant::now() < give_up {
         let start = Start::From(vec![0; workload.bucket_count()]);
         let session = Session::connect(access, &reader, start, patience.timeout).await;
-        if let Some(scanner) = session.ok().and_then(|session| session.scanner()) {
+        if let Some(scanner) = session.ok().and_then(|(_, scanner)| scanner) {
             let (_, reached) = scanner.finish(ledgers, patience).await;
             return events(&scanner.state.borrow().audit, &reached);
         }

@@ -134,7 +134,7 @@ impl Rig {
     pub fn access(&self) -> Access {
         Access {
             driver: Arc::new(self.clone()),
-            native: Arc::new(self.clone()),
+            system: SystemDriver::new(self.clone(), Arc::new(self.clone())),
             bootstrap: Arc::new(Vec::new),
         }
     }
@@ -241,8 +241,7 @@ impl Driver for Rig {
     }
 }
 
-#[async_trait]
-impl Native for Rig {
+impl Capabilities for Rig {
     fn ops(&self) -> Vec<Op> {
         vec![op("put"), op("get")]
     }
@@ -250,15 +249,10 @@ impl Native for Rig {
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16> {
         fluss::Fluss.bucket_of(data, key)
     }
-
-    async fn create(&self, _: Bootstrap, _: &DataSet) -> Result<(), Failure> {
-        unreachable!("the runner creates no data")
-    }
-
-    async fn placements(&self, _: Bootstrap, _: &DataSet) -> Result<Vec<Placement>, Failure> {
-        unreachable!("the runner looks up no leader")
-    }
 }
+
+impl SetUp for Rig {}
+impl Lookup for Rig {}
 
 pub async fn ledger_of(load: &Load) -> Ledger {
     load.drain().await;

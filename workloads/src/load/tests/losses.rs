@@ -9,7 +9,7 @@ use super::fixture::*;
 use crate::load::Ledger;
 use crate::load::attempt::Attempt;
 use crate::load::read_back::{Patience, read_back_with};
-use crate::load::session::Session;
+use crate::pending::Session;
 use crate::{Answer, KeyOrder, Workload};
 
 const PATIENT: Patience = Patience {
@@ -27,7 +27,7 @@ async fn audit(rig: &Rig, ledger: &Ledger, patience: Patience) -> (usize, Vec<u6
         lost,
         unreadable,
         lost_keys,
-    }) = read_back_with(patience, 2, ledger, rig, &[])
+    }) = read_back_with(patience, 2, ledger, &rig.access().system, &[])
         .await
         .into_iter()
         .next()
@@ -149,7 +149,10 @@ async fn writes_in_flight_together_may_land_in_any_order() {
 async fn a_load_that_does_not_write_is_not_read_back() {
     let rig = Rig::new();
     let ledger = rig.run(workload(&[("get", 1), ("put", 0)]), 1).await;
-    assert_eq!(read_back_with(PATIENT, 2, &ledger, &rig, &[]).await, []);
+    assert_eq!(
+        read_back_with(PATIENT, 2, &ledger, &rig.access().system, &[]).await,
+        []
+    );
 }
 
 #[tokio::test]
@@ -179,7 +182,7 @@ async fn a_huge_value_is_lost_without_being_kept() {
 
     rig.rule(|_, _| Fate::Say(Answer::Value(Some(vec![0; 1 << 20]))));
     let reads = Arc::new(workload(&[("get", 1)]));
-    let mut session = Session::open(&rig, &reads, Vec::new(), LONG).await.unwrap();
+    let session = Session::open(&rig, &reads, Vec::new(), LONG).await.unwrap();
     let read = Attempt::on(0, None).request(&reads, &rig, Instant::now() + LONG);
     let answers = session.ask(vec![read]).await;
     assert!(matches!(&answers[0], Some(Answer::Value(Some(kept))) if kept.len() < 1000));

@@ -74,8 +74,7 @@ impl LogEnds for Log {
     }
 }
 
-#[async_trait]
-impl Native for Log {
+impl Capabilities for Log {
     fn ops(&self) -> Vec<Op> {
         logs::ops().into()
     }
@@ -83,15 +82,12 @@ impl Native for Log {
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16> {
         fluss::Fluss.bucket_of(data, key)
     }
+}
 
-    async fn create(&self, _: Bootstrap, _: &DataSet) -> Result<(), Failure> {
-        unreachable!("a load creates no data")
-    }
+impl SetUp for Log {}
 
-    async fn placements(&self, _: Bootstrap, _: &DataSet) -> Result<Vec<Placement>, Failure> {
-        unreachable!("a load looks up no leader")
-    }
-
+#[async_trait]
+impl Lookup for Log {
     async fn log_ends(&self, _: Bootstrap, _: &DataSet) -> Result<Box<dyn LogEnds>, Failure> {
         Ok(Box::new(self.clone()))
     }
@@ -106,7 +102,7 @@ impl Log {
         (workload.rate, workload.timeout) = (100.0, Duration::from_secs(1));
         let access = Access {
             driver: Arc::new(self.clone()),
-            native: Arc::new(self.clone()),
+            system: SystemDriver::new(self.clone(), Arc::new(self.clone())),
             bootstrap: Arc::new(Vec::new),
         };
         let load = Load::connect(workload, access, Arc::new(rig.clone()));

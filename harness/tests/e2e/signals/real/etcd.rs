@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use regex::Regex;
 
-use crate::common::{Desk, assert_has, number, total};
+use crate::common::{Sandbox, assert_has, number, total};
 use crate::signals::Canaries;
 
 pub(in crate::signals) const TOUR: Canaries<1> = Canaries {
@@ -12,8 +12,8 @@ pub(in crate::signals) const TOUR: Canaries<1> = Canaries {
 
 #[test]
 fn the_tour_passes_and_each_put_is_one_proposal() {
-    let desk = Desk::for_cluster();
-    let summary = TOUR.run(&desk, &["etcd/tour"], 0);
+    let sandbox = Sandbox::new();
+    let summary = TOUR.run(&sandbox, &["etcd/tour"], 0);
     assert_has(summary["system"]["version"].as_str().unwrap(), "3.");
     assert_eq!(summary["writes"]["lost"], 0);
     let writes = &summary["loads"][0];
@@ -27,7 +27,7 @@ fn the_tour_passes_and_each_put_is_one_proposal() {
     );
 
     // The terms in which any member knew of a leader. The first is set-up's.
-    let logs = [1, 2, 3].map(|id| desk.read(&format!("out/nodes/member-{id}/server.log")));
+    let logs = [1, 2, 3].map(|id| sandbox.read(&format!("out/nodes/member-{id}/server.log")));
     let known = Regex::new(r"raft.node: \w+ (?:elected|changed) leader .* at term (\d+)").unwrap();
     let terms = logs.iter().flat_map(|log| known.captures_iter(log));
     let terms: BTreeSet<String> = terms.map(|found| found[1].to_owned()).collect();

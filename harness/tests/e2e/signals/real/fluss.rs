@@ -2,7 +2,7 @@ use std::fs::File;
 
 use faultgauge_record::{Entry, Event, Mark, Reader};
 
-use crate::common::{Desk, total};
+use crate::common::{Sandbox, total};
 use crate::signals::{Canaries, value_of};
 
 pub(in crate::signals) const REPLICATION: Canaries<4> = Canaries {
@@ -48,8 +48,9 @@ const UNDER_ANOTHER_ROOT: &str = r#"
 "#;
 
 /// The events behind one of the tablet servers' own meters, between the starts of two steps.
-fn metered(desk: &Desk, series: &str, steps: [&str; 2]) -> f64 {
-    let (_, mut record) = Reader::open(File::open(desk.path("out/record.bin")).unwrap()).unwrap();
+fn metered(sandbox: &Sandbox, series: &str, steps: [&str; 2]) -> f64 {
+    let (_, mut record) =
+        Reader::open(File::open(sandbox.path("out/record.bin")).unwrap()).unwrap();
     let (mut last, mut is_between) = (std::collections::HashMap::new(), false);
     let mut risen = 0.0;
     for entry in record.entries() {
@@ -82,12 +83,12 @@ fn metered(desk: &Desk, series: &str, steps: [&str; 2]) -> f64 {
 
 #[test]
 fn replication_is_followed_under_any_root_and_ahead_of_a_dead_servers_session() {
-    let desk = Desk::for_cluster();
-    desk.write("s.toml", UNDER_ANOTHER_ROOT);
-    let summary = REPLICATION.run(&desk, &["s.toml"], 0);
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", UNDER_ANOTHER_ROOT);
+    let summary = REPLICATION.run(&sandbox, &["s.toml"], 0);
     let [shrinks, expands] = ["Shrinks", "Expands"].map(|way| {
         let series = format!("fluss_tabletserver_isr{way}PerSecond");
-        metered(&desk, &series, ["apart", "kill"])
+        metered(&sandbox, &series, ["apart", "kill"])
     });
     REPLICATION.assert_counts(&summary, [shrinks, expands, 1.0, 1.0]);
     let value = |check| value_of(&summary, check);
@@ -102,7 +103,7 @@ fn replication_is_followed_under_any_root_and_ahead_of_a_dead_servers_session() 
     assert_eq!(total(&summary, "isr_removals"), 3.0);
 }
 
-pub(in crate::signals) const CHORES: Canaries<6> = Canaries {
+pub(in crate::signals) const MAINTENANCE: Canaries<6> = Canaries {
     quiet: "..row.start",
     signals: [
         ("snapshots", "row.start..tablet.start"),
@@ -157,23 +158,23 @@ with socket.create_connection((sys.argv[1], int(sys.argv[2]))) as server:
 
 #[test]
 fn each_chore_of_a_server_counts_once() {
-    let desk = Desk::for_cluster();
-    desk.write("s.toml", ONE_OF_EACH);
-    desk.write("stale.py", STALE_CLIENT);
-    let summary = CHORES.run(&desk, &["s.toml"], 0);
-    let files = desk.read("files");
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", ONE_OF_EACH);
+    sandbox.write("stale.py", STALE_CLIENT);
+    let summary = MAINTENANCE.run(&sandbox, &["s.toml"], 0);
+    let files = sandbox.read("files");
     let count = |part: &str| files.lines().filter(|file| file.contains(part)).count() as f64;
     let (snapshots, rolls) = (count("/snap-"), count("/logged-") - 1.0);
-    CHORES.assert_counts(&summary, [snapshots, rolls, 1.0, 1.0, 1.0, 1.0]);
+    MAINTENANCE.assert_counts(&summary, [snapshots, rolls, 1.0, 1.0, 1.0, 1.0]);
     assert_eq!(value_of(&summary, "refused"), 50.0);
     // The coordinator that restarted has replayed the rebalance.
-    let log = desk.read("out/nodes/coordinator-1/server.log");
+    let log = sandbox.read("out/nodes/coordinator-1/server.log");
     assert_eq!(log.matches("Rebalance complete").count(), 2);
 }
 
 #[test]
 fn many_buckets_are_copied_again_over_a_slow_link_without_a_transaction() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let scenario = r#"
         duration = "kill.on + 3s"
         cluster = { system = "fluss", nodes.tablet = 1 }
@@ -192,6 +193,6 @@ fn many_buckets_are_copied_again_over_a_slow_link_without_a_transaction() {
         all-seen = { measure = "offline", over = "kill.on..", min = 5000, max = 5000 }
         fresh-client-works = false
     "#;
-    desk.write("s.toml", scenario);
-    desk.run(&["s.toml"], 0);
+    sandbox.write("s.toml", scenario);
+    sandbox.run(&["s.toml"], 0);
 }

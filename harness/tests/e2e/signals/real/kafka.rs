@@ -1,6 +1,6 @@
 use regex::Regex;
 
-use crate::common::{Desk, failed_checks, number, total};
+use crate::common::{Sandbox, failed_checks, number, total};
 use crate::signals::{Canaries, value_of};
 
 pub(in crate::signals) const TOUR: Canaries<6> = Canaries {
@@ -17,9 +17,9 @@ pub(in crate::signals) const TOUR: Canaries<6> = Canaries {
 
 /// How many partitions have had their ISR made shorter, and how many longer, by the lengths of the
 /// lists in the controller's log. A controller that restarts logs them all again.
-fn changed_isrs(desk: &Desk) -> [f64; 2] {
+fn changed_isrs(sandbox: &Sandbox) -> [f64; 2] {
     let change = Regex::new(r"partition change for .* isr: \[(.*?)\] -> \[(.*?)\]").unwrap();
-    let log = desk.read("out/nodes/controller-1/server.log");
+    let log = sandbox.read("out/nodes/controller-1/server.log");
     let (_, active) = log.split_once("Becoming the active controller").unwrap();
     let first_process = active.split("Log4jControllerRegistration").next().unwrap();
     let changes = change.captures_iter(first_process);
@@ -33,7 +33,7 @@ fn changed_isrs(desk: &Desk) -> [f64; 2] {
 
 #[test]
 fn the_tour_passes_and_tells_shrinks_from_removals() {
-    let desk = Desk::for_cluster();
+    let sandbox = Sandbox::new();
     let more = [
         "step.restart={ at = 'whole.end', fault = 'kill', nodes = 'controller' }",
         "duration=restart.end + 5s",
@@ -44,9 +44,9 @@ fn the_tour_passes_and_tells_shrinks_from_removals() {
     ];
     let more = more.iter().flat_map(|change| ["--set", change]);
     let args: Vec<&str> = ["kafka/tour"].into_iter().chain(more).collect();
-    let summary = TOUR.run(&desk, &args, 0);
+    let summary = TOUR.run(&sandbox, &args, 0);
     // The killed broker was in all six ISRs, and led two. It is fenced only after 7 s or more.
-    let [shortened, grown] = changed_isrs(&desk);
+    let [shortened, grown] = changed_isrs(&sandbox);
     TOUR.assert_counts(&summary, [shortened - 6.0, 6.0, grown, 1.0, 1.0, 1.0]);
     assert_eq!(grown, shortened);
     assert_eq!(value_of(&summary, "leaderless"), 2.0);
@@ -59,15 +59,15 @@ fn the_tour_passes_and_tells_shrinks_from_removals() {
 
 #[test]
 fn followers_are_evicted_only_after_their_grace() {
-    let desk = Desk::for_cluster();
-    let within = desk.run(&["kafka/isr-grace"], 0);
-    assert_eq!(changed_isrs(&desk)[0], 0.0);
+    let sandbox = Sandbox::new();
+    let within = sandbox.run(&["kafka/isr-grace"], 0);
+    assert_eq!(changed_isrs(&sandbox)[0], 0.0);
     // The topic and its six partitions.
     assert_eq!(total(&within, "metadata_writes"), 7.0);
 
-    let beyond = desk.run(&["kafka/isr-grace", "--set", "step.hold.delay=20s"], 1);
+    let beyond = sandbox.run(&["kafka/isr-grace", "--set", "step.hold.delay=20s"], 1);
     assert_eq!(failed_checks(&beyond), ["no-eviction"]);
-    let [shortened, _] = changed_isrs(&desk);
+    let [shortened, _] = changed_isrs(&sandbox);
     assert_eq!(total(&beyond, "isr_shrinks"), shortened);
     assert!(shortened >= 6.0);
 }

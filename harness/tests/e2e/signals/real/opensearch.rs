@@ -1,7 +1,7 @@
 use regex::Regex;
 use serde_json::json;
 
-use crate::common::{Desk, entry};
+use crate::common::{Sandbox, entry};
 use crate::signals::{Canaries, value_of};
 
 pub(in crate::signals) const MEMBERSHIP: Canaries<3> = Canaries {
@@ -42,20 +42,20 @@ const SCENARIO: &str = r#"
 
 #[test]
 fn nodes_are_counted_one_by_one_and_managers_once_they_are_published() {
-    let desk = Desk::for_cluster();
-    desk.write("s.toml", SCENARIO);
-    let summary = MEMBERSHIP.run(&desk, &["s.toml"], 0);
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", SCENARIO);
+    let summary = MEMBERSHIP.run(&sandbox, &["s.toml"], 0);
 
     // A data node hears only of managers that have published. The first is set-up's.
     let heard = Regex::new(r"node changed \{previous \[.*\], current \[\{(manager-\d)").unwrap();
-    let log = desk.read("out/nodes/data-1/server.log");
+    let log = sandbox.read("out/nodes/data-1/server.log");
     let managers: Vec<String> = heard.captures_iter(&log).map(|it| it[1].into()).collect();
     let killed = &entry(&summary["faults"], "step", "depose")["nodes"][0];
     let before = managers.iter().rposition(|name| json!(name) == *killed);
     let since = managers.len() - 1 - before.expect("the killed manager has led");
     MEMBERSHIP.assert_counts(&summary, [2.0, 2.0, since as f64]);
 
-    let log = desk.read(&format!(
+    let log = sandbox.read(&format!(
         "out/nodes/{}/server.log",
         killed.as_str().unwrap()
     ));

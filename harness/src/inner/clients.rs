@@ -1,0 +1,153 @@
+//! The clients of a run: the processes of external ones, and each load's long-lived connection.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use faultgauge_faults::{Lab, Naming, Node, dns_name, keep_short};
+use faultgauge_record::{NATIVE_CLIENT, Sink};
+use faultgauge_workloads::external::Probe;
+use faultgauge_workloads::{Access, Driver, Load};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
+use tokio::runtime::Handle;
+
+use super::{Context, RunError};
+use crate::job::Job;
+use crate::provision::ClientProgram;
+use faultgauge_plan::{ClientChoice, LoadPlan};
+
+pub const LOG_FILE: &str = "client.log";
+
+pub struct ExternalClient {
+    pub program: ClientProgram,
+    /// Inside the run folder.
+    pub folder: PathBuf,
+    pub probe: Arc<Probe>,
+}
+
+pub struct Clients {
+    /// The system's own driver on all servers, for set-up, look-ups and single operations.
+    pub admin: Access,
+    pub external: Vec<ExternalClient>,
+    pub loads: Vec<Load>,
+}
+
+impl Clients {
+    /// Loads run on a thread of their own, so that scraping and logs cannot delay the pacer.
+    pub async fn start(
+        job: &Job,
+        run_folder: &Path,
+        lab: &Lab,
+        load_thread: Handle,
+        sink: Arc<dyn Sink>,
+    ) -> Result<Self, RunError> {
+        let by_name = job.plan.cluster.names.is_some();
+        let mut external = Vec::new();
+        for (index, program) in job.software.clients.iter().enumerate() {
+            let kind = program.build.name.split(':').next().unwrap_or_default();
+            let folder = Path::new("clients").join(format!("{kind}-{}", index + 1));
+            let probe = start_probe(
+                program,
+                by_name,
+                &run_folder.join(&folder),
+                &load_thread,
+                &sink,
+            )
+            .await;
+            let probe = probe.context(format_args!(
+                "the client {} did not start",
+                program.build.name
+            ))?;
+            external.push(ExternalClient {
+                program: program.clone(),
+                folder,
+                probe: Arc::new(probe),
+            });
+        }
+
+        let system = &job.plan.system;
+        let probe_of = |name: &str| {
+            let client = external
+                .iter()
+                .find(|client| client.program.build.name == name);
+            client.map(|client| Arc::clone(&client.probe))
+        };
+        let own = system.driver.start(probe_of(NATIVE_CLIENT));
+        let access = |driver: Arc<dyn Driver>, servers: Vec<Arc<Node>>| Access {
+            driver,
+            system: own.clone(),
+            bootstrap: Arc::new(move || {
+                servers.iter().map(|node| contact(node, by_name)).collect()
+            }),
+        };
+        let servers = |wanted: &dyn Fn(&Node) -> bool| {
+            lab.nodes()
+                .iter()
+                .filter(|node| wanted(node))
+                .cloned()
+                .collect()
+        };
+        let for_load = |load: &LoadPlan| {
+            let driver: Arc<dyn Driver> = match load.client {
+                ClientChoice::Native => own.load.clone(),
+                _ => probe_of(&load.client_name).expect("each load's client was started"),
+            };
+            let access = access(driver, servers(&|node| load.bootstrap.contains(&node.name)));
+            let _on_its_thread = load_thread.enter();
+            Load::new(load.workload.clone(), access, Arc::clone(&sink))
+        };
+        let loads: Result<Vec<Load>, _> = job.plan.loads.iter().map(for_load).collect();
+        let loads = loads?;
+        let admin = access(
+            own.load.clone(),
+            servers(&|node| system.role[&node.role].serves_clients),
+        );
+        Ok(Self {
+            admin,
+            external,
+            loads,
+        })
+    }
+}
+
+/// The `host:port` that a client is given for this server.
+pub fn contact(node: &Node, by_name: bool) -> String {
+    let endpoint = node.endpoint();
+    match &node.remote {
+        Some(remote) => format!("{}:{}", remote.host, endpoint.port()),
+        None if by_name => format!("{}:{}", dns_name(&node.name), endpoint.port()),
+        None => endpoint.to_string(),
+    }
+}
+
+async fn start_probe(
+    program: &ClientProgram,
+    by_name: bool,
+    folder: &Path,
+    load_thread: &Handle,
+    sink: &Arc<dyn Sink>,
+) -> Result<Probe, RunError> {
+    fs::create_dir_all(folder)?;
+    let mut command = Command::new(&program.words[0]);
+    command
+        .args((by_name && program.is_jvm).then(Naming::jvm_flag))
+        .args(&program.words[1..])
+        .current_dir(program.folder.as_deref().unwrap_or(folder));
+    if program.is_jvm {
+        command.env_clear().env("LANG", "C.UTF-8");
+    }
+    // An attached run has no lab to take a hung client with it.
+    // SAFETY: it is one system call, which neither allocates nor takes a lock.
+    unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
+    let (name, log, sink) = (
+        program.build.name.clone(),
+        folder.join(LOG_FILE),
+        Arc::clone(sink),
+    );
+    tokio::spawn(keep_short(log.clone()));
+    let started = load_thread.spawn(async move { Probe::start(&name, command, &log, sink).await });
+    Ok(started.await.expect("a panic ends the process")?)
+}

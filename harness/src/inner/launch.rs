@@ -1,0 +1,61 @@
+//! Gets the run its cluster: a new one in the lab, or one that already runs.
+//!
+//! Records a `Note` for each thing that is particular to an attached cluster.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use faultgauge_faults::{Lab, LabError, Program};
+use faultgauge_record::{Event, Sink};
+
+use super::RunError;
+use super::clients::contact;
+use super::{Run, step};
+use faultgauge_plan::Plan;
+
+pub(super) async fn lab_for(
+    plan: &Plan,
+    folder: &Path,
+    program: Arc<dyn Program>,
+    sink: Arc<dyn Sink>,
+) -> Result<Lab, LabError> {
+    let (cluster, system) = (&plan.cluster, &plan.system);
+    if cluster.is_attached() {
+        Lab::attach(cluster.remotes(system), folder, program, sink).await
+    } else {
+        Lab::build(cluster.places(system), cluster.names, folder, program, sink).await
+    }
+}
+
+impl Run {
+    pub(super) async fn launch(&self) -> Result<(), RunError> {
+        if self.job.plan.cluster.is_attached() {
+            self.note_attachment();
+            return Ok(());
+        }
+        step::prepare(self)?;
+        Ok(self.lab.start(self.lab.nodes()).await?)
+    }
+
+    fn note_attachment(&self) {
+        let plan = &self.job.plan;
+        let note = |text: String| self.recorder.event(Event::Note { text });
+        for node in self.lab.nodes() {
+            note(format!(
+                "{} is attached at {}",
+                node.name,
+                contact(node, false)
+            ));
+        }
+        let signals = plan.signals.iter().map(|signal| signal.name.as_str());
+        let unseen: Vec<&str> = signals
+            .filter(|name| !plan.system.signal.contains_key(*name))
+            .collect();
+        note(format!("not observed from outside: {}", unseen.join(", ")));
+        if let Some(name) = self.database() {
+            note(format!("the run's data goes into a new database, {name}"));
+        }
+        // Should the run be killed, the record has to say what it left behind.
+        self.recorder.flush();
+    }
+}

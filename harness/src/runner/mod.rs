@@ -1,0 +1,136 @@
+//! The one runner. A strategy says which plan runs next, and the runner gives every strategy a
+//! folder, resuming, a time budget and progress.
+
+mod shard;
+mod store;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use faultgauge_reports::Verdict;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use shard::{Shard, deal};
+pub use store::read_state;
+
+use crate::failure::{Exit, Failure};
+use crate::outer::{Finished, Prepared, Supervisor, folder};
+use crate::terminal;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// A new or empty folder for the results, or one to resume in [default: one under runs/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Do only this part of the runs. `faultgauge report` joins the parts
+    #[arg(long, value_name = "I/N", default_value = "1/1")]
+    pub shard: Shard,
+    /// Start no further run after this time. The same command with the same --out resumes
+    #[arg(long = "for", value_name = "TIME", value_parser = faultgauge_record::parse_duration)]
+    budget: Option<Duration>,
+    /// Serve Prometheus metrics at this address. A bare port binds loopback
+    #[arg(long, value_name = "ADDR", value_parser = crate::arguments::parse_listen)]
+    listen: Option<SocketAddr>,
+}
+
+/// Answers one question: given the results so far, which plan runs next?
+pub trait Strategy {
+    /// All that it needs in order to resume. It is saved after each run.
+    type State: Serialize + DeserializeOwned;
+
+    /// What its folder is named after, unless the user names one.
+    fn title(&self) -> &str;
+
+    fn needs_lab(&self) -> bool;
+
+    /// The state, and the name of its file. `None` when there is nothing to resume.
+    fn state(&self) -> Option<(&'static str, &Self::State)>;
+
+    /// Takes over a saved state, and says how many runs it holds. `None` if it is of other work.
+    fn resume(&mut self, earlier: Self::State, out: &Path) -> Result<Option<usize>, Failure>;
+
+    /// `None` when it is done. It follows from the state alone, and gives only its shard's runs.
+    fn next(&self) -> Option<Trial<'_>>;
+
+    /// Takes what became of the trial that [`Self::next`] gave.
+    fn record(&mut self, outcome: Outcome) -> Result<(), Failure>;
+
+    /// Shows the results so far: before the first run, and after each.
+    fn publish(&mut self, out: &Path) -> Result<(), Failure>;
+}
+
+/// One run to make.
+pub struct Trial<'a> {
+    pub prepared: &'a Prepared,
+    pub seed: u64,
+    /// Inside the runner's folder. `None` is that folder itself.
+    pub folder: Option<PathBuf>,
+    /// With its set-up.
+    pub limit: Duration,
+    /// The line of progress that announces it.
+    pub title: String,
+}
+
+pub struct Outcome {
+    pub folder: PathBuf,
+    pub result: Result<Finished, Failure>,
+    pub elapsed: Duration,
+    /// Whether the user stopped it, which says nothing about the servers.
+    pub is_interrupted: bool,
+}
+
+/// Runs a strategy until it is done, the time is up or the user stops it. `conclude` shows the
+/// result, and gives the verdict on the runs that were made.
+pub fn run<S: Strategy>(
+    mut strategy: S,
+    options: &Options,
+    conclude: impl FnOnce(&S, &Path) -> Verdict,
+) -> Result<Exit, Failure> {
+    let supervisor = Supervisor::new(options.listen, strategy.needs_lab())?;
+    let out = folder::create(options.out.as_deref(), strategy.title())?;
+    let _lock = store::claim(&mut strategy, &out)?;
+    let began = Instant::now();
+    let is_out_of_time = || {
+        options
+            .budget
+            .is_some_and(|budget| began.elapsed() >= budget)
+    };
+
+    store::publish(&mut strategy, &out)?;
+    while let Some(trial) = strategy.next() {
+        terminal::note(&trial.title);
+        let folder = store::make_room(&out, trial.folder.as_deref())?;
+        let started = Instant::now();
+        let result = supervisor.run(trial.prepared, trial.seed, &folder, trial.limit);
+        strategy.record(Outcome {
+            folder,
+            result,
+            elapsed: started.elapsed(),
+            is_interrupted: supervisor.is_interrupted(),
+        })?;
+        store::publish(&mut strategy, &out)?;
+        if supervisor.is_interrupted() || is_out_of_time() {
+            break;
+        }
+    }
+
+    let verdict = conclude(&strategy, &out);
+    let is_done = strategy.next().is_none();
+    let (exit, ending) = match supervisor.is_interrupted() {
+        true => (Exit::Interrupted, "Stopped"),
+        false if is_done => (verdict.into(), "Done"),
+        // What was not run has not passed.
+        false => (verdict.max(Verdict::Inconclusive).into(), "The time is up"),
+    };
+    if !is_done && strategy.state().is_some() {
+        let out = out.display();
+        terminal::note(format_args!(
+            "{ending}. The same command with --out {out} resumes."
+        ));
+    }
+    supervisor.close();
+    Ok(exit)
+}

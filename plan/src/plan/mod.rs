@@ -1,0 +1,181 @@
+//! Joins a scenario with its system into a plan, and finds every mistake before anything starts.
+
+mod attach;
+mod bench;
+mod checks;
+mod cluster;
+mod data;
+mod default_checks;
+mod error_names;
+mod fault_step;
+mod linearizable;
+mod loads;
+mod names;
+mod order;
+mod placeholders;
+mod selectors;
+mod shape;
+mod signals;
+mod steps;
+mod system;
+mod trigger;
+
+use std::path::Path;
+
+use faultgauge_record::{CheckSpec, DefaultCheck, Moment, SignalSpec};
+use faultgauge_workloads::{Capabilities, DataSet, Op};
+use serde::{Deserialize, Serialize};
+
+pub use attach::REMOVES_WITHIN;
+pub use bench::LadderPlan;
+pub use cluster::{BuildChoice, Cluster};
+pub use loads::{ClientChoice, LoadPlan, single_op_workload};
+pub use placeholders::Placeholders;
+pub use steps::{Action, Hold, StepPlan};
+pub use system::read_system;
+pub use trigger::Trigger;
+
+use crate::InputError;
+use crate::input::{Document, Key, Kind, Override, Problem};
+use crate::spec::cores::Pinning;
+use crate::spec::scenario::{Scenario, Sizing};
+use crate::spec::system::System;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub scenario: String,
+    pub about: String,
+    pub link: Option<String>,
+    pub duration: Moment,
+    pub requires: Vec<String>,
+    pub system: System,
+    pub cluster: Cluster,
+    pub cores: Option<Pinning>,
+    pub data: Vec<DataSet>,
+    pub loads: Vec<LoadPlan>,
+    pub steps: Vec<StepPlan>,
+    pub signals: Vec<SignalSpec>,
+    pub checks: Vec<CheckSpec>,
+    pub default_checks: Vec<DefaultCheck>,
+}
+
+/// What the parts of a scenario may refer to.
+struct Context<'a> {
+    document: &'a Document,
+    scenario: &'a Scenario,
+    system: &'a System,
+    cluster: &'a Cluster,
+    data: &'a [DataSet],
+    signals: &'a [SignalSpec],
+    driver: &'a dyn Capabilities,
+    ops: Vec<Op>,
+}
+
+/// Opens a scenario by name or path, and applies the command line's changes.
+pub fn open_scenario(name: &str, overrides: &[Override]) -> Result<Document, InputError> {
+    let mut document = Document::open(Kind::Scenario, name, Path::new(""))?;
+    overrides
+        .iter()
+        .try_for_each(|change| document.set(change))?;
+    Ok(document)
+}
+
+impl Plan {
+    pub fn new(document: &Document) -> Result<Self, InputError> {
+        let scenario = document.scenario()?;
+        let key = Key::new(["cluster", "system"]);
+        let (name, folder) = (&scenario.cluster.system, document.folder_for(&key));
+        if Kind::System.builtin(name).is_none() && !folder.join(name).exists() {
+            let builtins = Kind::System.builtins().into_iter().map(|(name, _)| name);
+            return Err(document.explain(key.unknown("system or file", name, builtins)));
+        }
+        let system = read_system(&Document::open(Kind::System, name, folder)?)?;
+        Self::join(document, scenario, system).map_err(|problem| document.explain(problem))
+    }
+
+    fn join(
+        document: &Document,
+        mut scenario: Scenario,
+        mut system: System,
+    ) -> Result<Self, Problem> {
+        let (mut sizing, mut under_faults) = (Sizing::Small, None);
+        if scenario.bench.is_some() {
+            (sizing, under_faults) = (Sizing::Production, bench::arrange(document, &mut scenario)?);
+        }
+        if scenario.cluster.sizing.unwrap_or(sizing) == Sizing::Small {
+            system.shrink();
+        }
+        let scenario = &scenario;
+        let duration = (scenario.duration.clone())
+            .ok_or_else(|| Key::default().problem("missing key `duration`"))?;
+        if let Some(name) = scenario
+            .requires
+            .0
+            .iter()
+            .find(|name| !system.feature.contains_key(*name))
+        {
+            return Err(Key::new(["requires"]).unknown("feature", name, system.feature.keys()));
+        }
+        let cluster = cluster::plan(document, &scenario.cluster, &system)?;
+        system::configure(&mut system, &cluster.config)?;
+        let data = data::plan(scenario, &system, &cluster)?;
+        let mut signals = signals::plan(&system, &cluster.config)?;
+        if cluster.is_attached() {
+            attach::narrow(&mut system, &mut signals, &cluster);
+        }
+        let driver = system.driver.capabilities();
+        let context = Context {
+            document,
+            scenario,
+            system: &system,
+            cluster: &cluster,
+            data: &data,
+            signals: &signals,
+            driver: &*driver,
+            ops: driver.ops(),
+        };
+
+        let mut loads = loads::plan(&context)?;
+        let mut steps = steps::plan(&context, &mut loads)?;
+        if let Some(bench) = &scenario.bench {
+            steps.extend(bench::ladders(&context, bench, &loads, under_faults)?);
+        }
+
+        loads::allow_stale_reads(&system, &steps, &mut loads);
+        let checks = checks::plan(&context, &loads)?;
+        let default_checks = default_checks::plan(&context, &loads, &steps)?;
+        if cluster.is_attached() {
+            attach::check(&context, &loads, &steps)?;
+        }
+        names::check_steps(&cluster, &steps)?;
+        if default_checks.contains(&DefaultCheck::Linearizable) {
+            linearizable::keep_histories(&mut loads)?;
+        }
+        data::check_use(&context, &duration, &loads, &default_checks)?;
+        order::check(&duration, &loads, &steps, &checks)?;
+        Ok(Self {
+            scenario: document.title(),
+            about: scenario.about.clone(),
+            link: scenario.link.clone(),
+            duration,
+            cores: scenario.cores.clone(),
+            requires: scenario.requires.0.clone(),
+            system,
+            cluster,
+            data,
+            loads,
+            steps,
+            signals,
+            checks,
+            default_checks,
+        })
+    }
+
+    /// Whether servers have to start with the Byteman agent. A skipped step counts, so that a
+    /// control run differs only by the fault.
+    pub fn needs_agent(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| step.fault().is_some_and(|fault| fault.needs_agent()))
+    }
+}

@@ -1,0 +1,13 @@
+//! The grammars of scenario, system and suite files.
+
+pub mod bench;
+pub mod cores;
+pub mod load;
+pub mod scenario;
+pub mod selector;
+pub mod step;
+pub mod suite;
+pub mod system;
+pub mod template;
+
+pub use crate::input::{Amount, Pattern, Settings, Words};

@@ -1,0 +1,127 @@
+//! A scenario file, as it is written.
+
+use std::collections::BTreeMap;
+
+use faultgauge_faults::Naming;
+use faultgauge_record::{Longhand, Moment, Shorthand, Stat, Window};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::bench::Bench;
+use super::cores::Pinning;
+use super::load::{Data, Load};
+use super::step::Step;
+use crate::input::{Amount, Key, Problem, Settings, Words};
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[serde(bound(deserialize = "S: Deserialize<'de>"))]
+#[schemars(bound = "S: JsonSchema")]
+pub struct Scenario<S = Step> {
+    #[serde(default)]
+    pub about: String,
+    pub link: Option<String>,
+    /// A benchmark has none.
+    pub duration: Option<Moment>,
+    pub client: Option<String>,
+    /// Beside the system's, such as those that a client of the user's own makes up.
+    #[serde(default)]
+    pub error_names: Vec<String>,
+    #[serde(default)]
+    pub requires: Words,
+    pub cluster: Cluster,
+    pub cores: Option<Pinning>,
+    pub bench: Option<Bench>,
+    #[serde(default)]
+    pub data: IndexMap<String, Data>,
+    #[serde(default)]
+    pub load: IndexMap<String, Load>,
+    #[serde(default)]
+    pub step: IndexMap<String, S>,
+    /// Checks of its own, and `true` or `false` under the name of a default check.
+    #[serde(default)]
+    pub check: IndexMap<String, Shorthand<bool, Check>>,
+}
+
+impl Scenario {
+    pub(crate) fn read(table: Table) -> Result<Self, Problem> {
+        let file: Scenario<Table> = Key::default().read(table)?;
+        let steps = file.step.into_iter().map(|(name, table)| {
+            Step::read(&Key::new(["step", &name]), table).map(|step| (name, step))
+        });
+        Ok(Self {
+            step: steps.collect::<Result<_, _>>()?,
+            about: file.about,
+            link: file.link,
+            duration: file.duration,
+            client: file.client,
+            error_names: file.error_names,
+            requires: file.requires,
+            cluster: file.cluster,
+            cores: file.cores,
+            bench: file.bench,
+            data: file.data,
+            load: file.load,
+            check: file.check,
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cluster {
+    pub system: String,
+    pub version: Option<String>,
+    pub dist: Option<String>,
+    #[serde(default)]
+    pub nodes: IndexMap<String, usize>,
+    #[serde(default)]
+    pub config: Settings,
+    #[serde(default)]
+    pub jvm: Words,
+    /// `true`, `false`, or the settings of the names.
+    pub names: Option<Shorthand<bool, Naming>>,
+    pub sizing: Option<Sizing>,
+    /// The servers of a cluster that already runs: an endpoint or a table for each.
+    pub attach: Option<IndexMap<String, Shorthand<String, AttachedServer>>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AttachedServer {
+    pub endpoint: String,
+    /// By source.
+    #[serde(default)]
+    pub ports: BTreeMap<String, u16>,
+}
+
+impl Longhand for AttachedServer {
+    const EXPECTED: &str = "\"HOST:PORT\", or a table with `endpoint` and `ports`";
+}
+
+/// Whether the system's `[small]` settings apply.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sizing {
+    Small,
+    Production,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub measure: String,
+    pub of: Option<String>,
+    #[serde(default)]
+    pub over: Window,
+    pub stat: Option<Stat>,
+    pub min: Option<Amount>,
+    pub max: Option<Amount>,
+}
+
+impl Longhand for Check {
+    const EXPECTED: &str = "a table with a `measure`, or true or false for a default check";
+    const SHORT_IS_A_FLAG: bool = true;
+}

@@ -1,0 +1,201 @@
+//! A scenario's steps, as they are written.
+
+use faultgauge_faults::Fault;
+use faultgauge_record::{Moment, Outcome, Span};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::input::{Amount, Key, Pattern, Problem, Words};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Step {
+    /// Only a benchmark's steps have none.
+    pub at: Option<Moment>,
+    #[serde(flatten)]
+    pub kind: StepKind,
+    #[serde(rename = "for")]
+    pub length: Option<Span>,
+    pub until: Option<Moment>,
+    pub skip: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum StepKind {
+    Fault(FaultStep),
+    Op(OpStep),
+    Idle(IdleStep),
+    Wait(WaitStep),
+}
+
+/// The keys that every step has.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Timing {
+    at: Option<Moment>,
+    #[serde(rename = "for")]
+    length: Option<Span>,
+    until: Option<Moment>,
+    #[serde(default)]
+    skip: bool,
+}
+
+impl Step {
+    /// Its keys depend on what it does. Serde could pick by that, but would lose a mistake's place.
+    pub(crate) fn read(key: &Key, mut table: Table) -> Result<Self, Problem> {
+        let timing: Timing = key.read(take(&mut table, &["at", "for", "until", "skip"]))?;
+        let mut verbs = vec!["fault", "op", "idle", "wait"];
+        verbs.retain(|verb| table.contains_key(*verb));
+        let kind = match verbs[..] {
+            ["fault"] => StepKind::Fault(FaultStep::read(key, table)?),
+            ["op"] => StepKind::Op(key.read(table)?),
+            ["idle"] => StepKind::Idle(key.read(table)?),
+            ["wait"] => {
+                let WaitStep { wait, timeout } = key.read(table)?;
+                let wait = Wait::read(&key.join("wait"), wait)?;
+                StepKind::Wait(WaitStep { wait, timeout })
+            }
+            _ => return Err(key.problem("a step has just one of `fault`, `op`, `idle` and `wait`")),
+        };
+        Ok(Self {
+            at: timing.at,
+            kind,
+            length: timing.length,
+            until: timing.until,
+            skip: timing.skip,
+        })
+    }
+
+    pub fn fault(&self) -> Option<&FaultStep> {
+        match &self.kind {
+            StepKind::Fault(step) => Some(step),
+            _ => None,
+        }
+    }
+}
+
+/// Moves these keys into a table of their own.
+fn take(table: &mut Table, keys: &[&str]) -> Table {
+    let taken = keys.iter().filter_map(|key| table.remove_entry(*key));
+    taken.collect()
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct FaultStep {
+    #[serde(flatten)]
+    pub fault: Fault,
+    pub nodes: Option<Words>,
+    pub peers: Option<Words>,
+}
+
+/// The keys that every fault has. The others are the fault's own.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct FaultKeys {
+    fault: String,
+    nodes: Option<Words>,
+    peers: Option<Words>,
+}
+
+impl FaultStep {
+    fn read(key: &Key, mut own: Table) -> Result<Self, Problem> {
+        let FaultKeys {
+            fault: name,
+            nodes,
+            peers,
+        } = key.read(take(&mut own, &["fault", "nodes", "peers"]))?;
+        if own.contains_key("methods") {
+            return Err(key.join("methods").problem("unknown key `methods`"));
+        }
+        let fault = key.read_with(own.into(), |own| Fault::read(&name, own))?;
+        let known = Fault::KINDS.map(|(name, _)| name);
+        let fault = fault.ok_or_else(|| key.join("fault").unknown("fault", &name, known))?;
+        Ok(Self {
+            fault,
+            nodes,
+            peers,
+        })
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OpStep {
+    pub op: String,
+    pub data: Option<String>,
+    /// What a create or a drop acts on.
+    #[serde(alias = "partition")]
+    pub name: Option<String>,
+    pub via: Option<String>,
+    pub timeout: Option<Span>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IdleStep {
+    pub idle: Words,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitStep<W = Wait> {
+    pub wait: W,
+    pub timeout: Option<Span>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wait {
+    Settled,
+    #[serde(untagged)]
+    Line(WaitForLine),
+    #[serde(untagged)]
+    Signal(WaitForSignal),
+    #[serde(untagged)]
+    Outcome(WaitForOutcome),
+    #[serde(untagged)]
+    Move(WaitForMove),
+}
+
+impl Wait {
+    fn read(key: &Key, wait: Value) -> Result<Self, Problem> {
+        let has = |field: &str| wait.get(field).is_some();
+        match () {
+            () if wait.as_str() == Some("settled") => Ok(Self::Settled),
+            () if has("log") => key.read(wait).map(Self::Line),
+            () if has("measure") => key.read(wait).map(Self::Signal),
+            () if has("outcome") => key.read(wait).map(Self::Outcome),
+            () if has("moved") => key.read(wait).map(Self::Move),
+            () => Err(key.problem(
+                "write \"settled\", or a table with one of `log`, `measure`, `outcome` and `moved`",
+            )),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitForLine {
+    pub log: Pattern,
+    pub nodes: Option<Words>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitForSignal {
+    pub measure: String,
+    pub min: Option<Amount>,
+    pub max: Option<Amount>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitForOutcome {
+    pub outcome: Outcome,
+    pub of: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitForMove {
+    pub moved: String,
+}

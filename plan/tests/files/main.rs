@@ -1,0 +1,5 @@
+//! Reading, damaging, changing and describing the files that users write.
+
+mod edit;
+mod fuzz;
+mod schemas;

@@ -1,0 +1,74 @@
+//! What the reports of a suite share.
+
+mod html;
+mod junit;
+mod text;
+
+use crate::analysis::Verdict;
+use crate::comparison::suite::{Report, Row, Status};
+
+impl Report {
+    /// The rows that a reader has to see, under their headings.
+    fn news(&self) -> Vec<(&'static str, Vec<&Row>)> {
+        let headings: [(&str, &[Status]); 5] = [
+            ("Newly broke", &[Status::Broke]),
+            ("Got slower", &[Status::Slower]),
+            ("Got fixed", &[Status::Fixed]),
+            ("Still failing", &[Status::StillFailing]),
+            (
+                "Gave no answer",
+                &[Status::Error, Status::Inconclusive, Status::Unfinished],
+            ),
+        ];
+        let groups = headings.into_iter().map(|(heading, statuses)| {
+            let rows = self
+                .cells
+                .iter()
+                .filter(|row| statuses.contains(&row.status));
+            (heading, Vec::from_iter(rows))
+        });
+        groups.filter(|(_, rows)| !rows.is_empty()).collect()
+    }
+
+    fn title(&self) -> String {
+        match self.shards[..] {
+            [shard] if self.shard_count > 1 && self.missing_shards.is_empty() => {
+                format!("{}, shard {shard} of {}", self.suite, self.shard_count)
+            }
+            _ => self.suite.clone(),
+        }
+    }
+}
+
+impl Row {
+    fn shell_command(&self) -> String {
+        crate::words::command(&self.command)
+    }
+
+    /// What a red row tells, beside its reason and its command.
+    fn clues(&self) -> Vec<(&'static str, String)> {
+        if self.verdict == Verdict::Pass || self.attempts.is_empty() {
+            return Vec::new();
+        }
+        let or = |text: Option<String>, none: &str| text.unwrap_or_else(|| none.to_owned());
+        let failed = Vec::from_iter(self.failed_checks.iter().map(String::as_str));
+        let failed = Some(failed.join(", ")).filter(|names| !names.is_empty());
+        vec![
+            ("Failed checks", or(failed, "none")),
+            (
+                "Last green build",
+                or(self.last_green.clone(), "none on record"),
+            ),
+            (
+                "First server error",
+                or(self.first_server_error.clone(), "none logged"),
+            ),
+        ]
+    }
+
+    /// Such as "run: fail, retry: pass".
+    fn attempts_in_brief(&self) -> String {
+        let each = (self.attempts.iter()).map(|a| format!("{}: {}", a.purpose.name(), a.verdict()));
+        Vec::from_iter(each).join(", ")
+    }
+}
