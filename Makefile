@@ -1,6 +1,10 @@
-export PATH := $(HOME)/.cargo/bin:$(PATH)
+export PATH := $(HOME)/.cargo/bin:$(PATH):$(CURDIR)/target/tools/bin:$(CURDIR)/target/otelcol
 
-.PHONY: demo test test-real soak lint bench dist
+NEXTEST := cargo nextest run --workspace --locked
+# One macro declares the faults' modules, and `cargo fmt` cannot see through it.
+FAULTS := --edition 2024 faults/src/fault/*.rs
+
+.PHONY: demo test test-real smoke soak format lint bench dist
 
 # Builds, and runs chaos on a real Fluss cluster.
 demo:
@@ -8,24 +12,34 @@ demo:
 	cargo build --release --locked
 	cargo run --release --locked --quiet -- run fluss/tour
 
-# An ignored test needs FAULTGAUGE_TEST_DATA, or is a long one in a module named `soak`.
+# Runs the tests that need no real server. Those that are ignored need FAULTGAUGE_TEST_DATA.
 test:
 	@scripts/set-up.sh test
-	cargo test --workspace --locked --no-fail-fast -- --skip real:: $(if $(FAULTGAUGE_TEST_DATA),--include-ignored --skip soak::)
+	$(NEXTEST) $(if $(FAULTGAUGE_TEST_DATA),--run-ignored all) $(ONLY)
 
-# Runs the tests on real servers, which are those in a module named `real`. ONLY=kafka runs some of them.
+# Runs the tests on real servers, and the manual's commands. ONLY=kafka runs some of them.
 test-real:
-	@scripts/set-up.sh test
-	cargo test --workspace --locked --test e2e -- real::$(ONLY)
+	@scripts/set-up.sh test-real
+	$(NEXTEST) --profile real $(ONLY)
+
+# Runs one of those, on real Fluss.
+smoke:
+	@scripts/set-up.sh smoke
+	$(NEXTEST) --profile real known_bugs::a_real_loss
 
 # Runs 260 random scenarios of overlapping faults, in about an hour. ONLY=etcd runs those of one test.
 soak:
-	@scripts/set-up.sh test
-	cargo test --workspace --locked --test e2e -- --ignored --nocapture soak::$(ONLY)
+	@scripts/set-up.sh test-real
+	$(NEXTEST) --profile soak --run-ignored only --no-capture $(ONLY)
+
+format:
+	cargo fmt --all
+	rustfmt $(FAULTS)
 
 lint:
 	@scripts/set-up.sh lint
 	cargo fmt --all --check
+	rustfmt --check $(FAULTS)
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	shellcheck .ci/run scripts/*.sh benches/*/*.sh
 	/usr/bin/python3 -m flake8 --max-line-length 120 benches dashboards examples harness reports workloads

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Installs what is missing for `demo`, `test`, `lint`, `bench` or `dist`, and says so first.
+# Installs what is missing for a goal of the Makefile, and says so first.
 set -euo pipefail
 
-PATH="$PATH:/usr/sbin:/sbin:$HOME/.cargo/bin"
-goal="${1:?usage: set-up.sh demo|test|lint|bench|dist}"
+cd "$(dirname "$0")/.."
+PATH="$PATH:/usr/sbin:/sbin:$HOME/.cargo/bin:$PWD/target/tools/bin:$PWD/target/otelcol"
+goal="${1:?usage: set-up.sh demo|test|test-real|smoke|lint|bench|dist}"
 missing=()
 
 # need DEBIAN_PACKAGE FEDORA_PACKAGE COMMAND...: the package is missing unless the command works.
@@ -47,7 +48,7 @@ install_packages() {
 
 has_rust() {
   local oldest have
-  oldest="$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$(dirname "$0")/../Cargo.toml")"
+  oldest="$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)"
   have="$(rustc --version 2>/dev/null | cut -d' ' -f2)" || return 1
   printf '%s\n' "$oldest" "$have" | sort --version-sort --check=quiet
 }
@@ -63,6 +64,22 @@ install_rust() {
   has_rust || { echo "The default Rust is still too old. Run: rustup default stable" >&2; exit 1; }
 }
 
+# conda-forge has it ready built, which saves several minutes.
+install_nextest() {
+  if command -v micromamba >/dev/null; then
+    echo "Installing cargo-nextest with micromamba, under target/tools"
+    micromamba create --yes --quiet --prefix "$PWD/target/tools" --channel conda-forge cargo-nextest
+  else
+    echo "Installing cargo-nextest with cargo"
+    cargo install --locked cargo-nextest
+  fi
+}
+
+# is GOAL...: whether it is one of these.
+is() {
+  [[ " $* " == *" $goal "* ]]
+}
+
 if [[ "$(uname)" != Linux ]]; then
   echo "faultgauge runs on Linux only. Use a Linux virtual machine." >&2
   exit 1
@@ -71,29 +88,37 @@ fi
 need build-essential gcc cc --version
 need iproute2 iproute ip -V
 need nftables nftables nft --version
-need default-jdk-headless java-latest-openjdk-devel javac -version
-need maven maven command -v mvn
 has_rust || need curl curl curl --version
-if [[ $goal == bench ]]; then
-  need python3 python3 python3 --version
-  need nginx-light nginx nginx -v
-  need wrk wrk command -v wrk
-  need util-linux util-linux nsenter --version
-elif [[ $goal == dist ]]; then
-  need musl-tools musl-gcc command -v musl-gcc
-elif [[ $goal != demo ]]; then
-  need libfaketime libfaketime sh -c 'find /usr/lib* -name libfaketimeMT.so.1 | grep -q .'
-  need etcd-server etcd command -v etcd
-  need redis-server redis command -v redis-server
-  need python3-redis python3-redis /usr/bin/python3 -c 'import redis'
+if is demo test-real smoke bench; then
+  need default-jdk-headless java-latest-openjdk-devel javac -version
+  need maven maven command -v mvn
+fi
+if is test test-real lint bench; then
   need python3 python3 /usr/bin/python3 --version
+fi
+if is test test-real; then
+  need libfaketime libfaketime sh -c 'find /usr/lib* -name libfaketimeMT.so.1 | grep -q .'
   need python3-jsonschema python3-jsonschema /usr/bin/python3 -c 'import jsonschema'
   need openssl openssl openssl version
   need prometheus golang-github-prometheus command -v prometheus
   # Newer Debian releases have it in a package of its own.
   need promtool golang-github-prometheus sh -c 'command -v promtool || ! apt-cache show promtool'
 fi
-if [[ $goal == lint ]]; then
+if is test-real; then
+  need etcd-server etcd command -v etcd
+  need redis-server redis command -v redis-server
+  need python3-redis python3-redis /usr/bin/python3 -c 'import redis'
+  need golang-go golang sh -c 'command -v otelcol || go version'
+fi
+if is bench; then
+  need nginx-light nginx nginx -v
+  need wrk wrk command -v wrk
+  need util-linux util-linux nsenter --version
+fi
+if is dist; then
+  need musl-tools musl-gcc command -v musl-gcc
+fi
+if is lint; then
   need shellcheck ShellCheck shellcheck --version
   need python3-flake8 python3-flake8 /usr/bin/python3 -m flake8 --version
   need python3-mypy python3-mypy /usr/bin/python3 -m mypy --version
@@ -101,11 +126,18 @@ fi
 
 [[ ${#missing[@]} -eq 0 ]] || install_packages "${missing[@]}"
 has_rust || install_rust
-if [[ $goal == bench ]] && ! command -v oha >/dev/null; then
+if is test test-real smoke && ! command -v cargo-nextest >/dev/null; then
+  install_nextest
+fi
+if is test-real && ! command -v otelcol >/dev/null; then
+  echo "Building the OpenTelemetry Collector with go, under target/otelcol. That needs Go 1.23 or later"
+  go run go.opentelemetry.io/collector/cmd/builder@v0.120.0 --config scripts/otelcol.yaml
+fi
+if is bench && ! command -v oha >/dev/null; then
   echo "Installing oha with cargo"
   cargo install --locked oha
 fi
-if [[ $goal == lint ]] && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
+if is lint && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing clippy and rustfmt"
   rustup component add clippy rustfmt
 fi

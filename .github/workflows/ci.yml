@@ -20,6 +20,7 @@ jobs:
         with:
           path: |
             ~/.cache/faultgauge
+            ~/.cargo/bin/cargo-nextest
             ~/.cargo/registry
-          key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', 'harness/systems/*.toml') }}
+          key: ${{ runner.os }}-${{ hashFiles('Cargo.lock', 'plan/systems/*.toml') }}
       - run: .ci/run

@@ -28,7 +28,8 @@ fn a_server_that_never_answers_costs_no_more_memory_over_time() {
         "mute.toml",
         format!("duration = \"1s\"\n{FIXTURE}{rest}\n[check]\nno-lost-writes = false"),
     );
-    let [short, long] = ["duration=3s", "duration=12s"].map(|duration| {
+    let [short, long] = [3.0, 12.0].map(|seconds| {
+        let duration = &format!("duration={seconds}s");
         let summary = sandbox.run(
             &[
                 "mute.toml",
@@ -39,7 +40,7 @@ fn a_server_that_never_answers_costs_no_more_memory_over_time() {
             ],
             0,
         );
-        let planned = number(&summary["duration_seconds"]) * 10_000.0;
+        let planned = seconds * 10_000.0;
         let load = &summary["loads"][0];
         assert!(
             (operations(load) / planned - 1.0).abs() < 0.02,
