@@ -53,7 +53,7 @@ def finish(run: subprocess.Popen[str], folder: Path) -> dict[str, Any]:
 
 
 def harness_processes(pid: int) -> list[int]:
-    """The outer process, the one that waits, the lab's PID 1, and the one that conducts."""
+    """The outer process, the one that waits, the lab's PID 1, and the one that makes the run."""
     pids = [pid]
     for _ in range(3):
         pids.append(int(Path(f"/proc/{pids[-1]}/task/{pids[-1]}/children").read_text().split()[0]))

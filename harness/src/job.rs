@@ -1,11 +1,11 @@
 //! What the outer process hands to the inner one: a file with all that it needs, and a pipe.
 
+use faultgauge_plan::Plan;
 use faultgauge_record::Header;
 use serde::{Deserialize, Serialize};
 
 use crate::observe::process::Usage;
 use crate::provision::Software;
-use faultgauge_plan::Plan;
 
 /// The job's name inside a run folder.
 pub const JOB_FILE: &str = "plan.json";

@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 use faultgauge_record::{ErrorKind, clipped};
-
 use tokio::sync::mpsc;
 
 use crate::pending::Pending;

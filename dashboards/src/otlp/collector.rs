@@ -8,7 +8,7 @@ use std::{fmt, io};
 use async_trait::async_trait;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
-use hyper::header::CONTENT_TYPE;
+use hyper::header::{CONTENT_TYPE, HeaderValue, USER_AGENT};
 use hyper::{Request, Response, StatusCode};
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::client::legacy::{self, Client, connect::HttpConnector};
@@ -244,6 +244,8 @@ impl Collector {
 #[async_trait]
 impl HttpClient for Collector {
     async fn send_bytes(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let agent = HeaderValue::from_static(concat!("faultgauge/", env!("CARGO_PKG_VERSION")));
+        request.headers_mut().insert(USER_AGENT, agent);
         request.headers_mut().extend(self.to.headers.clone());
         let sent = self.retrying(|| self.post(request.clone())).await;
         sent.inspect_err(|error| self.warn(error))?;

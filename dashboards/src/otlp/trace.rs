@@ -125,9 +125,10 @@ fn recovery(run: &Run, recovery: &Recovery) -> SpanData {
         .map(|seconds| set_up.saturating_add((seconds * SECOND as f64).round() as Micros));
     SpanData {
         attributes,
-        status: (recovery.state == RecoveryState::Never)
-            .then(|| error(&recovery.finding))
-            .unwrap_or_default(),
+        status: match recovery.state {
+            RecoveryState::Never => error(&recovery.finding),
+            _ => Status::Unset,
+        },
         ..span(run, name, from, Some(to))
     }
 }

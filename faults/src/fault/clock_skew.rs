@@ -3,13 +3,12 @@
 //!
 //! libfaketime is preloaded from the first start, and follows a file that holds the sum of the offsets.
 
-use std::fs;
 use std::future::ready;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
+use std::{fs, io};
 
 use async_trait::async_trait;
 use faultgauge_record::{Span, TimeError};

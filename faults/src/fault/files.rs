@@ -3,11 +3,10 @@
 //! A pattern is never opened as a path. It is compared with what a walk of the folder finds, and
 //! that walk follows no link, so nothing outside the folder can match.
 
-use std::fs;
 use std::future::ready;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::{fs, io};
 
 use glob::{MatchOptions, Pattern};
 use schemars::JsonSchema;

@@ -19,22 +19,22 @@ use crate::lab::node::Extension;
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 
 /// One step's fault on one server. It is in force until it is dropped.
-struct Trouble {
+struct Effect {
     delay: Duration,
     error: Option<Errno>,
     calls: AtomicU64,
 }
 
 #[derive(Default)]
-struct ActiveFaults(Mutex<Vec<Weak<Trouble>>>);
+struct Effects(Mutex<Vec<Weak<Effect>>>);
 
 struct Call {
     id: u64,
     since: Instant,
-    active_faults: Vec<Weak<Trouble>>,
+    effects: Vec<Weak<Effect>>,
 }
 
-impl Extension for ActiveFaults {
+impl Extension for Effects {
     fn before_start(self: Arc<Self>, _: &Node, _: &mut Command) -> io::Result<()> {
         // The thread that answers must exist first. Bound as well, it would keep the listener from ending.
         let (sender, receiver) = std::sync::mpsc::channel();
@@ -48,25 +48,18 @@ impl Extension for ActiveFaults {
     }
 }
 
-impl ActiveFaults {
+impl Effects {
     fn serve(&self, listener: &Listener) {
         let mut waiting: Vec<Call> = Vec::new();
         loop {
             let mut look_again = None::<Duration>;
             waiting.retain(|call| {
-                let active_faults: Vec<_> = call
-                    .active_faults
-                    .iter()
-                    .filter_map(Weak::upgrade)
-                    .collect();
-                let delay: Duration = active_faults.iter().map(|trouble| trouble.delay).sum();
+                let effects: Vec<_> = call.effects.iter().filter_map(Weak::upgrade).collect();
+                let delay: Duration = effects.iter().map(|effect| effect.delay).sum();
                 let left = delay.saturating_sub(call.since.elapsed());
                 if left.is_zero() {
-                    let failing = active_faults
-                        .iter()
-                        .filter(|trouble| trouble.error.is_some());
-                    let errors: Vec<Errno> =
-                        failing.filter_map(|trouble| trouble.strike()).collect();
+                    let failing = effects.iter().filter(|effect| effect.error.is_some());
+                    let errors: Vec<Errno> = failing.filter_map(|effect| effect.strike()).collect();
                     listener.answer(call.id, errors.first().copied());
                 } else {
                     look_again = Some(left.min(look_again.unwrap_or(LOOK_EVERY)));
@@ -82,22 +75,22 @@ impl ActiveFaults {
     }
 
     fn admit(&self, id: u64) -> Call {
-        let mut active_faults = self.0.lock().expect("no holder panics");
-        active_faults.retain(|trouble| trouble.strong_count() > 0);
-        for trouble in active_faults.iter().filter_map(Weak::upgrade) {
-            if trouble.error.is_none() {
-                trouble.strike();
+        let mut effects = self.0.lock().expect("no holder panics");
+        effects.retain(|effect| effect.strong_count() > 0);
+        for effect in effects.iter().filter_map(Weak::upgrade) {
+            if effect.error.is_none() {
+                effect.strike();
             }
         }
         Call {
             id,
             since: Instant::now(),
-            active_faults: active_faults.clone(),
+            effects: effects.clone(),
         }
     }
 }
 
-impl Trouble {
+impl Effect {
     /// A delay counts from when it begins, and an error once it is given.
     fn strike(&self) -> Option<Errno> {
         self.calls.fetch_add(1, Ordering::Relaxed);
@@ -115,16 +108,16 @@ pub(super) fn obstacle() -> Option<String> {
 }
 
 pub(super) fn prepare(node: &Node) {
-    node.extension::<ActiveFaults>();
+    node.extension::<Effects>();
 }
 
 pub(super) fn is_failing(node: &Node) -> bool {
-    let active_faults = node.extension::<ActiveFaults>();
-    let active_faults = active_faults.0.lock().expect("no holder panics");
-    active_faults
+    let effects = node.extension::<Effects>();
+    let effects = effects.0.lock().expect("no holder panics");
+    effects
         .iter()
         .filter_map(Weak::upgrade)
-        .any(|trouble| trouble.error.is_some())
+        .any(|effect| effect.error.is_some())
 }
 
 /// Holds the fault on each target, and records how many calls it `did` something to.
@@ -134,32 +127,32 @@ pub(super) async fn hold(
     error: Option<Errno>,
     did: &str,
 ) -> Result<(), FaultError> {
-    let trouble = |node: &Arc<Node>| {
-        let trouble = Arc::new(Trouble {
+    let effect = |node: &Arc<Node>| {
+        let effect = Arc::new(Effect {
             delay,
             error,
             calls: AtomicU64::new(0),
         });
-        let active_faults = node.extension::<ActiveFaults>();
-        active_faults
+        let effects = node.extension::<Effects>();
+        effects
             .0
             .lock()
             .expect("no holder panics")
-            .push(Arc::downgrade(&trouble));
-        trouble
+            .push(Arc::downgrade(&effect));
+        effect
     };
-    let active_faults: Vec<Arc<Trouble>> = injection.targets.iter().map(trouble).collect();
+    let effects: Vec<Arc<Effect>> = injection.targets.iter().map(effect).collect();
     injection.control.injected();
-    let has_struck = |trouble: &Arc<Trouble>| trouble.calls.load(Ordering::Relaxed) > 0;
+    let has_struck = |effect: &Arc<Effect>| effect.calls.load(Ordering::Relaxed) > 0;
     injection
-        .hold(|| ready(active_faults.iter().any(has_struck)))
+        .hold(|| ready(effects.iter().any(has_struck)))
         .await;
     let lines = injection
         .targets
         .iter()
-        .zip(active_faults)
-        .filter_map(|(node, trouble)| {
-            let calls = trouble.calls.load(Ordering::Relaxed);
+        .zip(effects)
+        .filter_map(|(node, effect)| {
+            let calls = effect.calls.load(Ordering::Relaxed);
             (calls > 0).then(|| format!("syncs that {did} on {}: {calls}", node.name))
         });
     injection.record_evidence(lines, "no target called fsync or fdatasync meanwhile")

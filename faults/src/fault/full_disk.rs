@@ -4,11 +4,10 @@
 //! So the fault costs no memory, and room that the server frees is its to use. Healing restarts
 //! the servers that gave up.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
+use std::{fs, io};
 
 use async_trait::async_trait;
 use nix::errno::Errno;

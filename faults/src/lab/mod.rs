@@ -22,19 +22,20 @@ use faultgauge_record::{Event, Sink};
 use futures_util::future::{join_all, try_join_all};
 use tokio::sync::{Mutex, watch};
 
-use active_faults::ActiveFaults;
 pub use commands::{CommandError, Commands, UserCommand};
 pub(crate) use enter::isolation;
 pub use enter::{EnterError, SCRATCH, enter};
 pub use log::LineWatch;
 pub use log_file::keep_short;
 pub use names::{Defect, Names, Naming, dns_name};
-use network::Host;
 pub use network::find_tool;
 pub use node::{Consumption, Node};
+pub use remote::Remote;
+
+use active_faults::ActiveFaults;
+use network::Host;
 use node::{Owner, Rest};
 use observer_host::ObserverHost;
-pub use remote::Remote;
 
 /// Leaves most of the address range for servers that move.
 pub const MAX_NODES: usize = 64;

@@ -1,9 +1,10 @@
 //! `faultgauge bench`: a run of a scenario that has a `[bench]` table, or is given an empty one.
 
+use faultgauge_plan::open_scenario;
+
 use super::run::{self, Options};
 use crate::failure::{Exit, Failure};
 use crate::terminal;
-use faultgauge_plan::open_scenario;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -4,14 +4,12 @@ use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use faultgauge_faults::Fault;
+use faultgauge_plan::{Choices, Document, Kind, Plan, Suite, read_system};
 use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::failure::{Exit, Failure};
 use crate::{cores, terminal};
-use faultgauge_plan::{Choices, Suite};
-use faultgauge_plan::{Document, Kind};
-use faultgauge_plan::{Plan, read_system};
 
 pub fn list(json: bool) -> Result<Exit, Failure> {
     let mut groups: IndexMap<String, IndexMap<&str, String>> = IndexMap::new();

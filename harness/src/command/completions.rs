@@ -3,11 +3,11 @@
 use clap::CommandFactory;
 use clap::builder::PossibleValuesParser;
 use clap_complete::Shell;
+use faultgauge_plan::Kind;
 
 use super::Cli;
 use crate::failure::Exit;
 use crate::terminal;
-use faultgauge_plan::Kind;
 
 pub const EXAMPLES: &str = "\
 Examples:

@@ -15,10 +15,10 @@ mod verify;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
+use faultgauge_plan::Kind;
 
 use crate::failure::{Exit, Failure};
 use crate::inner;
-use faultgauge_plan::Kind;
 
 const AFTER_HELP: &str = "\
 Start with:

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use faultgauge_plan::{Choices, Override, Suite, parse_setting};
 use faultgauge_reports::history::History;
 
 use super::run::Options;
@@ -10,7 +11,6 @@ use crate::arguments::parse_share;
 use crate::failure::{Exit, Failure};
 use crate::runner;
 use crate::suite::{SuiteRun, folder};
-use faultgauge_plan::{Choices, Override, Suite, parse_setting};
 
 const EXAMPLES: &str = "\
 --version, --dist, --client and --set apply to every case, in place of a matrix's own values.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use faultgauge_plan::{Key, Override};
 use faultgauge_reports::{Summary, Verdict};
 
 use crate::arguments::parse_label;
@@ -9,7 +10,6 @@ use crate::failure::{Exit, Failure};
 use crate::outer::{Prepared, folder};
 use crate::repeat::{self, Repeat};
 use crate::{runner, terminal};
-use faultgauge_plan::{Key, Override};
 
 const EXAMPLES: &str = "\
 Examples:

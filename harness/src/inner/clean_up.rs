@@ -5,14 +5,13 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+use faultgauge_plan::REMOVES_WITHIN;
 use faultgauge_record::{Event, Phase, Sink};
 use faultgauge_workloads::Load;
 use tokio::time::timeout;
 
-use super::RunError;
 use super::wait::until;
-use super::{Run, retry};
-use faultgauge_plan::REMOVES_WITHIN;
+use super::{Run, RunError, retry};
 
 const QUIET_WITHIN: Duration = Duration::from_secs(10);
 const KEEPS_TRYING_FOR: Duration = Duration::from_secs(60);

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use faultgauge_faults::{Lab, Naming, Node, dns_name, keep_short};
+use faultgauge_plan::{ClientChoice, LoadPlan};
 use faultgauge_record::{NATIVE_CLIENT, Sink};
 use faultgauge_workloads::external::Probe;
 use faultgauge_workloads::{Access, Driver, Load};
@@ -17,7 +18,6 @@ use tokio::runtime::Handle;
 use super::{Context, RunError};
 use crate::job::Job;
 use crate::provision::ClientProgram;
-use faultgauge_plan::{ClientChoice, LoadPlan};
 
 pub const LOG_FILE: &str = "client.log";
 

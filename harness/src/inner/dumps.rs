@@ -7,6 +7,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use faultgauge_plan::spec::system::Role;
 use faultgauge_record::{Event, Sink};
 use futures_util::future::join_all;
 use nix::sys::signal::{Signal, kill};
@@ -15,7 +16,6 @@ use tokio::time::timeout;
 
 use super::wait::until;
 use super::{Run, clients, servers};
-use faultgauge_plan::spec::system::Role;
 
 const DUMPS_WITHIN: Duration = Duration::from_secs(5);
 

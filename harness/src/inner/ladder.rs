@@ -4,14 +4,13 @@
 
 use std::time::Duration;
 
+use faultgauge_plan::LadderPlan;
 use faultgauge_record::{Event, Micros, Sink};
 use faultgauge_reports::Holding;
 use faultgauge_workloads::Load;
 
-use super::Run;
 use super::wait::until;
-use super::{Context, RunError};
-use faultgauge_plan::LadderPlan;
+use super::{Context, Run, RunError};
 
 /// For a server to work off what it was sent at a rate that it could not take.
 const CATCHES_UP_WITHIN: Duration = Duration::from_secs(30);

@@ -6,12 +6,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use faultgauge_faults::{Lab, LabError, Program};
+use faultgauge_plan::Plan;
 use faultgauge_record::{Event, Sink};
 
-use super::RunError;
 use super::clients::contact;
-use super::{Run, step};
-use faultgauge_plan::Plan;
+use super::{Run, RunError, step};
 
 pub(super) async fn lab_for(
     plan: &Plan,

@@ -22,6 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use faultgauge_faults::Lab;
+use faultgauge_plan::LoadPlan;
 use faultgauge_record::{Event, Phase, Sink};
 use faultgauge_workloads::Load;
 use futures_util::future::join_all;
@@ -35,7 +36,6 @@ use crate::observe::Observers;
 use clients::Clients;
 use data::Data;
 use error::{Context, RunError};
-use faultgauge_plan::LoadPlan;
 use recorder::Recorder;
 use servers::Servers;
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use faultgauge_faults::Lab;
+use faultgauge_plan::spec::cores::Pinning;
 use faultgauge_record::{Event, Phase, Sink};
 use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{SignalKind, signal};
@@ -20,7 +21,6 @@ use crate::failure::{Exit, Failure};
 use crate::job::{JOB_FILE, Job, Message};
 use crate::observe::pressure;
 use crate::observe::process::Usage;
-use faultgauge_plan::spec::cores::Pinning;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
 const CLOSES_WITHIN: Duration = Duration::from_secs(2);

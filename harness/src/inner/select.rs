@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_faults::Node;
+use faultgauge_plan::spec::selector::{Part, Selector};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Run;
-use super::{Context, RunError};
-use faultgauge_plan::spec::selector::{Part, Selector};
+use super::{Context, Run, RunError};
 
 /// How long to wait for a server to choose, once no other step is in the way.
 const FOUND_WITHIN: Duration = Duration::from_secs(30);

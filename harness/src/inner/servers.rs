@@ -2,20 +2,19 @@
 //!
 //! Records `Log`.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io};
 
 use faultgauge_faults::{Lab, Launch, LineMeaning, Node, Place, Program, find_tool};
+use faultgauge_plan::Placeholders;
+use faultgauge_plan::spec::system::{Indicator, Role};
 use faultgauge_record::{Event, Sink};
 
 use crate::job::Job;
 use crate::observe::{Leaders, Observers};
-use faultgauge_plan::Placeholders;
-use faultgauge_plan::spec::system::{Indicator, Role};
 
 const DEFAULT_READY_WITHIN: Duration = Duration::from_secs(120);
 const MAX_RECORDED_LINE_CHARS: usize = 600;

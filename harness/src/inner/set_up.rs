@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use faultgauge_plan::LoadPlan;
 use faultgauge_record::{Event, Span};
 use faultgauge_workloads::Load;
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
-use super::{Context, RunError};
-use super::{Run, retry, wait};
-use faultgauge_plan::LoadPlan;
+use super::{Context, Run, RunError, retry, wait};
 
 const CONNECTS_WITHIN: Duration = Duration::from_secs(30);
 /// A client may notice that a server has gone before the harness does.

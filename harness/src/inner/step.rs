@@ -8,13 +8,12 @@ use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use faultgauge_faults::{FaultError, Injection, Node, Peers, StepControl, Unsettled};
+use faultgauge_plan::{Action, Hold, StepPlan};
 use faultgauge_record::{Event, Mark, Sink};
 use faultgauge_workloads::{Load, once};
 use futures_util::future::{BoxFuture, select};
 
-use super::Run;
-use super::{Context, RunError};
-use faultgauge_plan::{Action, Hold, StepPlan};
+use super::{Context, Run, RunError};
 
 struct RunningStep<'a> {
     run: &'a Run,

@@ -4,14 +4,13 @@
 
 use std::time::Duration;
 
+use faultgauge_plan::{LoadPlan, single_op_workload};
 use faultgauge_record::{DefaultCheck, Event, Sink};
 use faultgauge_workloads::{OpKind, Server, try_fresh};
 use futures_util::future::try_join_all;
 
 use super::clients::contact;
-use super::{Context, RunError};
-use super::{Run, retry};
-use faultgauge_plan::{LoadPlan, single_op_workload};
+use super::{Context, Run, RunError, retry};
 
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
 /// As long as a killed leader's session may take to expire at a server's defaults, and a little more.

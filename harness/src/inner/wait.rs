@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use faultgauge_faults::Unsettled;
+use faultgauge_plan::spec::system::Source;
+use faultgauge_plan::{Trigger, single_op_workload};
 use faultgauge_record::{Event, Outcome, SignalKind, Sink, Span};
 use faultgauge_workloads::{OpKind, try_fresh};
 use futures_util::future::select_all;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Run;
-use super::{Context, RunError};
-use faultgauge_plan::spec::system::Source;
-use faultgauge_plan::{Trigger, single_op_workload};
+use super::{Context, Run, RunError};
 
 const SETTLES_WITHIN: Duration = Duration::from_secs(90);
 /// Large data gets longer. It is a third of what the slowest built-in system opens on two slow cores.

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use faultgauge_plan::spec::Pattern;
+use faultgauge_plan::spec::system::JsonSeries;
 use indexmap::IndexMap;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::Reading;
-use faultgauge_plan::spec::Pattern;
-use faultgauge_plan::spec::system::JsonSeries;
 
 pub fn from_json(root: &Value, series: &IndexMap<String, JsonSeries>) -> Reading {
     let value_of = |series: &JsonSeries| {

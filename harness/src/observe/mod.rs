@@ -16,13 +16,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use faultgauge_faults::{Lab, Node};
+use faultgauge_plan::spec::system::{Indicator, System, process::SOURCE};
 use faultgauge_record::{Sample, Sink, clipped};
 use futures_util::future::join_all;
 
 pub use leaders::Leaders;
 
 use error::ReadingError;
-use faultgauge_plan::spec::system::{Indicator, System, process::SOURCE};
 use fluss::Holders;
 use observer::Observer;
 use reader::{Commands, Reader};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_faults::Node;
+use faultgauge_plan::spec::system::{Condition, Source, System};
 use faultgauge_record::{Event, SignalKind, Sink};
 use tokio::sync::Mutex;
 use tokio::time::{MissedTickBehavior, interval};
@@ -14,7 +15,6 @@ use super::progress::Progress;
 use super::reader::Reader;
 use super::{Leaders, Reading};
 use crate::observe::ReadingError;
-use faultgauge_plan::spec::system::{Condition, Source, System};
 
 pub(super) struct Observer {
     nodes: Vec<Arc<Node>>,
@@ -75,7 +75,7 @@ impl Observer {
 
     pub async fn read(&self) {
         let state = &mut *self.state.lock().await;
-        let mut result = (self.cluster_wide).then(|| Err(ReadingError::NoServer));
+        let mut result = (self.cluster_wide).then_some(Err(ReadingError::NoServer));
         let reads_process = state.reader.source.is_none();
         let can_answer = |node: &&Arc<Node>| node.is_up() && (reads_process || node.is_ready());
         let mut nodes: Vec<&Arc<Node>> = self.nodes.iter().filter(can_answer).collect();

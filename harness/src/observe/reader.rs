@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_faults::Node;
+use faultgauge_plan::spec::system::{Format, Source, process};
 use faultgauge_record::Span;
 use faultgauge_workloads::{ProcessGroup, http};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -16,7 +17,6 @@ use tokio::time::timeout;
 use super::fluss::{Buckets, Holders};
 use super::{Reading, exposition, extract, first_line};
 use crate::observe::ReadingError;
-use faultgauge_plan::spec::system::{Format, Source, process};
 
 pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(2);
 const MAX_ANSWER_BYTES: usize = 16 << 20;

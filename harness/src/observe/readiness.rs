@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_faults::Node;
+use faultgauge_plan::spec::system::Condition;
 use faultgauge_record::{Event, Sink};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use super::reader::{ANSWERS_WITHIN, Reader};
-use faultgauge_plan::spec::system::Condition;
 
 const POLL: Duration = Duration::from_millis(100);
 

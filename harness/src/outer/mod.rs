@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use faultgauge_plan::{Action, Override, Plan, open_scenario};
 use faultgauge_record::{Header, Machine, NodeSpec, RECORD_FORMAT};
 use procfs::Current;
 
@@ -18,8 +19,6 @@ use crate::cores;
 use crate::failure::Failure;
 use crate::job::Job;
 use crate::provision::Software;
-use faultgauge_plan::Override;
-use faultgauge_plan::{Action, Plan, open_scenario};
 
 /// A scenario that has been checked, with its software on disk. It can be run many times.
 pub struct Prepared {

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use faultgauge_plan::spec::system::System;
+use faultgauge_plan::{BuildChoice, ClientChoice, Plan};
 use faultgauge_record::{Build, NATIVE_CLIENT};
 use serde::{Deserialize, Serialize};
 
 use super::{Cache, Found, JdkTool, Servers, checksum, dist, java, maven, visible_in_lab};
 use crate::failure::Failure;
-use faultgauge_plan::spec::system::System;
-use faultgauge_plan::{BuildChoice, ClientChoice, Plan};
 
 /// An external client. One process serves every load that names it.
 #[derive(Debug, Clone, Serialize, Deserialize)]

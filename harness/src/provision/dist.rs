@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use faultgauge_plan::spec::system::Artifact;
 use regex::Regex;
 use walkdir::WalkDir;
 
 use super::Found;
 use super::checksum::sha256_of_file;
 use crate::failure::Failure;
-use faultgauge_plan::spec::system::Artifact;
 
 /// What Maven leaves beside a jar, and is not the jar.
 const BY_PRODUCTS: [&str; 4] = [

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use faultgauge_faults::find_tool;
+use faultgauge_plan::spec::system::Probe;
 use faultgauge_workloads::external::{FLUSS_PROBE, KAFKA_PROBE};
 
 use super::cache::{Cache, tells_of_no_room};
@@ -14,7 +15,6 @@ use super::checksum::{jars_in, sha256_of_texts};
 use super::{Found, lacks_tool, tool, tool::ToolError};
 use crate::failure::Failure;
 use crate::terminal;
-use faultgauge_plan::spec::system::Probe;
 
 const COMPILES_WITHIN: Duration = Duration::from_secs(600);
 

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use faultgauge_faults::find_tool;
+use faultgauge_plan::spec::system::Artifact;
 use faultgauge_record::clipped;
 
 use super::cache::{Cache, tells_of_no_room};
@@ -13,7 +14,6 @@ use super::checksum::jars_in;
 use super::{Found, archive, lacks_tool, tool, tool::ToolError};
 use crate::failure::Failure;
 use crate::terminal;
-use faultgauge_plan::spec::system::Artifact;
 
 /// Older ones ask Maven Central over plain HTTP, which it refuses.
 const OLDEST: [u32; 2] = [3, 3];

@@ -15,6 +15,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use faultgauge_faults::{SCRATCH, find_tool};
+use faultgauge_plan::spec::system::{Role, System};
+use faultgauge_plan::spec::template;
+use faultgauge_plan::{Action, BuildChoice, ClientChoice, Key, Plan, Problem};
 use faultgauge_record::Build;
 use serde::{Deserialize, Serialize};
 
@@ -24,9 +27,6 @@ pub use java::JdkTool;
 pub use maven::find_maven;
 
 use crate::failure::Failure;
-use faultgauge_plan::spec::system::{Role, System};
-use faultgauge_plan::spec::template;
-use faultgauge_plan::{Action, BuildChoice, ClientChoice, Key, Plan, Problem};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Software {

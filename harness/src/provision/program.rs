@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use faultgauge_faults::find_tool;
+use faultgauge_plan::spec::system::Artifact;
 
 use super::checksum::sha256_of_file;
 use super::{Found, tool};
 use crate::failure::Failure;
-use faultgauge_plan::spec::system::Artifact;
 
 pub fn find(system: &str, artifact: &Artifact) -> Result<Found, Failure> {
     let name = artifact.program.as_deref().unwrap_or_default();

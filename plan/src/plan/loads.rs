@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use faultgauge_record::{Moment, NATIVE_CLIENT, Span};
 use faultgauge_workloads::{DataSet, Op, Shape, Workload};
-
 use serde::{Deserialize, Serialize};
 
 use super::{BuildChoice, Context, StepPlan, shape};

@@ -9,7 +9,6 @@ use faultgauge_record::{
 
 use super::system::{corrections, known};
 use crate::input::{Key, Problem, Settings};
-
 use crate::spec::system::{Compare, Explain, Signal, Source, System, process};
 
 pub(super) fn plan(

@@ -2,11 +2,10 @@
 //! `FAULTGAUGE_FUZZ_ROUNDS=100` makes a longer campaign.
 
 use fastrand::Rng;
-use toml::{Table, Value};
-
 use faultgauge_plan::spec::selector::Selector;
 use faultgauge_plan::spec::template;
 use faultgauge_plan::{Choices, Document, InputError, Kind, Override, Plan, Suite, read_system};
+use toml::{Table, Value};
 
 const ODD_VALUES: &str = r#"all = [0, -1, 1, 2, 65535, 9223372036854775807, 0.5, nan, inf, 1e308, true, false,
     "", " ", "0s", "1ns", "30d", "max", "..", "a.end", "0:tablet", "step:", "é:é/é", "100%", "{}", [], [""], {}, 1979-05-27]"#;

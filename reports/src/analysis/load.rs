@@ -36,7 +36,7 @@ pub fn ended(operation: &Operation) -> Micros {
 }
 
 /// Operations that differ in nothing, each with its count, in the order of their first. In a closed
-/// loop, all that went to a bucket in one turn are so.
+/// loop, all that went to a bucket in one poll of the pacer are so.
 pub fn folded(operations: &[Operation]) -> Vec<(&Operation, u64)> {
     const BUCKETS_REMEMBERED: usize = 256;
     let mut alike: Vec<(&Operation, u64)> = Vec::new();

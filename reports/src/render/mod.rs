@@ -11,12 +11,13 @@ mod trend;
 
 use faultgauge_record::Unit;
 
-use crate::analysis::{Recovery, RecoveryState, SignalSummary};
-use crate::words::{quantity, time};
 pub use hlog::write_hlog;
 pub use html::html;
 pub use junit::junit;
 pub use text::text;
+
+use crate::analysis::{Recovery, RecoveryState, SignalSummary};
+use crate::words::{quantity, time};
 
 /// A recovery's time from the injection, or what stands in its place.
 fn recovery_time(recovery: &Recovery) -> String {

@@ -2,8 +2,7 @@
 
 use faultgauge_record::{CLIENT_REQUESTS, clipped, plain};
 
-use super::bench;
-use super::{recovery_time, signal_figures, worst_recoveries};
+use super::{bench, recovery_time, signal_figures, worst_recoveries};
 use crate::analysis::{Analysis, SignalSummary, Summary, Verdict};
 use crate::words::{count, number, or_dash, sentence, time};
 

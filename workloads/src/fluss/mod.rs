@@ -33,7 +33,6 @@ use crate::{
 use admin::{Change, Object, Query};
 use cluster::Cluster;
 use connection::Lane;
-
 use layout::Layout;
 
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(10);

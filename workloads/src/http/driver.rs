@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use bytes::Bytes;
 use faultgauge_record::{SHED, TIMEOUT};
-
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 

@@ -20,7 +20,7 @@ use super::window::{Ending, Slot, Window};
 use crate::pending::Pending;
 use crate::{Answer, Arrivals, Capabilities, Client, Failure, OpKind, Reply, Request, Workload};
 
-/// Operations due closer together than this share a turn. The wait is recorded as their lag.
+/// Operations due closer together than this share a poll. The wait is recorded as their lag.
 const MIN_TICK: Micros = 500;
 const RECORD_EVERY: Micros = 100_000;
 const MAX_BATCH: usize = 16_384;
@@ -28,7 +28,7 @@ const MAX_BATCH: usize = 16_384;
 const MAX_PER_POLL: usize = 2048;
 /// With this many unanswered, further operations are shed.
 pub const MAX_WAITING: usize = 250_000;
-/// A turn that comes this late shows that the harness stood still, and so read no reply either.
+/// A poll that comes this late shows that the harness stood still, and so read no reply either.
 const STALL: Micros = 100_000;
 
 pub struct Pacer {

@@ -15,8 +15,9 @@ use faultgauge_record::{Event, Sink, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Place, network};
 pub use zone::{Defect, Zone};
+
+use super::{Place, network};
 
 /// `.test` is reserved, so no such name exists outside the lab.
 const DOMAIN: &str = "faultgauge.test";

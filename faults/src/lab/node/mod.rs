@@ -20,16 +20,17 @@ use nix::sys::signal::Signal;
 use regex::Regex;
 use tokio::sync::watch;
 
+pub(crate) use extension::{Extension, Extensions};
+pub(super) use owner::Owner;
+pub use processes::Consumption;
+pub(crate) use requests::{Down, Paused};
+pub(crate) use state::Rest;
+
 use super::log::{Allowance, LineWatch, Watchers};
 use super::network::Host;
 use super::observer_host::ObserverHost;
 use super::{LabError, Place, Remote};
-pub(crate) use extension::{Extension, Extensions};
-pub(super) use owner::Owner;
-pub use processes::Consumption;
 use processes::CpuMeter;
-pub(crate) use requests::{Down, Paused};
-pub(crate) use state::Rest;
 use state::{Start, State};
 
 pub struct Node {

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::SERIES;
-use crate::observe::ReadingError;
-use crate::observe::{Reading, first_line};
+use crate::observe::{Reading, ReadingError, first_line};
 
 /// It exists while a coordinator leads.
 pub const COORDINATOR: &str = "/coordinators/active";

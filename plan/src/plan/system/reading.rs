@@ -2,7 +2,6 @@
 
 use super::known;
 use crate::input::{Key, Problem};
-
 use crate::plan::signals::source_of;
 use crate::spec::system::{Condition, Format, Indicator, LogPattern, Source, System, process};
 

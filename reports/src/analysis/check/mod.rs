@@ -10,15 +10,16 @@ mod scans;
 
 use faultgauge_record::{CheckSpec, LoadSpec, Measure, Stat, Unit, Window};
 
+pub use linearizable::Accesses;
+pub use operations::OperationTally;
+pub use reads::Reads;
+pub use scans::anomalies;
+
 use crate::analysis::bench::Ladder;
 use crate::analysis::estimate::Estimate;
 use crate::analysis::signal::Scope;
 use crate::analysis::{Analysis, CheckResult, Verdict};
 use crate::words::{number, quantity};
-pub use linearizable::Accesses;
-pub use operations::OperationTally;
-pub use reads::Reads;
-pub use scans::anomalies;
 
 /// Whether a check is on the operations of this load.
 pub fn covers(check: &CheckSpec, load: &LoadSpec) -> bool {

@@ -12,15 +12,16 @@ mod unexplained;
 
 use faultgauge_record::{CheckSpec, Event, LoadSpec, Measure, Micros, Operation, SECOND, Window};
 
-use crate::analysis::load::{ended, error_name, is_good, is_held_up};
-use crate::analysis::timeline::{Span, Timeline};
 pub use activity::Activity;
 pub use assessment::Assessment;
+pub use stream::{Ending, StreamId};
+
+use crate::analysis::load::{ended, error_name, is_good, is_held_up};
+use crate::analysis::timeline::{Span, Timeline};
 use control::Controls;
 use gaps::Keep;
 use outages::Outages;
 use stream::{Attempt, SUSTAINED_TIME, Streak, Stream, Streams};
-pub use stream::{Ending, StreamId};
 use unexplained::{Setting, Unexplained};
 
 /// A bad operation that was in flight when the next fault came is that fault's doing, unless it

@@ -19,12 +19,13 @@ use faultgauge_record::{
     SignalSpec, Stat, Window,
 };
 
+pub use explanation::{Causes, Effects};
+
 use crate::analysis::bins::Point;
 use crate::analysis::estimate::Estimate;
 use crate::analysis::timeline::Timeline;
 use crate::analysis::{SignalSnapshot, SignalSummary};
 use dead::Dead;
-pub use explanation::{Causes, Effects};
 use lines::Lines;
 use meter::Meter;
 use reading::Reading;

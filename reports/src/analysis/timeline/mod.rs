@@ -8,8 +8,9 @@ use faultgauge_record::{
     Event, Header, Mark, Micros, Moment, Phase, StepAction, StepSpec, Window, clipped,
 };
 
-use crate::analysis::StepSnapshot;
 pub use episode::Episode;
+
+use crate::analysis::StepSnapshot;
 
 /// The record has the rest. One is enough to confirm a fault.
 const MOST_EVIDENCE: usize = 100;

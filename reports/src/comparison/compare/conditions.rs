@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::ranks::median;
 use super::{CompareError, Sides};
 use crate::analysis::Summary;
-use crate::words::machine_name;
-use crate::words::time;
+use crate::words::{machine_name, time};
 
 /// Counts and rates are over a whole run, so they move with its length.
 const DURATION_GAP: f64 = 0.1;

@@ -13,12 +13,13 @@ use std::collections::BTreeMap;
 use faultgauge_record::{Build, FORMAT, Machine, plain};
 use serde::Serialize;
 
-use crate::analysis::{Summary, Verdict};
-use crate::comparison::metric::{UnknownSignal, is_sound};
-use crate::words::counted;
 pub use checks::{CheckComparison, CheckStatus, Tally};
 pub use metrics::{MetricComparison, MetricStatus, Sample};
 pub use ranks::Interval;
+
+use crate::analysis::{Summary, Verdict};
+use crate::comparison::metric::{UnknownSignal, is_sound};
+use crate::words::counted;
 
 /// The work of the exact test grows with the fourth power of this.
 const MOST_RUNS: usize = 100;

@@ -9,8 +9,7 @@ use super::{Cell, Results, Row};
 use crate::analysis::Verdict;
 use crate::comparison::history::{Entry, History};
 use crate::comparison::trend::{Change, Settings, Table, trend};
-use crate::words::build_with_checksum;
-use crate::words::number;
+use crate::words::{build_with_checksum, number};
 
 /// One more night can move a change that was already found by this many rows.
 const SAME_CHANGE_WITHIN: usize = 2;

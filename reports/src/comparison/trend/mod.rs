@@ -11,10 +11,11 @@ use chrono::SecondsFormat;
 use faultgauge_record::{FORMAT, Unit};
 use serde::Serialize;
 
+pub use csv::{CsvError, read_csv};
+
 use crate::comparison::history::{Entry, History};
 use crate::comparison::metric::{Metric, UnknownSignal, Value};
 use crate::words::{build_with_checksum, machine_name};
-pub use csv::{CsvError, read_csv};
 use detect::Thresholds;
 
 /// The share below which a change in a column of a CSV file is not reported.

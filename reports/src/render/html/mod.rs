@@ -15,8 +15,7 @@ use faultgauge_record::{Micros, plain_lines};
 
 use crate::analysis::{Analysis, Verdict};
 use crate::render::bench;
-use crate::words::{build_with_checksum, machine_name};
-use crate::words::{length, sentence};
+use crate::words::{build_with_checksum, length, machine_name, sentence};
 use blocks::{Block, Section};
 
 #[derive(Template)]

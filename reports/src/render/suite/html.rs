@@ -7,8 +7,7 @@ use chrono::DateTime;
 use faultgauge_record::plain_lines;
 
 use crate::comparison::suite::{Attempt, COMPARISON_FILE, Report, Row, Status};
-use crate::words::machine_name;
-use crate::words::time;
+use crate::words::{machine_name, time};
 
 #[derive(Template)]
 #[template(path = "suite.html")]

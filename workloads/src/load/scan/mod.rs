@@ -13,10 +13,11 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout_at};
 
+pub(super) use verify::read_back;
+
 use super::Access;
 use crate::{Answer, Client, Failure, Feed, LogEnds, Replies, Request, Scanned, Workload};
 use audit::Audit;
-pub(super) use verify::read_back;
 
 /// One question about a bucket's end. A server that is silent for longer may have been replaced.
 const ASK_LIMIT: Duration = Duration::from_millis(500);
