@@ -85,6 +85,20 @@ impl Key {
 }
 
 impl Problem {
+    /// For a table whose `keys` were read apart from the rest, and so are not among those expected.
+    pub(crate) fn also_expecting(mut self, table: &Key, keys: &[&str]) -> Self {
+        if self.message.starts_with("unknown key") && self.key.0.len() == table.0.len() + 1 {
+            self.message = self.message.replace(", no further key applies here", "");
+            let link = if self.message.contains("expected") {
+                "or"
+            } else {
+                "expected one of"
+            };
+            self.message += &format!(", {link} `{}`", keys.join("`, `"));
+        }
+        self
+    }
+
     pub fn with_advice(mut self, advice: &str) -> Self {
         self.message = format!("{}. {advice}", self.message);
         self

@@ -41,22 +41,11 @@ pub(crate) struct Timing {
 }
 
 impl Step {
-    /// Its keys depend on what it does. Serde could pick by that, but would lose a mistake's place.
+    const KEYS: [&str; 4] = ["at", "for", "until", "skip"];
+
     pub(crate) fn read(key: &Key, mut table: Table) -> Result<Self, Problem> {
-        let timing: Timing = key.read(take(&mut table, &["at", "for", "until", "skip"]))?;
-        let mut verbs = vec!["fault", "op", "idle", "wait"];
-        verbs.retain(|verb| table.contains_key(*verb));
-        let kind = match verbs[..] {
-            ["fault"] => StepKind::Fault(FaultStep::read(key, table)?),
-            ["op"] => StepKind::Op(key.read(table)?),
-            ["idle"] => StepKind::Idle(key.read(table)?),
-            ["wait"] => {
-                let WaitStep { wait, timeout } = key.read(table)?;
-                let wait = Wait::read(&key.join("wait"), wait)?;
-                StepKind::Wait(WaitStep { wait, timeout })
-            }
-            _ => return Err(key.problem("a step has just one of `fault`, `op`, `idle` and `wait`")),
-        };
+        let timing: Timing = key.read(take(&mut table, &Self::KEYS))?;
+        let kind = StepKind::read(key, table).map_err(|it| it.also_expecting(key, &Self::KEYS))?;
         Ok(Self {
             at: timing.at,
             kind,
@@ -71,6 +60,25 @@ impl Step {
             StepKind::Fault(step) => Some(step),
             _ => None,
         }
+    }
+}
+
+impl StepKind {
+    /// Its keys depend on what it does. Serde could pick by that, but would lose a mistake's place.
+    fn read(key: &Key, table: Table) -> Result<Self, Problem> {
+        let mut verbs = vec!["fault", "op", "idle", "wait"];
+        verbs.retain(|verb| table.contains_key(*verb));
+        Ok(match verbs[..] {
+            ["fault"] => Self::Fault(FaultStep::read(key, table)?),
+            ["op"] => Self::Op(key.read(table)?),
+            ["idle"] => Self::Idle(key.read(table)?),
+            ["wait"] => {
+                let WaitStep { wait, timeout } = key.read(table)?;
+                let wait = Wait::read(&key.join("wait"), wait)?;
+                Self::Wait(WaitStep { wait, timeout })
+            }
+            _ => return Err(key.problem("a step has just one of `fault`, `op`, `idle` and `wait`")),
+        })
     }
 }
 
@@ -106,7 +114,8 @@ impl FaultStep {
         if own.contains_key("methods") {
             return Err(key.join("methods").problem("unknown key `methods`"));
         }
-        let fault = key.read_with(own.into(), |own| Fault::read(&name, own))?;
+        let fault = key.read_with(own.into(), |own| Fault::read(&name, own));
+        let fault = fault.map_err(|it| it.also_expecting(key, &["nodes", "peers"]))?;
         let known = Fault::KINDS.map(|(name, _)| name);
         let fault = fault.ok_or_else(|| key.join("fault").unknown("fault", &name, known))?;
         Ok(Self {

@@ -107,3 +107,13 @@ fn a_change_that_breaks_the_scenario_is_refused_at_its_line() {
         "{message}"
     );
 }
+
+#[test]
+fn a_misspelt_key_of_a_step_is_offered_those_of_every_step() {
+    let text = UNTIDY.replace("at = \"crash.end", "time = \"crash.end");
+    let document = Document::parse("mine.toml".into(), None, &text).unwrap();
+    let message = document.scenario().unwrap_err().to_string();
+    let offer =
+        "unknown key `time`, expected one of `nodes`, `peers`, or `at`, `for`, `until`, `skip`";
+    assert!(message.contains(offer), "{message}");
+}
