@@ -122,11 +122,12 @@ fn a_selector_waits_for_live_servers() {
 
 #[test]
 fn a_roll_goes_round_other_steps_and_the_end_of_the_run() {
+    // At `roll.on` the roll lets server-1 start, and a kill only then would race with that start.
     let sandbox = sandbox(
         r#"[step]
         roll = { at = "0s", fault = "rolling-restart", nodes = "server", addresses = "renew" }
         gone = { at = "roll.on", fault = "kill", nodes = "server-3", restart = false }
-        down = { at = "roll.on", fault = "kill", nodes = "server-1" , until = "last.end" }
+        down = { at = "roll.start", fault = "kill", nodes = "server-1", until = "last.end" }
         last = { at = "roll.on", fault = "pause", nodes = "server-2", for = "500ms" }"#,
     );
     let summary = sandbox.run(&["test.toml"], 0);
