@@ -94,7 +94,8 @@ impl Strategy for Repeat {
     }
 
     fn state(&self) -> Option<(&'static str, &State)> {
-        (self.repeats > 1 && self.next().is_some()).then_some((STATE_FILE, &self.state))
+        let has_more = self.state.finished < self.numbers.len();
+        (self.repeats > 1 && has_more).then_some((STATE_FILE, &self.state))
     }
 
     fn resume(&mut self, earlier: State, out: &Path) -> Result<Option<usize>, Failure> {

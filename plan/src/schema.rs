@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use faultgauge_faults::Fault;
-use faultgauge_record::DefaultCheck;
+
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use crate::input::Kind;
+use crate::plan::default_checks;
 use crate::spec::scenario::{Check, Scenario};
 use crate::spec::step::{FaultKeys, IdleStep, OpStep, Step, Timing, WaitStep};
 use crate::spec::suite::SuiteFile;
@@ -25,10 +26,7 @@ pub fn schema(kind: Kind) -> Value {
     schema["title"] = format!("A faultgauge {}", kind.noun()).into();
     if let Some(checks) = schema.pointer_mut("/properties/check") {
         checks["additionalProperties"] = generator.subschema_for::<Check>().into();
-        for check in DefaultCheck::ALL
-            .into_iter()
-            .chain([DefaultCheck::Linearizable])
-        {
+        for check in default_checks::known() {
             checks["properties"][check.name()] = json!({"type": "boolean"});
         }
     }

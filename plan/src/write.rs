@@ -76,8 +76,6 @@ fn entries<T: Serialize>(all: &IndexMap<String, T>, read: Read<T>) -> Table {
 fn shortest<T: Serialize>(value: &T, read: Read<T>) -> Table {
     let whole = table_of(value);
     let mut table = whole.clone();
-    // A fault's methods are the planner's, and no file may have them.
-    table.remove("methods");
     for key in whole.keys() {
         let mut shorter = table.clone();
         shorter.remove(key);

@@ -18,7 +18,7 @@ use crate::Node;
 pub struct LostReply {
     point: Point,
     /// What the point stands for. The planner fills it in.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     methods: Vec<Method>,
     when: Option<String>,

@@ -99,8 +99,12 @@ impl Clients {
             let _on_its_thread = load_thread.enter();
             Load::new(load.workload.clone(), access, Arc::clone(&sink))
         };
-        let loads: Result<Vec<Load>, _> = job.plan.loads.iter().map(for_load).collect();
-        let loads = loads?;
+        let loads = job
+            .plan
+            .loads
+            .iter()
+            .map(for_load)
+            .collect::<Result<_, _>>()?;
         let admin = access(
             own.load.clone(),
             servers(&|node| system.role[&node.role].serves_clients),

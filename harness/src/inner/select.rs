@@ -144,7 +144,10 @@ impl Run {
     async fn look_up(&self, data: &str, bucket: &str) -> Result<(Arc<Node>, Nodes), RunError> {
         let (plan, admin) = (&self.job.plan, &self.clients.admin);
         let leaderless = || RunError::NoLeader(format!("{data}/{bucket}"));
-        if let Some(role) = plan.system.role_that_leads_data() {
+        if let Some(role) = plan
+            .system
+            .role_that_leads_data(&*admin.system.capabilities)
+        {
             let leader = self.live_leader(role).ok_or_else(leaderless)?;
             return Ok((leader, self.such_that(|node| node.role == role)));
         }

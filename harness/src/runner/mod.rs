@@ -119,13 +119,17 @@ pub fn run<S: Strategy>(
 
     let verdict = conclude(&strategy, &out);
     let is_done = strategy.next().is_none();
-    let (exit, ending) = match supervisor.is_interrupted() {
-        true => (Exit::Interrupted, "Stopped"),
-        false if is_done => (verdict.into(), "Done"),
+    let exit = match supervisor.is_interrupted() {
+        true => Exit::Interrupted,
+        false if is_done => verdict.into(),
         // What was not run has not passed.
-        false => (verdict.max(Verdict::Inconclusive).into(), "The time is up"),
+        false => verdict.max(Verdict::Inconclusive).into(),
     };
     if !is_done && strategy.state().is_some() {
+        let ending = match exit {
+            Exit::Interrupted => "Stopped",
+            _ => "The time is up",
+        };
         let out = out.display();
         terminal::note(format_args!(
             "{ending}. The same command with --out {out} resumes."

@@ -6,7 +6,7 @@ use faultgauge_workloads::OpKind;
 use super::{Context, LoadPlan, StepPlan};
 use crate::input::{Key, Problem};
 
-fn known() -> impl Iterator<Item = DefaultCheck> {
+pub(crate) fn known() -> impl Iterator<Item = DefaultCheck> {
     DefaultCheck::ALL
         .into_iter()
         .chain([DefaultCheck::Linearizable])

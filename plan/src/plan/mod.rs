@@ -5,7 +5,7 @@ mod bench;
 mod checks;
 mod cluster;
 mod data;
-mod default_checks;
+pub(crate) mod default_checks;
 mod error_names;
 mod fault_step;
 mod linearizable;

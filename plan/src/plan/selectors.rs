@@ -1,6 +1,7 @@
 //! Checks that a selector names something that this cluster has.
 
 use faultgauge_faults::MAX_NODES;
+use faultgauge_workloads::Capabilities;
 
 use super::Context;
 use super::system::known;
@@ -19,10 +20,10 @@ pub(super) fn check_count(key: &Key, words: &Words) -> Result<(), Problem> {
 impl System {
     /// Where the driver cannot say where buckets are: the role whose servers all hold every bucket,
     /// and whose leader leads them all.
-    pub fn role_that_leads_data(&self) -> Option<&str> {
+    pub fn role_that_leads_data(&self, driver: &dyn Capabilities) -> Option<&str> {
         let mut holders = self.role.iter().filter(|(_, role)| role.holds_data);
         let (name, role) = holders.next().filter(|_| holders.next().is_none())?;
-        (role.leader.is_some() && !self.driver.capabilities().has_placements()).then_some(name)
+        (role.leader.is_some() && !driver.has_placements()).then_some(name)
     }
 }
 
@@ -76,7 +77,7 @@ impl Context<'_> {
                 if !self.system.role.values().any(|role| role.holds_data) {
                     return refuse("no server here has a role with `holds_data`".to_owned());
                 }
-                let replicas = match self.system.role_that_leads_data() {
+                let replicas = match self.system.role_that_leads_data(self.driver) {
                     Some(role) => self.cluster.count(role),
                     None if self.driver.has_placements() => data.replicas.into(),
                     None => {

@@ -23,6 +23,11 @@ impl SignalMetric {
         }
     }
 
+    /// Whether the signal of this name is compared when these are asked for.
+    pub(crate) fn is_wanted(&self, name: &str, asked: &[String]) -> bool {
+        self.comparing.by_default || asked.iter().any(|it| it == name)
+    }
+
     /// Files of format 1 do not say which signals are compared, since it was always these.
     pub fn of_format_1() -> BTreeMap<String, Self> {
         let signals = [

@@ -68,7 +68,7 @@ impl MetricKind {
 
     /// Whether it is compared when these signals are asked for.
     pub(crate) fn is_wanted(&self, asked: &[String]) -> bool {
-        (self.signal()).is_none_or(|it| it.metric.comparing.by_default || asked.contains(&it.name))
+        (self.signal()).is_none_or(|it| it.metric.is_wanted(&it.name, asked))
     }
 
     pub fn unit(&self) -> Unit {

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::Probe;
 use crate::pending::{Pending, Session};
 use crate::{
-    APPEND, Answer, Bootstrap, Capabilities, Client, DataSet, Driver, Failure, LogEnds, Lookup,
-    Objection, Op, OpKind, Placement, Replies, Request, SCAN, SetUp, Workload, system,
+    APPEND, Answer, Bootstrap, Capabilities, DataSet, Driver, Failure, LogEnds, Lookup, Objection,
+    Op, OpKind, Placement, Replies, Request, SCAN, SetUp, Workload, system,
 };
 
 const CREATE: &str = "chore-create";
@@ -158,21 +158,11 @@ impl ProbeDriver {
         };
         let workload = Workload::of_one(op, Some(data.clone()), CREATES_WITHIN);
         let pending = Pending::new(usize::MAX);
-        let connecting = self.connect(Arc::new(workload), bootstrap, Replies::to(&pending));
+        let connecting = self
+            .probe
+            .connect(Arc::new(workload), bootstrap, Replies::to(&pending));
         let client = tokio::time::timeout(CREATES_WITHIN, connecting).await;
         Ok(Session::new(client.map_err(|_| no_answer())??, pending))
-    }
-}
-
-#[async_trait]
-impl Driver for ProbeDriver {
-    async fn connect(
-        &self,
-        workload: Arc<Workload>,
-        bootstrap: Bootstrap,
-        replies: Replies,
-    ) -> Result<Box<dyn Client>, Failure> {
-        self.probe.connect(workload, bootstrap, replies).await
     }
 }
 

@@ -181,11 +181,17 @@ impl Driver {
             Self::Fluss => SystemDriver::new(Fluss, capabilities),
             Self::Http(spec) => SystemDriver::new(checked_http(spec), capabilities),
             Self::Probe(spec) => {
-                let (spec, probe) = (
-                    spec.clone(),
-                    probe.expect("a run starts its driver's probe"),
-                );
-                SystemDriver::new(ProbeDriver { spec, probe }, capabilities)
+                let probe = probe.expect("a run starts its driver's probe");
+                let chores = Arc::new(ProbeDriver {
+                    spec: spec.clone(),
+                    probe: probe.clone(),
+                });
+                SystemDriver {
+                    load: probe,
+                    capabilities,
+                    set_up: chores.clone(),
+                    lookup: chores,
+                }
             }
         }
     }

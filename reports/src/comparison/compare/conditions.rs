@@ -88,7 +88,7 @@ fn moved_bounds(runs: &Runs) -> Vec<String> {
 fn incomplete_signals(runs: &Runs, asked: &[String]) -> Vec<String> {
     let all = || runs.baseline.iter().chain(&runs.candidate);
     let signals = all().flat_map(|run| &run.signal_metrics);
-    let wanted = signals.filter(|(name, it)| it.comparing.by_default || asked.contains(name));
+    let wanted = signals.filter(|(name, it)| it.is_wanted(name, asked));
     let wanted = BTreeSet::from_iter(wanted.map(|(name, _)| name));
     let unobserved = wanted.into_iter().filter_map(|name| {
         let whys: Option<Vec<_>> = all().map(|run| run.incomplete_signals.get(name)).collect();
