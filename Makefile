@@ -42,7 +42,8 @@ lint:
 	rustfmt --check $(FAULTS)
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	shellcheck .ci/run scripts/*.sh benches/*/*.sh
-	/usr/bin/python3 -m flake8 --max-line-length 120 benches dashboards examples harness reports workloads
+	npm run --prefix reports/web --silent lint
+	/usr/bin/python3 -m flake8 --max-line-length 120 --extend-exclude node_modules benches dashboards examples harness reports workloads
 	/usr/bin/python3 -m mypy --strict --cache-dir target/mypy harness/tests/e2e/fixture
 
 # Measures the load generator against its peers, in about 25 minutes. Keep the machine idle.

@@ -18,6 +18,8 @@ rm -rf target/dist
 mkdir -p "$folder/licences"
 cp "$binary" LICENSE README.md "$folder"
 
+cp reports/web/uplot/LICENSE "$folder/licences/uPlot"
+
 cargo vendor --quiet --locked --versioned-dirs target/vendor >/dev/null
 cargo tree --locked --package faultgauge --target "$target" --edges normal,no-proc-macro --prefix none --format '{p} {l}' |
   sed '/^faultgauge/d; s/ (\*)$//' | sort -u >"$folder/licences/list.txt"

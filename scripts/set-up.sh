@@ -96,6 +96,13 @@ fi
 if is test test-real lint bench; then
   need python3 python3 /usr/bin/python3 --version
 fi
+if is test lint; then
+  need nodejs nodejs node --version
+  need npm nodejs-npm npm --version
+fi
+if is test; then
+  need chromium chromium sh -c 'command -v chromium || command -v chromium-browser || command -v google-chrome'
+fi
 if is test test-real; then
   need libfaketime libfaketime sh -c 'find /usr/lib* -name libfaketimeMT.so.1 | grep -q .'
   need python3-jsonschema python3-jsonschema /usr/bin/python3 -c 'import jsonschema'
@@ -128,6 +135,10 @@ fi
 has_rust || install_rust
 if is test test-real smoke && ! command -v cargo-nextest >/dev/null; then
   install_nextest
+fi
+if is test lint && [[ ! reports/web/node_modules/.package-lock.json -nt reports/web/package-lock.json ]]; then
+  echo "Installing the tools for the timeline's scripts with npm, under reports/web/node_modules"
+  npm ci --prefix reports/web --ignore-scripts --no-audit --no-fund --silent
 fi
 if is test-real && ! command -v otelcol >/dev/null; then
   echo "Building the OpenTelemetry Collector with go, under target/otelcol. That needs Go 1.23 or later"

@@ -10,7 +10,7 @@ pub use fault::{
     AGENT_PORT, Fault, FaultError, Injection, Method, Peers, Point, StepControl, Unsettled,
 };
 pub use lab::{
-    Consumption, Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, MAX_NODES,
-    Names, Naming, Node, Place, Program, Remote, SCRATCH, UserCommand, dns_name, enter, find_tool,
-    keep_short,
+    Consumption, Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, Lines,
+    MAX_NODES, Names, Naming, Node, Place, Program, Remote, SCRATCH, UserCommand, dns_name, enter,
+    find_tool, keep_short,
 };

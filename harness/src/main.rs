@@ -9,6 +9,7 @@ mod failure;
 mod inner;
 
 mod job;
+mod logs;
 mod observe;
 mod outer;
 mod provision;

@@ -130,12 +130,7 @@ impl Strategy for Repeat {
 
     fn record(&mut self, outcome: Outcome) -> Result<(), Failure> {
         let finished = outcome.result?;
-        let report = outcome.folder.join(folder::REPORT_FILE);
-        self.unshown = Some(format!(
-            "{}\nReport: {}",
-            finished.text.trim_end(),
-            report.display()
-        ));
+        self.unshown = Some(finished.text);
         self.summaries.push(finished.summary);
         self.state.finished += usize::from(!outcome.is_interrupted);
         Ok(())

@@ -20,7 +20,7 @@ type Layers = &'static [&'static [&'static str]];
 
 const HARNESS: Layers = &[
     &["arguments", "cores", "failure", "terminal"],
-    &["observe", "provision"],
+    &["logs", "observe", "provision"],
     &["job"],
     &["inner", "outer"],
     &["runner"],

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ErrorKind, Micros, ScanFindings};
+use crate::{BucketState, ErrorKind, LogEntry, Loss, MetadataWrite, Micros, ScanFindings};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -62,6 +62,11 @@ pub enum Event {
         value: Option<String>,
         line: String,
     },
+    /// Each line of every log, whether or not a pattern matches it.
+    Logged(LogEntry),
+    /// Buckets that are new, or whose leader, ISR or epoch has changed.
+    Buckets(Vec<BucketState>),
+    MetadataWritten(Vec<MetadataWrite>),
     /// Some of this node's log was not matched or not recorded, so any log signal may be too low.
     /// `reason` reads on from the node's name: "logged a line of more than 1 MiB".
     LinesDropped {
@@ -162,6 +167,8 @@ pub enum Event {
         lost: u64,
         unreadable: u64,
         lost_keys: Vec<u64>,
+        #[serde(default)]
+        losses: Vec<Loss>,
     },
     /// One of several servers was asked for a load's acknowledged writes, and did not have them all.
     ServerReadBack {

@@ -38,6 +38,9 @@ pub struct Header {
     /// The external clients in use. The name is the one in [`LoadSpec::client`].
     pub clients: Vec<Build>,
     pub nodes: Vec<NodeSpec>,
+    /// The servers' time-outs that `small` sizing has set, with their values.
+    #[serde(default)]
+    pub small_timeouts: BTreeMap<String, String>,
     pub loads: Vec<LoadSpec>,
     pub steps: Vec<StepSpec>,
     pub signals: Vec<SignalSpec>,
@@ -78,6 +81,8 @@ pub struct LoadSpec {
     pub name: String,
     /// [`NATIVE_CLIENT`], or an external client such as `java:1.0.0`.
     pub client: String,
+    #[serde(default)]
+    pub data: Option<String>,
     /// The names of its operations. [`crate::Operation::op`] is an index into them.
     pub ops: Vec<String>,
     /// The names of its data's buckets, such as `2` or `eu/2`. [`crate::Operation::bucket`] is an
@@ -90,6 +95,18 @@ pub struct LoadSpec {
     pub writes: bool,
     /// Whether it creates objects under never-used names, which would show a hidden retry.
     pub creates: bool,
+}
+
+impl LoadSpec {
+    /// As [`crate::BucketState::name`]. A record of format 1 does not name the data.
+    pub fn bucket_name(&self, index: u16) -> String {
+        let own = self.buckets.get(usize::from(index)).cloned();
+        let own = own.unwrap_or_else(|| index.to_string());
+        match &self.data {
+            Some(data) => format!("{data}/{own}"),
+            None => format!("bucket {own}"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ mod columns;
 mod event;
 mod file;
 mod header;
+mod history;
 mod ladder;
 mod operation;
 mod scan;
@@ -27,13 +28,15 @@ pub use header::{
     Build, FORMAT, Header, LoadSpec, Machine, NATIVE_CLIENT, NodeSpec, RECORD_FORMAT, StepAction,
     StepSpec,
 };
+pub use history::{BucketState, Level, LogEntry, Loss, MetadataWrite, SESSION_PATTERN};
 pub use ladder::{LadderSpec, sample_for};
 pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
 pub use scan::ScanFindings;
 pub use shorthand::{Longhand, Shorthand};
 pub use signal::{
-    Average, Better, CLIENT_REQUESTS, Combine, Comparing, Corrections, Explanation, Pairing,
-    SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec, Unit, WhileDead,
+    Average, Better, CLIENT_REQUESTS, Combine, Comparing, Corrections, Explanation, ISR_SHRINKS,
+    METADATA_WRITES, Pairing, SERVER_CPU, SERVER_MEMORY, SignalKind, SignalSource, SignalSpec,
+    Unit, WhileDead,
 };
 pub use text::{clipped, plain, plain_lines};
 pub use time::{Clock, Micros, Moment, SECOND, Span, TimeError, Window, parse_duration, seconds};
@@ -43,6 +46,19 @@ pub use time::{Clock, Micros, Moment, SECOND, Span, TimeError, Window, parse_dur
 pub enum Entry {
     Event { at: Micros, event: Event },
     Operations(Operations),
+}
+
+impl Entry {
+    /// Whether no measure and no verdict rests on it.
+    pub fn only_explains(&self) -> bool {
+        matches!(
+            self,
+            Self::Event {
+                event: Event::Logged(_) | Event::Buckets(_) | Event::MetadataWritten(_),
+                ..
+            }
+        )
+    }
 }
 
 /// Where the parts of a run put what they see.

@@ -14,6 +14,9 @@ pub const SERVER_MEMORY: &str = "server_memory";
 /// A counter that a system may have: the requests that servers get from clients. Reports set it
 /// against the operations of the loads.
 pub const CLIENT_REQUESTS: &str = "client_requests";
+/// Two counters that a system may have, and that reports lead with.
+pub const ISR_SHRINKS: &str = "isr_shrinks";
+pub const METADATA_WRITES: &str = "metadata_writes";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SignalSpec {

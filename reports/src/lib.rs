@@ -13,4 +13,4 @@ mod words;
 pub use analysis::*;
 pub use comparison::metric::{ComparedSignal, Metric, MetricKind, Value};
 pub use comparison::{compare, history, stored, suite, trend};
-pub use render::{html, junit, text, write_hlog};
+pub use render::{TIMELINE_FILE, html, junit, text, timeline, write_hlog};

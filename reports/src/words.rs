@@ -35,6 +35,20 @@ pub fn counted(value: u64, noun: &str) -> String {
     format!("{} {noun}{plural}", count(value))
 }
 
+/// Such as "a, b, c and 4 more".
+pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown = Vec::from_iter(names.iter().take(most).map(AsRef::as_ref)).join(", ");
+    match names.len().saturating_sub(most) {
+        0 => shown,
+        more => format!("{shown} and {} more", count(more as u64)),
+    }
+}
+
+/// A time on the run's clock.
+pub fn clock(seconds: f64) -> String {
+    format!("{seconds:.2} s")
+}
+
 pub fn time(seconds: f64) -> String {
     if seconds != 0.0 && seconds.abs() < 0.9995 {
         format!("{} ms", number(seconds * 1e3))

@@ -162,6 +162,7 @@ impl Workload {
         LoadSpec {
             name: self.name.clone(),
             client: client.to_owned(),
+            data: self.data.as_ref().map(|data| data.name.clone()),
             ops: self.ops.iter().map(|(op, _)| op.name.clone()).collect(),
             buckets: buckets.unwrap_or_default(),
             rate: (!matches!(self.shape.arrivals, Arrivals::Closed(_))).then_some(self.rate),

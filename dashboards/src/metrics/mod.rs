@@ -2,6 +2,7 @@
 //!
 //! What is not known has no series. `docs/metrics.md` lists every metric.
 
+mod buckets;
 mod history;
 mod names;
 mod own;
@@ -52,6 +53,7 @@ pub fn families<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Families {
             ]),
         };
         own::add(run, &mut out);
+        buckets::add(run, &mut out);
         servers::add(run, &mut out);
     }
     families

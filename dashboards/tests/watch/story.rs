@@ -79,6 +79,7 @@ fn header() -> Header {
     let load = |name: &str, op: &str| LoadSpec {
         name: name.into(),
         client: "native".into(),
+        data: Some("orders".into()),
         ops: vec![op.into()],
         buckets: vec!["0".into()],
         rate: Some(10.0),
@@ -188,6 +189,24 @@ fn events(tick: u64) -> Vec<Event> {
         vec![mark(step, Mark::Start), mark(step, Mark::On), evidence]
     };
     let heal = |step| vec![mark(step, Mark::Healing), mark(step, Mark::End)];
+    let bucket = |leader: Option<&str>| {
+        Event::Buckets(vec![BucketState {
+            at: tick * TICK,
+            name: "orders/0".into(),
+            leader: leader.map(str::to_owned),
+            isr: vec![NODE.into()],
+            ..BucketState::default()
+        }])
+    };
+    let written = |batched| {
+        Event::MetadataWritten(vec![MetadataWrite {
+            at: tick * TICK,
+            pattern: "/buckets/*".into(),
+            writes: 2,
+            batched,
+            session: "a".into(),
+        }])
+    };
     let active = |load| Event::LoadActive { load, active: true };
     events.extend(match tick {
         0 => vec![
@@ -198,7 +217,11 @@ fn events(tick: u64) -> Vec<Event> {
             },
         ],
         10 => vec![Event::Phase(Phase::Running), active(0), active(1)],
+        5 => vec![bucket(Some(NODE))],
         30 => begin("cut"),
+        40 => vec![bucket(None), written(false)],
+        66 => vec![bucket(Some(NODE)), written(true)],
+        90 => vec![written(false)],
         41 | 42 => vec![Event::Log {
             node,
             pattern: "shrunk".into(),
@@ -223,6 +246,7 @@ fn events(tick: u64) -> Vec<Event> {
             lost: 0,
             unreadable: 0,
             lost_keys: Vec::new(),
+            losses: Vec::new(),
         }],
         220 => vec![Event::Phase(Phase::Done)],
         _ => Vec::new(),

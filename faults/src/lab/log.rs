@@ -18,7 +18,7 @@ const TAIL_LINES: usize = 30;
 
 /// Splits bytes into lines of bounded length, and remembers the last few.
 #[derive(Default)]
-pub(super) struct Lines {
+pub struct Lines {
     partial: Vec<u8>,
     /// The present line was too long, and its start has been handed on.
     skipping: bool,

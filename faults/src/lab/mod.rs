@@ -25,7 +25,7 @@ use tokio::sync::{Mutex, watch};
 pub use commands::{CommandError, Commands, UserCommand};
 pub(crate) use enter::isolation;
 pub use enter::{EnterError, SCRATCH, enter};
-pub use log::LineWatch;
+pub use log::{LineWatch, Lines};
 pub use log_file::keep_short;
 pub use names::{Defect, Names, Naming, dns_name};
 pub use network::find_tool;

@@ -5,6 +5,7 @@ mod catalogue;
 mod compare;
 mod completions;
 mod doctor;
+mod explain;
 mod export;
 mod nightly;
 mod report;
@@ -87,6 +88,8 @@ enum Command {
     Bench(Formatted<bench::Args>),
     /// Run a suite of scenarios, and say what broke, got slower or got fixed
     Nightly(Formatted<nightly::Args>),
+    /// Tell what led up to each failed check of a run
+    Explain(Formatted<explain::Args>),
     /// Write a run's reports again, or one index for several runs or shards
     #[command(
         after_help = "Examples:\n  faultgauge report out\n  faultgauge report shards/* --out night"
@@ -126,6 +129,7 @@ impl Cli {
             }
             Command::Bench(Formatted { args, format }) => bench::execute(args, format.json),
             Command::Nightly(Formatted { args, format }) => nightly::execute(&args, format.json),
+            Command::Explain(Formatted { args, format }) => explain::execute(&args, format.json),
             Command::Report(Formatted { args, format }) => report::execute(&args, format.json),
             Command::Compare(Formatted { args, format }) => compare::execute(&args, format.json),
             Command::Trend(Formatted { args, format }) => trend::execute(&args, format.json),

@@ -42,12 +42,7 @@ fn report_run(run: &Path, json: bool) -> Result<Exit, Failure> {
     if json {
         terminal::json(&summary);
     } else {
-        let text = faultgauge_reports::text(&analysis, terminal::wants_colour());
-        terminal::result(format_args!(
-            "{}\nReport: {}",
-            text.trim_end(),
-            run.join(folder::REPORT_FILE).display()
-        ));
+        terminal::result(folder::text(run, &analysis, summary.verdict));
     }
     Ok(summary.verdict.into())
 }

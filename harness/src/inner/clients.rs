@@ -15,11 +15,11 @@ use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::Signal;
 use tokio::runtime::Handle;
 
+use super::logs::RunLogs;
 use super::{Context, RunError};
 use crate::job::Job;
+use crate::logs::files::{CLIENT_LOG, Tail};
 use crate::provision::ClientProgram;
-
-pub const LOG_FILE: &str = "client.log";
 
 pub struct ExternalClient {
     pub program: ClientProgram,
@@ -42,13 +42,16 @@ impl Clients {
         run_folder: &Path,
         lab: &Lab,
         load_thread: Handle,
+        logs: &RunLogs,
         sink: Arc<dyn Sink>,
     ) -> Result<Self, RunError> {
         let by_name = job.plan.cluster.names.is_some();
         let mut external = Vec::new();
         for (index, program) in job.software.clients.iter().enumerate() {
             let kind = program.build.name.split(':').next().unwrap_or_default();
-            let folder = Path::new("clients").join(format!("{kind}-{}", index + 1));
+            let name = format!("{kind}-{}", index + 1);
+            let folder = Path::new("clients").join(&name);
+            logs.follow(name, Tail::new(run_folder.join(&folder).join(CLIENT_LOG)));
             let probe = start_probe(
                 program,
                 by_name,
@@ -148,7 +151,7 @@ async fn start_probe(
     unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
     let (name, log, sink) = (
         program.build.name.clone(),
-        folder.join(LOG_FILE),
+        folder.join(CLIENT_LOG),
         Arc::clone(sink),
     );
     tokio::spawn(keep_short(log.clone()));

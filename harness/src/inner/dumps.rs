@@ -1,4 +1,5 @@
-//! Thread dumps and socket lists, taken while a client that did not recover is still stuck.
+//! Thread dumps and socket lists of every server and client, since what is stuck may be waiting
+//! for any of them.
 //!
 //! Records `Attached`.
 
@@ -12,69 +13,53 @@ use faultgauge_record::{Event, Sink};
 use futures_util::future::join_all;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use procfs::process::Process;
 use tokio::time::timeout;
 
 use super::wait::until;
-use super::{Run, clients, servers};
+use super::{Run, servers};
+use crate::logs::files::CLIENT_LOG;
 
 const DUMPS_WITHIN: Duration = Duration::from_secs(5);
 
 impl Run {
-    /// Each probe is asked first: one that hung in the last seconds would pass for a stuck client.
-    pub(super) async fn has_stuck_client(&self) -> bool {
-        let probes = self
-            .clients
-            .external
-            .iter()
-            .map(|client| client.probe.responds());
-        !join_all(probes).await.contains(&false)
-            && self
-                .recorder
-                .read(|analysis| analysis.summary().recovery_failed())
-    }
-
     /// It is a help and no measurement, so what cannot be had is left out.
-    pub(super) async fn take_dumps(&self) {
+    pub(super) async fn take_dumps(&self, why: &str) {
+        let mut taken = self.dumps.lock().await;
+        *taken += 1;
+        let ending = match *taken {
+            1 => ".txt".to_owned(),
+            number => format!("-{number}.txt"),
+        };
+        let attach = |folder: &Path, what: &str, whose: &str, text: Option<String>| {
+            let about = format!("{what} of {whose}, when {why}");
+            self.attach(&folder.join(format!("{what}{ending}")), about, text);
+        };
         let mut jvms: Vec<(&str, u32, PathBuf, &str)> = Vec::new();
-        for node in self.lab.nodes() {
-            let folder = servers::folder_of(&node.name);
-            self.attach(
-                &folder.join("sockets.txt"),
-                format!("sockets of {}", node.name),
-                node.sockets().await.ok(),
-            );
+        for client in self.clients.external.iter().filter(|it| it.program.is_jvm) {
+            let (name, pid) = (&client.program.build.name, client.probe.pid());
+            jvms.push((name, pid, client.folder.clone(), CLIENT_LOG));
+        }
+        for node in self.lab.nodes().iter().filter(|node| !node.is_frozen()) {
             let pid = node
                 .pid()
-                .filter(|_| node.is_ready() && self.job.plan.system.role[&node.role].is_jvm());
+                .filter(|_| self.job.plan.system.role[&node.role].is_jvm());
+            let folder = servers::folder_of(&node.name);
             jvms.extend(pid.map(|pid| (node.name.as_str(), pid, folder, Role::LOG_FILE)));
         }
-        self.attach(
-            Path::new("clients/sockets.txt"),
-            "sockets of all clients".to_owned(),
-            self.lab.client_sockets().await.ok(),
-        );
-        for client in self
-            .clients
-            .external
-            .iter()
-            .filter(|client| client.program.is_jvm)
-        {
-            jvms.push((
-                &client.program.build.name,
-                client.probe.pid(),
-                client.folder.clone(),
-                clients::LOG_FILE,
-            ));
-        }
-        let dumps = jvms.iter().map(async |(name, pid, folder, log)| {
+        let threads = jvms.iter().map(async |(name, pid, folder, log)| {
             let dump = thread_dump(*pid, &self.folder.join(folder).join(log)).await;
-            self.attach(
-                &folder.join("threads.txt"),
-                format!("threads of {name}"),
-                dump,
-            );
+            attach(folder, "threads", name, dump);
         });
-        join_all(dumps).await;
+        let sockets = async {
+            let of_clients = self.lab.client_sockets().await.ok();
+            attach(Path::new("clients"), "sockets", "all clients", of_clients);
+            for node in self.lab.nodes() {
+                let (folder, own) = (servers::folder_of(&node.name), node.sockets().await.ok());
+                attach(&folder, "sockets", &node.name, own);
+            }
+        };
+        tokio::join!(join_all(threads), sockets);
     }
 
     fn attach(&self, path: &Path, about: String, text: Option<String>) {
@@ -92,8 +77,13 @@ impl Run {
     }
 }
 
-/// On SIGQUIT a JVM prints its threads to its own output.
+/// On SIGQUIT a JVM prints its threads to its own output. The signal would end a process that has
+/// no handler for it: a JVM that has only just begun, or one that was started with `-Xrs`.
 async fn thread_dump(pid: u32, log: &Path) -> Option<String> {
+    let status = Process::new(pid as i32).and_then(|it| it.status()).ok()?;
+    if status.sigcgt & (1 << (Signal::SIGQUIT as u32 - 1)) == 0 {
+        return None;
+    }
     let mut log = File::open(log).ok()?;
     log.seek(SeekFrom::End(0)).ok()?;
     kill(Pid::from_raw(pid as i32), Signal::SIGQUIT).ok()?;

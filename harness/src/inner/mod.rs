@@ -1,4 +1,4 @@
-//! One run, inside the lab or attached to a cluster. [`Run::execute`] tells it from top to bottom.
+//! One run, inside the lab or attached to a cluster. [`Run::play`] tells it from top to bottom.
 
 mod clean_up;
 mod clients;
@@ -7,12 +7,14 @@ mod dumps;
 mod error;
 mod ladder;
 mod launch;
+mod logs;
 mod process;
 mod recorder;
 mod select;
 mod servers;
 mod set_up;
 mod step;
+mod stuck;
 mod verify;
 mod wait;
 
@@ -54,6 +56,8 @@ struct Run {
     time_is_up: AtomicBool,
     /// Whether the last readings have been taken too, so that faults are to heal.
     over: watch::Sender<bool>,
+    /// How often threads and sockets have been dumped.
+    dumps: tokio::sync::Mutex<usize>,
 }
 
 impl Run {
@@ -70,7 +74,7 @@ impl Run {
         let lab = launch::lab_for(&job.plan, folder, servers.clone(), Arc::clone(&sink)).await?;
         Ok(Self {
             observers: servers.observe(&lab),
-            clients: Clients::start(&job, folder, &lab, load_thread, sink).await?,
+            clients: Clients::start(&job, folder, &lab, load_thread, &servers.logs, sink).await?,
             data: Data::new(job.plan.data.clone()),
             job,
             folder: folder.to_owned(),
@@ -80,11 +84,22 @@ impl Run {
             cut_short: Notify::new(),
             time_is_up: AtomicBool::new(false),
             over: watch::Sender::new(false),
+            dumps: Default::default(),
         })
     }
 
     /// Gives the record's last event.
     async fn execute(&self) -> Event {
+        let last = tokio::select! {
+            last = self.play() => last,
+            never = self.watch_for_stuck() => match never {},
+        };
+        self.dump_if_left_stuck(&last).await;
+        self.servers.logs.end();
+        last
+    }
+
+    async fn play(&self) -> Event {
         let plan = &self.job.plan;
         if let Err(failure) = self.get_ready().await {
             return failure;
@@ -113,9 +128,7 @@ impl Run {
         tokio::join!(biased; loads, steps, clock);
         self.lab.until_started().await;
 
-        if self.has_stuck_client().await {
-            self.take_dumps().await;
-        }
+        self.dump_if_a_client_is_stuck().await;
         self.verify().await;
         Event::Phase(Phase::Done)
     }

@@ -125,7 +125,10 @@ impl Recorder {
         let mut output = lock(&self.output);
         for entry in self.take_queued() {
             or_give_up(output.writer.append(&entry));
-            output.analysis.push(&entry);
+            // No trigger reads these, and the outer process keeps them for the report.
+            if !entry.only_explains() {
+                output.analysis.push(&entry);
+            }
         }
         output
     }

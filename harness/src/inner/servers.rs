@@ -1,6 +1,6 @@
 //! Starts servers as their system file says, and reads their logs by its patterns.
 //!
-//! Records `Log`.
+//! Records `Log`, and hands each line on to the run's logs.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,8 +13,9 @@ use faultgauge_plan::Placeholders;
 use faultgauge_plan::spec::system::{Indicator, Role};
 use faultgauge_record::{Event, Sink};
 
+use super::logs::RunLogs;
 use crate::job::Job;
-use crate::observe::{Leaders, Observers};
+use crate::observe::{BucketHistory, Leaders, Observers, Surroundings};
 
 const DEFAULT_READY_WITHIN: Duration = Duration::from_secs(120);
 const MAX_RECORDED_LINE_CHARS: usize = 600;
@@ -24,11 +25,23 @@ pub struct Servers {
     run_folder: PathBuf,
     sink: Arc<dyn Sink>,
     leaders: Arc<Leaders>,
+    history: Arc<BucketHistory>,
+    pub logs: Arc<RunLogs>,
 }
 
 impl Servers {
     pub fn new(job: Arc<Job>, run_folder: &Path, sink: Arc<dyn Sink>) -> Self {
+        let (cluster, system) = (&job.plan.cluster, &job.plan.system);
+        let holders = match cluster.is_attached() {
+            true => Vec::from_iter(cluster.remotes(system).into_iter().map(|(place, _)| place)),
+            false => cluster.places(system),
+        };
+        let holders = holders.into_iter();
+        let holders = holders.filter(|place| system.role[&place.role].holds_data);
+        let holders = holders.map(|place| (place.id.to_string(), place.name));
         Self {
+            history: Arc::new(BucketHistory::new(holders.collect(), Arc::clone(&sink))),
+            logs: RunLogs::start(Arc::clone(&sink)),
             job,
             run_folder: run_folder.to_owned(),
             sink,
@@ -45,8 +58,14 @@ impl Servers {
             let values = servers.placeholders(&server, &cluster, &folder);
             Ok(command(&servers.words(words, &values, false)?, &folder))
         });
-        let system = &self.job.plan.system;
-        Observers::start(system, lab, &self.leaders, commands, &self.sink)
+        let plan = &self.job.plan;
+        let around = Surroundings {
+            commands,
+            history: Arc::clone(&self.history),
+            database: plan.data.iter().find_map(|data| data.database.clone()),
+            sink: Arc::clone(&self.sink),
+        };
+        Observers::start(&plan.system, lab, &self.leaders, &around)
     }
 
     pub fn leader_of(&self, role: &str) -> Option<String> {
@@ -213,6 +232,7 @@ impl Program for Servers {
     fn read_line(&self, node: &Node, line: &str, record: &mut dyn FnMut(Event)) -> LineMeaning {
         let system = &self.job.plan.system;
         let role = &system.role[&node.role];
+        self.logs.take(&node.name, line);
         for (name, log) in system
             .log
             .iter()
@@ -226,6 +246,9 @@ impl Program for Servers {
                 self.leaders.announce(node);
             }
             for found in events {
+                if system.buckets.logs.contains(name) {
+                    self.history.record_line(&found);
+                }
                 let capture = |group: &str| found.name(group).map(|text| text.as_str().to_owned());
                 record(Event::Log {
                     node: node.name.clone(),

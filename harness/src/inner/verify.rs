@@ -19,7 +19,7 @@ const WORKS_WITHIN: Duration = Duration::from_secs(75);
 impl Run {
     pub(super) async fn verify(&self) {
         let applies = |check: DefaultCheck| self.job.plan.default_checks.contains(&check);
-        let record = |check: DefaultCheck, found: Result<&str, RunError>| {
+        let record = async |check: DefaultCheck, found: Result<&str, RunError>| {
             let (holds, observed) = (
                 found.is_ok(),
                 found.map_or_else(|why| why.to_string(), str::to_owned),
@@ -29,6 +29,10 @@ impl Run {
                 holds,
                 observed,
             });
+            if !holds {
+                self.take_dumps(&format!("{} does not hold", check.name()))
+                    .await;
+            }
         };
         if applies(DefaultCheck::FullyReplicated) {
             record(
@@ -37,13 +41,15 @@ impl Run {
                     .await
                     .map(|()| "nothing is offline or under-replicated")
                     .map_err(RunError::from),
-            );
+            )
+            .await;
         }
         if applies(DefaultCheck::FreshClientWorks) {
             record(
                 DefaultCheck::FreshClientWorks,
                 self.try_everything().await.map(|()| "a fresh client works"),
-            );
+            )
+            .await;
         }
         let loads = Vec::from_iter(&self.clients.loads);
         for (plan, load) in self.job.plan.loads.iter().zip(&loads) {

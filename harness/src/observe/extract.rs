@@ -13,19 +13,9 @@ use super::Reading;
 
 pub fn from_json(root: &Value, series: &IndexMap<String, JsonSeries>) -> Reading {
     let value_of = |series: &JsonSeries| {
-        let found = find(root, &series.at.split('/').skip(1).collect::<Vec<&str>>())?;
+        let found = find(root, &series.at)?;
         match &series.count {
-            Some(text) => Some(
-                found
-                    .iter()
-                    .filter(|value| {
-                        value
-                            .as_str()
-                            .map_or_else(|| value.to_string(), str::to_owned)
-                            == *text
-                    })
-                    .count() as f64,
-            ),
+            Some(text) => Some(found.iter().filter(|it| text_of(it) == *text).count() as f64),
             None => found.iter().map(|value| number_of(value)).sum(),
         }
     };
@@ -35,6 +25,11 @@ pub fn from_json(root: &Value, series: &IndexMap<String, JsonSeries>) -> Reading
         .collect()
 }
 
+/// A string is given without its quotes.
+pub fn text_of(value: &Value) -> String {
+    (value.as_str()).map_or_else(|| value.to_string(), str::to_owned)
+}
+
 fn number_of(value: &Value) -> Option<f64> {
     // Some servers write 64-bit numbers as strings.
     let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
@@ -42,7 +37,11 @@ fn number_of(value: &Value) -> Option<f64> {
 }
 
 /// `None` when any named member is missing. A `*` over nothing finds an empty list.
-fn find<'a>(value: &'a Value, path: &[&str]) -> Option<Vec<&'a Value>> {
+pub fn find<'a>(root: &'a Value, pointer: &str) -> Option<Vec<&'a Value>> {
+    descend(root, &Vec::from_iter(pointer.split('/').skip(1)))
+}
+
+fn descend<'a>(value: &'a Value, path: &[&str]) -> Option<Vec<&'a Value>> {
     let Some((first, rest)) = path.split_first() else {
         return Some(vec![value]);
     };
@@ -53,7 +52,7 @@ fn find<'a>(value: &'a Value, path: &[&str]) -> Option<Vec<&'a Value>> {
     };
     members
         .into_iter()
-        .map(|member| find(member, rest))
+        .map(|member| descend(member, rest))
         .collect::<Option<Vec<_>>>()
         .map(|lists| lists.concat())
 }

@@ -4,6 +4,8 @@ mod error;
 mod exposition;
 mod extract;
 mod fluss;
+mod history;
+mod json_buckets;
 mod leaders;
 mod observer;
 pub mod pressure;
@@ -11,21 +13,24 @@ pub mod process;
 mod progress;
 mod reader;
 mod readiness;
+mod zookeeper;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use faultgauge_faults::{Lab, Node};
 use faultgauge_plan::spec::system::{Indicator, System, process::SOURCE};
-use faultgauge_record::{Sample, Sink, clipped};
+use faultgauge_record::{Sample, clipped};
 use futures_util::future::join_all;
 
+pub use history::BucketHistory;
 pub use leaders::Leaders;
+pub use reader::Surroundings;
 
 use error::ReadingError;
 use fluss::Holders;
 use observer::Observer;
-use reader::{Commands, Reader};
+use reader::Reader;
 
 /// No server counts this far. Below it, no sum of readings can overflow.
 const MAX_VALUE: f64 = 1e30;
@@ -88,19 +93,16 @@ impl Observers {
         system: &System,
         lab: &Lab,
         leaders: &Arc<Leaders>,
-        commands: Commands,
-        sink: &Arc<dyn Sink>,
+        around: &Surroundings,
     ) -> Self {
+        let sink = &around.sink;
         let such_that = |wanted: &dyn Fn(&Node) -> bool| -> Vec<Arc<Node>> {
             let nodes = lab.nodes().iter().filter(|node| wanted(node));
             nodes.cloned().collect()
         };
         let holders = such_that(&|node| system.role[&node.role].holds_data);
         let holders: Arc<dyn Holders> = Arc::new(holders);
-        let reader = |name: &str| {
-            let source = system.source.get(name).cloned();
-            Reader::new(name, source, Arc::clone(&commands), Arc::clone(&holders))
-        };
+        let reader = |name: &str| Reader::new(name, system, Arc::clone(&holders), around);
         let mut all = Vec::new();
         let mut add = |name: &str, nodes: Vec<Arc<Node>>| {
             let (leaders, sink) = (Arc::clone(leaders), Arc::clone(sink));

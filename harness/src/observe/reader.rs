@@ -7,15 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_faults::Node;
-use faultgauge_plan::spec::system::{Format, Source, process};
-use faultgauge_record::Span;
+use faultgauge_plan::spec::system::{Format, Source, System, process};
+use faultgauge_record::{Sink, Span};
 use faultgauge_workloads::{ProcessGroup, http};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::fluss::{Buckets, Holders};
-use super::{Reading, exposition, extract, first_line};
+use super::fluss::{Buckets, Historian, Holders};
+use super::zookeeper::TransactionLog;
+use super::{BucketHistory, Reading, exposition, extract, first_line, json_buckets};
 use crate::observe::ReadingError;
 
 pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(2);
@@ -24,26 +25,66 @@ const MAX_ANSWER_BYTES: usize = 16 << 20;
 /// Fills the words of a command for one server.
 pub type Commands = Arc<dyn Fn(&Node, &[String]) -> io::Result<Command> + Send + Sync>;
 
+/// What all the readers of a run share.
+pub struct Surroundings {
+    pub commands: Commands,
+    pub history: Arc<BucketHistory>,
+    /// The run's own database, if it has one.
+    pub database: Option<String>,
+    pub sink: Arc<dyn Sink>,
+}
+
 pub(super) struct Reader {
     pub name: String,
     /// `None` reads the server's process.
     pub source: Option<Source>,
     commands: Commands,
-    buckets: Buckets,
+    /// If this is the source of the run's buckets.
+    history: Option<Arc<BucketHistory>>,
+    follower: Option<Follower>,
+}
+
+/// The formats that take up where their last reading ended.
+enum Follower {
+    Buckets(Buckets, String),
+    Transactions(Box<TransactionLog>),
 }
 
 impl Reader {
     pub fn new(
         name: &str,
-        source: Option<Source>,
-        commands: Commands,
+        system: &System,
         holders: Arc<dyn Holders>,
+        around: &Surroundings,
     ) -> Self {
+        let source = system.source.get(name).cloned();
+        let tells_of_buckets = system.buckets.sources.first().is_some_and(|it| it == name);
+        let history = tells_of_buckets.then(|| Arc::clone(&around.history));
+        let historian = (history.clone()).map(|it| Historian::new(it, around.database.as_deref()));
+        let follower = match source.as_ref().map(|source| &source.read) {
+            Some(Format::FlussBuckets { root }) => Some(Follower::Buckets(
+                Buckets::new(holders, historian),
+                root.clone(),
+            )),
+            Some(Format::ZookeeperLog {
+                names_under,
+                fluss_root,
+            }) => {
+                let (fluss, sink) = (fluss_root.as_ref().zip(historian), Arc::clone(&around.sink));
+                Some(Follower::Transactions(Box::new(TransactionLog::new(
+                    names_under,
+                    fluss,
+                    sink,
+                ))))
+            }
+            _ => None,
+        };
         Self {
             name: name.to_owned(),
             source,
-            commands,
-            buckets: Buckets::new(holders),
+            commands: Arc::clone(&around.commands),
+            history,
+            follower,
         }
     }
 
@@ -74,6 +115,15 @@ impl Reader {
         let mapped =
             (node.remote.as_ref()).and_then(|remote| remote.ports.get(&self.name).copied());
         endpoint.set_port(mapped.or(source.port).unwrap_or(endpoint.port()));
+        match &mut self.follower {
+            Some(Follower::Buckets(buckets, root)) => return buckets.read(endpoint, root).await,
+            Some(Follower::Transactions(log)) => {
+                let srvr = ask(endpoint, "srvr").await?;
+                let data = node.place().data_folder();
+                return log.read(&node.name, &data, &String::from_utf8_lossy(&srvr));
+            }
+            None => {}
+        }
         let commands = &self.commands;
         let text = async {
             let bytes = match (&source.command, source.read.path()) {
@@ -87,8 +137,13 @@ impl Reader {
             Format::Prometheus { series, .. } => exposition::parse(&text.await?, |name| {
                 series.iter().any(|wanted| wanted == name)
             }),
-            Format::Json { series, .. } => {
+            Format::Json {
+                series, buckets, ..
+            } => {
                 let root = serde_json::from_str(&text.await?)?;
+                if let (Some(buckets), Some(history)) = (buckets, &self.history) {
+                    history.record_all(json_buckets::read(&root, buckets, history.now())?);
+                }
                 Ok(extract::from_json(&root, series))
             }
             Format::Text { series, .. } => {
@@ -96,7 +151,9 @@ impl Reader {
                 extract::from_text(&text, series)
                     .ok_or_else(|| ReadingError::NoMatch(first_line(&text)))
             }
-            Format::FlussBuckets { root } => self.buckets.read(endpoint, root).await,
+            Format::FlussBuckets { .. } | Format::ZookeeperLog { .. } => {
+                unreachable!("it has a follower")
+            }
         }
     }
 }

@@ -6,12 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use faultgauge_record::{RECORD_FILE, ReadError, Reader};
-use faultgauge_reports::Analysis;
+use faultgauge_record::{Entry, Event, Header, RECORD_FILE, ReadError, Reader};
+use faultgauge_reports::{Analysis, TIMELINE_FILE, Verdict};
 use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::provision::visible_in_lab;
+use crate::{logs, terminal};
 
 pub const REPORT_FILE: &str = "report.html";
 pub const SUMMARY_FILE: &str = "summary.json";
@@ -69,23 +70,63 @@ pub fn create(out: Option<&Path>, title: &str) -> Result<PathBuf, Failure> {
 
 /// A damaged record is read up to the damage.
 pub fn analyse(folder: &Path) -> Result<Analysis, Failure> {
+    analyse_with(folder, Analysis::new)
+}
+
+pub fn analyse_with(
+    folder: &Path,
+    begin: impl FnOnce(Header) -> Analysis,
+) -> Result<Analysis, Failure> {
     let path = folder.join(RECORD_FILE);
     let (header, mut reader) = File::open(&path)
         .map_err(ReadError::Io)
         .and_then(Reader::open)
         .map_err(|why| Failure::BadInput(format!("cannot read {}: {why}", path.display())))?;
-    let mut analysis = Analysis::new(header);
+    let started = header.started_unix_micros;
+    let mut analysis = begin(header);
     reader.entries().for_each(|entry| analysis.push(&entry));
     if let Some(why) = reader.damage() {
         analysis.end_in_damage(why);
     }
+    if !analysis.has_logs() {
+        let event = |entry| Entry::Event {
+            at: 0,
+            event: Event::Logged(entry),
+        };
+        logs::files::import(folder, started, |entry| analysis.push(&event(entry)));
+    }
     Ok(analysis)
+}
+
+/// The verdict and the tables, and then where to find more.
+pub fn text(folder: &Path, analysis: &Analysis, verdict: Verdict) -> String {
+    let text = faultgauge_reports::text(analysis, terminal::wants_colour());
+    let path = folder.display().to_string();
+    let command = format!(
+        "faultgauge explain {}",
+        shlex::try_quote(&path).unwrap_or_default()
+    );
+    let why = match verdict {
+        Verdict::Pass => "Verdict: pass.".to_owned(),
+        other => format!("Verdict: {other}. To see what led up to it: {command}"),
+    };
+    let [timeline, report] = [TIMELINE_FILE, REPORT_FILE].map(|file| folder.join(file));
+    format!(
+        "{}\n\n{why}\nTimeline: {}\nReport: {}",
+        text.trim_end(),
+        timeline.display(),
+        report.display()
+    )
 }
 
 pub fn write_reports(folder: &Path, analysis: &Analysis) -> Result<(), Failure> {
     write(
         &folder.join(REPORT_FILE),
         &faultgauge_reports::html(analysis),
+    )?;
+    write(
+        &folder.join(TIMELINE_FILE),
+        &faultgauge_reports::timeline(analysis),
     )?;
     write(
         &folder.join("junit.xml"),

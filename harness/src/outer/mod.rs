@@ -109,6 +109,7 @@ impl Prepared {
                 .map(|client| client.build.clone())
                 .collect(),
             nodes,
+            small_timeouts: plan.small_timeouts.clone(),
             loads: plan
                 .loads
                 .iter()

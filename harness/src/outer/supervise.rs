@@ -36,8 +36,9 @@ pub struct Supervisor {
 
 pub struct Finished {
     pub summary: Summary,
-    /// The table for the terminal.
+    /// For the terminal.
     pub text: String,
+    pub first_server_error: Option<String>,
     /// Whether its time limit ended it.
     pub timed_out: bool,
 }
@@ -120,9 +121,11 @@ impl Supervisor {
                 report.display()
             )));
         }
+        let summary = analysis.summary();
         Ok(Finished {
-            summary: analysis.summary(),
-            text: faultgauge_reports::text(&analysis, terminal::wants_colour()),
+            text: folder::text(folder, &analysis, summary.verdict),
+            first_server_error: analysis.first_server_error(),
+            summary,
             timed_out,
         })
     }

@@ -8,7 +8,7 @@ use faultgauge_reports::Verdict;
 use faultgauge_reports::suite::{Attempt, Cell, Purpose, Results};
 
 use super::folder::STATE_FILE;
-use super::server_error::first_server_error;
+
 use crate::failure::Failure;
 use crate::job::JOB_FILE;
 use crate::outer::folder;
@@ -146,7 +146,7 @@ fn loose_run(run: &Path) -> Result<Cell, Failure> {
             cell.name = format!("{} {}", summary.scenario, cell.name);
             (attempt.seed, attempt.elapsed_seconds) = (summary.seed, summary.duration_seconds);
             if summary.verdict != Verdict::Pass {
-                attempt.first_server_error = first_server_error(run);
+                attempt.first_server_error = analysis.first_server_error();
             }
             attempt.summary = Some(summary);
         }

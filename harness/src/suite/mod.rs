@@ -3,7 +3,6 @@
 pub mod folder;
 mod gather;
 mod run;
-mod server_error;
 
 pub use gather::{gather, is_run};
 pub use run::SuiteRun;

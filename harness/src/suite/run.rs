@@ -13,7 +13,7 @@ use faultgauge_reports::suite::{
 use sha2::{Digest, Sha256};
 
 use super::folder::{STATE_FILE, write_reports};
-use super::server_error::first_server_error;
+
 use crate::failure::Failure;
 use crate::outer::{Prepared, folder};
 use crate::runner::{Outcome, Shard, Strategy, Trial, deal};
@@ -192,16 +192,25 @@ impl Strategy for SuiteRun {
     fn record(&mut self, outcome: Outcome) -> Result<(), Failure> {
         let (index, purpose, seed) = self.upcoming().expect("it has just given this trial");
         let (work, run) = (&self.work[index], &outcome.folder);
-        let (summary, error) = match outcome.result {
+        let (summary, first_server_error, error) = match outcome.result {
             _ if outcome.is_interrupted => return Ok(()),
             Ok(finished) => {
                 let limit = humantime::format_duration(work.plan.limit);
                 let hung = format!("The run was stopped at its limit of {limit}.");
-                (Some(finished.summary), finished.timed_out.then_some(hung))
+                (
+                    Some(finished.summary),
+                    finished.first_server_error,
+                    finished.timed_out.then_some(hung),
+                )
             }
             Err(failure) => {
-                let summary = folder::analyse(run).ok().map(|analysis| analysis.summary());
-                (summary, Some(format!("The run crashed: {failure}.")))
+                let analysis = folder::analyse(run).ok();
+                let first = analysis.as_ref().and_then(|it| it.first_server_error());
+                (
+                    analysis.map(|it| it.summary()),
+                    first,
+                    Some(format!("The run crashed: {failure}.")),
+                )
             }
         };
         let cell = &mut self.results.cells[work.place];
@@ -212,7 +221,7 @@ impl Strategy for SuiteRun {
             elapsed_seconds: outcome.elapsed.as_secs_f64(),
             summary,
             error,
-            first_server_error: first_server_error(run),
+            first_server_error,
         });
         Ok(())
     }

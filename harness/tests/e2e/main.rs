@@ -4,6 +4,7 @@ mod attach;
 mod bad_input;
 mod bench;
 mod common;
+mod explain;
 mod fault_effects;
 mod faults;
 mod formats;

@@ -20,6 +20,7 @@ mod steps;
 mod system;
 mod trigger;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use faultgauge_record::{CheckSpec, DefaultCheck, Moment, SignalSpec};
@@ -50,6 +51,8 @@ pub struct Plan {
     pub requires: Vec<String>,
     pub system: System,
     pub cluster: Cluster,
+    /// The servers' time-outs that `small` sizing sets, and that the scenario leaves so.
+    pub small_timeouts: BTreeMap<String, String>,
     pub cores: Option<Pinning>,
     pub data: Vec<DataSet>,
     pub loads: Vec<LoadPlan>,
@@ -102,7 +105,10 @@ impl Plan {
         if scenario.bench.is_some() {
             (sizing, under_faults) = (Sizing::Production, bench::arrange(document, &mut scenario)?);
         }
+        let mut small_timeouts = BTreeMap::new();
         if scenario.cluster.sizing.unwrap_or(sizing) == Sizing::Small {
+            let timeouts = system.small.timeouts();
+            small_timeouts.extend(timeouts.map(|(name, value)| (name.clone(), value.clone())));
             system.shrink();
         }
         let scenario = &scenario;
@@ -119,6 +125,11 @@ impl Plan {
         let cluster = cluster::plan(document, &scenario.cluster, &system)?;
         system::configure(&mut system, &cluster.config)?;
         let data = data::plan(scenario, &system, &cluster)?;
+        small_timeouts
+            .retain(|name, _| !cluster.is_attached() && !cluster.config.0.contains_key(name));
+        if cluster.is_attached() {
+            attach::swap_series(&mut system);
+        }
         let mut signals = signals::plan(&system, &cluster.config)?;
         if cluster.is_attached() {
             attach::narrow(&mut system, &mut signals, &cluster);
@@ -158,6 +169,7 @@ impl Plan {
             about: scenario.about.clone(),
             link: scenario.link.clone(),
             duration,
+            small_timeouts,
             cores: scenario.cores.clone(),
             requires: scenario.requires.0.clone(),
             system,

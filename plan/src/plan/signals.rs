@@ -108,6 +108,9 @@ fn source(key: &Key, signal: &Signal, system: &System) -> Result<SignalSource, P
                     .problem("give a finite number other than 0"));
             }
             let (source, _) = source_of(&key.join("series"), series, system)?;
+            if let Some(other) = &signal.series_when_attached {
+                source_of(&key.join("series_when_attached"), other, system)?;
+            }
             Ok(SignalSource::Series {
                 source: source.clone(),
                 name: series.clone(),
@@ -173,6 +176,11 @@ fn check_keys_apply(key: &Key, signal: &Signal) -> Result<(), Problem> {
     let counter = (of_kind(SignalKind::Counter), "a counter from a `series`");
     let keys = [
         ("on_some_servers", signal.on_some_servers, series),
+        (
+            "series_when_attached",
+            signal.series_when_attached.is_some(),
+            series,
+        ),
         ("average_over", signal.average_over.is_some(), gauge),
         ("while_dead", signal.while_dead.is_some(), gauge),
         ("plus", signal.plus.is_some(), counter),

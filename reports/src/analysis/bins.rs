@@ -1,10 +1,11 @@
-//! Chart data in bounded memory: bins of one second, which double in width as a run grows.
+//! Chart data in bounded memory: bins which double in width as a run grows.
 
 use faultgauge_record::{Micros, SECOND};
 
 use crate::analysis::timeline::Span;
 
-const MOST_BINS: u64 = 300;
+/// For a value that takes little room, and that the timeline lets a reader zoom into.
+pub type FineBins<T, const FINEST: Micros = SECOND> = Bins<T, 1200, FINEST>;
 
 pub trait Bin: Default {
     /// Takes in the bin that follows it.
@@ -12,23 +13,23 @@ pub trait Bin: Default {
 }
 
 /// Times count from the end of set-up.
-pub struct Bins<T> {
+pub struct Bins<T, const MOST: u64 = 300, const FINEST: Micros = SECOND> {
     width: Micros,
     bins: Vec<T>,
 }
 
-impl<T> Default for Bins<T> {
+impl<T, const MOST: u64, const FINEST: Micros> Default for Bins<T, MOST, FINEST> {
     fn default() -> Self {
         Self {
-            width: SECOND,
+            width: FINEST,
             bins: Vec::new(),
         }
     }
 }
 
-impl<T: Bin> Bins<T> {
+impl<T: Bin, const MOST: u64, const FINEST: Micros> Bins<T, MOST, FINEST> {
     pub fn at(&mut self, time: Micros) -> &mut T {
-        while time / self.width >= MOST_BINS {
+        while time / self.width >= MOST {
             self.coarsen();
         }
         let index = (time / self.width) as usize;

@@ -95,6 +95,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
             )
         }
         Event::Attached { path, about } => format!("saved {path}: {about}"),
+        Event::Logged(_) | Event::Buckets(_) | Event::MetadataWritten(_) => return None,
         // Readings and the control client's attempts come every second, and would drown the rest.
         Event::HarnessUsage { .. }
         | Event::Pressure(_)

@@ -1,15 +1,19 @@
 //! The one fold over a record. Triggers, progress, metrics and reports all read it.
 
 use faultgauge_record::{
-    Entry, Event, FORMAT, Header, Mark, Measure, Micros, Moment, Operations, Phase, ReadError,
-    Stat, seconds,
+    Entry, Event, FORMAT, Header, Level, Mark, Measure, Micros, Moment, Operations, Phase,
+    ReadError, Stat, seconds,
 };
 
 use crate::analysis::bench::{self, Ladder, Totals};
+use crate::analysis::buckets::Buckets;
 use crate::analysis::check::{self, Accesses, OperationTally, Reads, covers};
 use crate::analysis::journal::Journal;
 use crate::analysis::latencies::Latencies;
+use crate::analysis::lives::Lives;
 use crate::analysis::load::{Load, ended, folded};
+use crate::analysis::logs::Logs;
+use crate::analysis::metadata::Metadata;
 use crate::analysis::recovery::Recoveries;
 use crate::analysis::signal::{Scope, Signal};
 use crate::analysis::sources::Sources;
@@ -17,7 +21,7 @@ use crate::analysis::starvation::Starvation;
 use crate::analysis::timeline::Timeline;
 use crate::analysis::{
     FaultSummary, HarnessLoad, LoadSnapshot, Recovery, RungSummary, SignalMetric, Snapshot,
-    Summary, Writes, verdict, warnings,
+    Summary, verdict, warnings,
 };
 
 /// It has no clock and does no I/O, and its memory does not grow with the number of operations,
@@ -38,6 +42,10 @@ pub struct Analysis {
     pub(crate) accesses: Accesses,
     pub(crate) reads: Reads,
     pub(crate) starvation: Starvation,
+    pub(crate) buckets: Buckets,
+    pub(crate) metadata: Metadata,
+    pub(crate) logs: Logs,
+    pub(crate) lives: Lives,
     /// Why the rest of the record could not be read.
     pub(crate) damage: Option<String>,
     lags: Latencies,
@@ -64,6 +72,10 @@ impl Analysis {
             accesses: Accesses::default(),
             reads: Reads::default(),
             starvation: Starvation::default(),
+            buckets: Buckets::default(),
+            metadata: Metadata::default(),
+            logs: Logs::default(),
+            lives: Lives::default(),
             lags: Latencies::precise(),
             damage: None,
             usage: None,
@@ -90,6 +102,14 @@ impl Analysis {
 
     fn push_event(&mut self, at: Micros, event: &Event) {
         self.timeline.push(at, event);
+        self.metadata.push(event, &self.timeline);
+        match event {
+            Event::Logged(entry) => return self.logs.push(entry),
+            Event::Buckets(states) => {
+                return (states.iter()).for_each(|state| self.buckets.push(state, &self.timeline));
+            }
+            _ => self.lives.push(at, event),
+        }
         self.journal
             .push(&self.header, at, self.timeline.phase(), event);
         self.sources.push(at, event);
@@ -151,6 +171,31 @@ impl Analysis {
         self.signal(name)?.value(&Scope::default(), &self.timeline)
     }
 
+    /// The loads for which the latest operation of some stream is bad, while they plan any.
+    pub fn failing_loads(&self) -> Vec<String> {
+        let loads = self.header.loads.iter().zip(&self.recoveries);
+        let failing =
+            loads.filter(|(_, it)| it.activity.is_active() && it.failing_for(0).is_some());
+        let failing = failing.filter(|_| self.timeline.phase() == Phase::Running);
+        failing.map(|(load, _)| load.name.clone()).collect()
+    }
+
+    /// A record of format 1 has none.
+    pub fn has_logs(&self) -> bool {
+        !self.logs.templates.is_empty()
+    }
+
+    /// The first error of a server that is new since set-up, after the server's name.
+    pub fn first_server_error(&self) -> Option<String> {
+        let errors = self.logs.news(&self.timeline).into_iter();
+        let lines = errors
+            .filter(|(it, _)| it.level == Level::Error)
+            .flat_map(|(_, lines)| lines);
+        let of_servers = lines.filter(|line| self.lives.0.contains_key(&line.node));
+        let first = of_servers.min_by_key(|line| line.at)?;
+        Some(format!("{}: {}", first.node, first.text))
+    }
+
     /// The latest rung of this step's ladder, once it has ended.
     pub fn last_rung(&self, step: &str) -> Option<RungSummary> {
         let ladder = self.ladders.iter().find(|ladder| ladder.step == step)?;
@@ -173,7 +218,11 @@ impl Analysis {
             });
         let signals = self.signals.iter();
         let done = (timeline.phase() == Phase::Done).then(|| self.summary());
+        let (buckets, other_buckets) = self.buckets.snapshots();
         Snapshot {
+            buckets,
+            other_buckets,
+            metadata_paths: self.metadata.paths(),
             time: timeline.now,
             phase: timeline.phase(),
             phases: timeline.phases.clone(),
@@ -232,6 +281,9 @@ impl Analysis {
             ladders,
             checks,
             writes: self.writes(),
+            metadata_paths: self.metadata.paths(),
+            logs: self.logs.summaries(timeline),
+            small_timeouts: header.small_timeouts.clone(),
             harness: self.harness(),
         }
     }
@@ -269,48 +321,6 @@ impl Analysis {
             all.extend(recoveries.summaries(load, failure, timeline));
         }
         all.sort_by(|a, b| a.start_seconds.total_cmp(&b.start_seconds));
-        all
-    }
-
-    pub(crate) fn writes(&self) -> Option<Writes> {
-        let mut all: Option<Writes> = None;
-        for event in self.journal.iter() {
-            if let Event::ReadBack {
-                load,
-                acknowledged,
-                lost,
-                unreadable,
-                lost_keys,
-            } = event
-            {
-                let all = all.get_or_insert_default();
-                all.acknowledged = all.acknowledged.saturating_add(*acknowledged);
-                all.lost = all.lost.saturating_add(*lost);
-                all.unreadable = all.unreadable.saturating_add(*unreadable);
-                if let (Some(load), false) = (self.header.loads.get(*load), lost_keys.is_empty()) {
-                    let listed = all.lost_keys.entry(load.name.clone()).or_default();
-                    listed.extend(lost_keys);
-                }
-            }
-            if let Event::ServerReadBack {
-                server,
-                lost,
-                unreadable,
-                ..
-            } = event
-            {
-                let all = all.get_or_insert_default();
-                for (by_server, count) in [
-                    (&mut all.lost_by_server, *lost),
-                    (&mut all.unreadable_by_server, *unreadable),
-                ] {
-                    if count > 0 {
-                        let sum = by_server.entry(server.clone()).or_default();
-                        *sum = sum.saturating_add(count);
-                    }
-                }
-            }
-        }
         all
     }
 

@@ -8,6 +8,7 @@ use faultgauge_record::{
 };
 
 use crate::analysis::bins::{Bin, Bins};
+use crate::analysis::course::Course;
 use crate::analysis::latencies::Latencies;
 use crate::analysis::{LATENCY_BOUNDS, Latency, LatencyBuckets, LoadSummary, OpCounts};
 use crate::words::LONGEST_LINE;
@@ -111,6 +112,7 @@ pub struct Load {
     buckets: [u64; LATENCY_BOUNDS.len() + 1],
     /// By planned time.
     pub bins: Bins<LoadBin>,
+    pub course: Course,
 }
 
 impl Load {
@@ -128,12 +130,15 @@ impl Load {
             latencies: Latencies::precise(),
             buckets: Default::default(),
             bins: Bins::default(),
+            course: Course::default(),
         }
     }
 
     /// `start` is the end of set-up.
     pub fn push(&mut self, batch: &Operations, alike: &[(&Operation, u64)], start: Micros) {
         let errors: Vec<usize> = batch.errors.iter().map(|e| self.error_index(e)).collect();
+        let kinds = Vec::from_iter(errors.iter().copied().zip(&batch.errors));
+        self.course.push(alike, &kinds, (start, self.timeout));
         let bounds = LATENCY_BOUNDS.map(|bound| (bound * SECOND as f64).round() as u32);
         for &(operation, times) in alike {
             while self.ops.len() <= operation.op.into() {

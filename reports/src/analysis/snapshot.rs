@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use faultgauge_record::{Mark, Micros, Phase, Sample, SignalKind, Unit};
 
-use crate::analysis::{CheckResult, HarnessLoad, Recovery, Verdict};
+use crate::analysis::{CheckResult, HarnessLoad, MetadataPath, Recovery, Verdict};
 
 /// The upper bounds, inclusive and in seconds, of [`LatencyBuckets`].
 pub const LATENCY_BOUNDS: [f64; 15] = [
@@ -26,6 +26,10 @@ pub struct Snapshot {
     pub steps: Vec<StepSnapshot>,
     /// One for each load and episode of faults so far. Those of the latest episode may change.
     pub recoveries: Vec<Recovery>,
+    /// The first buckets, and how many others there are.
+    pub buckets: Vec<BucketSnapshot>,
+    pub other_buckets: usize,
+    pub metadata_paths: Vec<MetadataPath>,
     pub harness: HarnessLoad,
     /// Empty until the run is done.
     pub checks: Vec<CheckResult>,
@@ -101,4 +105,13 @@ pub struct StepSnapshot {
     pub evidence: Vec<String>,
     /// Why it did not do what it was meant to.
     pub failure: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BucketSnapshot {
+    pub name: String,
+    pub leader: Option<String>,
+    pub in_sync: usize,
+    /// Of its leader, its ISR or its epoch, since set-up ended.
+    pub changes: u64,
 }

@@ -7,7 +7,7 @@ use std::fmt;
 use faultgauge_record::{Build, Machine, Measure};
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::{LadderSummary, SignalMetric};
+use crate::analysis::{LadderSummary, LogSummary, MetadataPath, SignalMetric};
 
 /// Ordered by rank: the verdict of several things is the greatest of theirs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,6 +78,15 @@ pub struct Summary {
     pub checks: Vec<CheckResult>,
     /// `None` when nothing was read back.
     pub writes: Option<Writes>,
+    /// Empty too when the metadata store's writes were not followed.
+    #[serde(default)]
+    pub metadata_paths: Vec<MetadataPath>,
+    /// The warnings and errors that are new since set-up, first seen first.
+    #[serde(default)]
+    pub logs: Vec<LogSummary>,
+    /// The servers' time-outs that `small` sizing has set.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub small_timeouts: BTreeMap<String, String>,
     pub harness: HarnessLoad,
 }
 
@@ -259,6 +268,9 @@ pub struct Writes {
     pub unreadable: u64,
     /// The first lost keys of each load that lost any.
     pub lost_keys: BTreeMap<String, Vec<u64>>,
+    /// Where the driver can tell the bucket of a key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub lost_by_bucket: BTreeMap<String, u64>,
     /// Where servers gave different answers: how many of the lost writes each one lacks.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub lost_by_server: BTreeMap<String, u64>,

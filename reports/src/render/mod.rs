@@ -2,11 +2,14 @@
 
 mod bench;
 mod compare;
+mod explain;
 mod hlog;
 mod html;
 mod junit;
 mod suite;
+mod terminal;
 mod text;
+mod timeline;
 mod trend;
 
 use faultgauge_record::Unit;
@@ -15,23 +18,10 @@ pub use hlog::write_hlog;
 pub use html::html;
 pub use junit::junit;
 pub use text::text;
+pub use timeline::{TIMELINE_FILE, timeline};
 
-use crate::analysis::{Recovery, RecoveryState, SignalSummary};
-use crate::words::{quantity, time};
-
-/// A recovery's time from the injection, or what stands in its place.
-fn recovery_time(recovery: &Recovery) -> String {
-    match (
-        recovery.state,
-        recovery.from_injection_seconds,
-        recovery.not_within_seconds,
-    ) {
-        (RecoveryState::Recovered, Some(seconds), _) => time(seconds),
-        (RecoveryState::Never, _, Some(seconds)) => format!("not within {}", time(seconds)),
-        (RecoveryState::Unobserved, _, Some(seconds)) => format!("at least {}", time(seconds)),
-        (state, ..) => state.name().to_owned(),
-    }
-}
+use crate::analysis::{Recovery, SignalSummary};
+use crate::words::quantity;
 
 /// The places of these recoveries, from the worst to the best.
 fn worst_recoveries(all: &[&Recovery]) -> Vec<usize> {

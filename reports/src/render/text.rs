@@ -1,18 +1,14 @@
-//! The short table that ends a run in a terminal.
+//! The verdict and the short tables that end a run in a terminal.
 
-use faultgauge_record::{CLIENT_REQUESTS, clipped, plain};
+use faultgauge_record::{CLIENT_REQUESTS, clipped};
 
-use super::{bench, recovery_time, signal_figures, worst_recoveries};
+use super::terminal::{MOST_ROWS, Page, Row, WIDTH};
+use super::{bench, signal_figures, worst_recoveries};
 use crate::analysis::{Analysis, SignalSummary, Summary, Verdict};
-use crate::words::{count, number, or_dash, sentence, time};
+use crate::words::{clock, count, number, or_dash, sentence, some_of, time};
 
-const WIDTH: usize = 100;
-/// Of any cell but the last of a row, which wraps.
-const WIDEST_CELL: usize = 28;
-const MOST_ROWS: usize = 24;
 const MOST_KEYS: usize = 10;
-
-type Row = Vec<String>;
+const MOST_LOGS: usize = 5;
 
 pub fn text(analysis: &Analysis, colour: bool) -> String {
     let summary = analysis.summary();
@@ -20,6 +16,9 @@ pub fn text(analysis: &Analysis, colour: bool) -> String {
         text: String::new(),
         colour,
     };
+    out.verdict(summary.verdict, &summary.reason);
+    out.text.push('\n');
+    headlines(analysis, &summary, &mut out);
     for warning in &summary.warnings {
         out.statement("WARNING", Verdict::Inconclusive, &sentence(warning));
         out.text.push('\n');
@@ -44,13 +43,69 @@ pub fn text(analysis: &Analysis, colour: bool) -> String {
     ];
     out.table(&headings, recoveries(&summary));
     out.table(&["signal", "observed"], signals(analysis, &summary));
+    out.metadata_paths(&summary.metadata_paths);
+    out.table(
+        &["first", "count", "level", "new in the logs"],
+        logs(&summary),
+    );
     out.table(&["check", "verdict", "observed"], checks(&summary));
     out.table(&["load", "first lost keys"], lost_keys(&summary));
+    out.table(&["lost", "in buckets"], lost_buckets(&summary));
     out.text
         .extend(analysis.witness().map(|witness| witness + "\n\n"));
-    let label = summary.verdict.name().to_uppercase();
-    out.statement(&label, summary.verdict, &summary.reason);
     out.text
+}
+
+fn headlines(analysis: &Analysis, summary: &Summary, out: &mut Page) {
+    if analysis.timeline.start().is_none() {
+        return;
+    }
+    for it in summary.headlines() {
+        let remark = (!it.remark.is_empty()).then(|| format!(" ({})", it.remark));
+        out.paragraph(&format!(
+            "{}: {}{}",
+            it.title,
+            it.value,
+            remark.unwrap_or_default()
+        ));
+    }
+    summary
+        .sizing_note()
+        .iter()
+        .for_each(|it| out.paragraph(it));
+    out.text.push('\n');
+}
+
+fn logs(summary: &Summary) -> Vec<Row> {
+    let mut rows = Vec::from_iter(summary.logs.iter().take(MOST_LOGS).map(|log| {
+        let template = clipped(&log.template, WIDTH * 3 / 4);
+        vec![
+            clock(log.first_seconds),
+            count(log.count),
+            log.level.name().to_owned(),
+            template,
+        ]
+    }));
+    if let Some(more @ 1..) = summary.logs.len().checked_sub(MOST_LOGS) {
+        let more = format!("and {more} more in the report");
+        rows.push(vec![String::new(), String::new(), String::new(), more]);
+    }
+    rows
+}
+
+fn lost_buckets(summary: &Summary) -> Vec<Row> {
+    let writes = summary
+        .writes
+        .iter()
+        .filter(|it| !it.lost_by_bucket.is_empty());
+    let rows = writes.map(|writes| {
+        let buckets = Vec::from_iter(writes.lost_by_bucket.keys());
+        vec![
+            count(writes.lost_by_bucket.values().sum()),
+            some_of(&buckets, MOST_KEYS),
+        ]
+    });
+    rows.collect()
 }
 
 fn loads(summary: &Summary) -> Vec<Row> {
@@ -101,7 +156,7 @@ fn recoveries(summary: &Summary) -> Vec<Row> {
         vec![
             recovery.load.clone(),
             recovery.title(),
-            recovery_time(recovery),
+            recovery.time(),
             or_dash(recovery.from_healing_seconds.map(time)),
             or_dash(recovery.outage_seconds.map(time)),
             or_dash(recovery.fresh_seconds.map(time)),
@@ -157,106 +212,4 @@ fn lost_keys(summary: &Summary) -> Vec<Row> {
         vec![load.clone(), keys.join(", ")]
     });
     rows.collect()
-}
-
-fn style(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Pass => "1;32",
-        Verdict::Inconclusive => "1;33",
-        Verdict::Fail | Verdict::Error => "1;31",
-    }
-}
-
-struct Page {
-    text: String,
-    colour: bool,
-}
-
-impl Page {
-    fn painted(&self, text: &str, style: &str) -> String {
-        match self.colour {
-            true => format!("\x1b[{style}m{text}\x1b[0m"),
-            false => text.to_owned(),
-        }
-    }
-
-    /// A label in the colour of a verdict, and its text beside it.
-    fn statement(&mut self, label: &str, colour: Verdict, text: &str) {
-        let label = format!("{label}: ");
-        let lines = wrapped(text, WIDTH - label.len());
-        self.text += &self.painted(&label, style(colour));
-        self.text += &lines.join(&format!("\n{}", " ".repeat(label.len())));
-        self.text.push('\n');
-    }
-
-    fn table(&mut self, headings: &[&str], rows: Vec<Row>) {
-        if rows.is_empty() {
-            return;
-        }
-        let widths = widths(headings, &rows);
-        let indent: usize = widths.iter().map(|width| width + 2).sum();
-        let headings: Row = headings.iter().map(|&heading| heading.to_owned()).collect();
-        for (number, row) in [&headings]
-            .into_iter()
-            .chain(&rows)
-            .take(MOST_ROWS + 1)
-            .enumerate()
-        {
-            let mut line = String::new();
-            for ((cell, &width), heading) in row.iter().zip(&widths).zip(&headings) {
-                let padded = format!("{:width$}  ", clipped(&plain(cell), width));
-                let verdict = Verdict::ALL.into_iter().find(|v| v.name() == cell);
-                line += &match verdict.filter(|_| heading == "verdict") {
-                    Some(verdict) => self.painted(&padded, style(verdict)),
-                    None => padded,
-                };
-            }
-            let last = wrapped(&row[widths.len()], WIDTH - indent);
-            line += &last.join(&format!("\n{}", " ".repeat(indent)));
-            self.text += &match number {
-                0 => self.painted(&line, "1"),
-                _ => line.trim_end().to_owned(),
-            };
-            self.text.push('\n');
-        }
-        if rows.len() > MOST_ROWS {
-            self.text += &format!("and {} more\n", rows.len() - MOST_ROWS);
-        }
-        self.text.push('\n');
-    }
-}
-
-/// Of all columns but the last, for which they leave some room.
-fn widths(headings: &[&str], rows: &[Row]) -> Vec<usize> {
-    const ROOM: usize = 10;
-    let columns = headings[..headings.len() - 1].iter().enumerate();
-    let mut widths: Vec<usize> = columns
-        .map(|(column, heading)| {
-            let cells = rows.iter().map(|row| row[column].chars().count());
-            cells.fold(heading.len(), usize::max).min(WIDEST_CELL)
-        })
-        .collect();
-    while widths.iter().map(|width| width + 2).sum::<usize>() > WIDTH - ROOM {
-        if let Some(widest) = widths.iter_mut().max() {
-            *widest -= 1;
-        }
-    }
-    widths
-}
-
-fn wrapped(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in plain(text).split_whitespace() {
-        let word: Vec<char> = word.chars().collect();
-        for piece in word.chunks(width) {
-            match lines.last_mut() {
-                Some(line) if line.chars().count() + 1 + piece.len() <= width => {
-                    line.push(' ');
-                    line.extend(piece);
-                }
-                _ => lines.push(piece.iter().collect()),
-            }
-        }
-    }
-    lines
 }

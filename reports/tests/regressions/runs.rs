@@ -36,6 +36,9 @@ pub fn run(number: usize) -> Summary {
         signals: Default::default(),
         signal_metrics: faultgauge_reports::SignalMetric::of_format_1(),
         incomplete_signals: Default::default(),
+        logs: Vec::new(),
+        metadata_paths: Vec::new(),
+        small_timeouts: Default::default(),
         loads: vec![LoadSummary {
             name: "writes".into(),
             client: "native".into(),

@@ -3,6 +3,7 @@
 mod benchmarks;
 mod counters;
 mod episodes;
+mod explain;
 mod gauges;
 mod loads;
 mod logs;
@@ -11,6 +12,7 @@ mod outputs;
 mod recovery;
 mod scans;
 mod story;
+mod timeline;
 mod tour;
 mod unexplained;
 mod verdicts;

@@ -1,7 +1,7 @@
 //! What people and CI systems read.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use faultgauge_record::{
     Combine, Entry, ErrorKind, Event, Measure, Operation, Operations, SignalKind, Stat,
@@ -13,8 +13,10 @@ use crate::story::*;
 use crate::tour::tour;
 
 /// Leaves a page in the target folder, to be looked at after a change to the design.
-fn keep(name: &str, page: &str) {
-    fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name), page).unwrap();
+pub fn keep(name: &str, page: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    fs::write(&path, page).unwrap();
+    path
 }
 
 #[test]
@@ -25,12 +27,14 @@ fn the_page_leads_with_the_verdict_and_depends_on_the_record_alone() {
     let parts = [
         "<strong>fail</strong>",
         "although a fresh one worked after",
-        "660, 663",
-        "writes: throughput",
-        "ISR changes",
-        "put, bucket 1",
-        "queue_time{ 12",
+        "Slowest recovery<b>not within 18 s</b>",
+        "href=\"./timeline.html#from=",
         "href=\"./nodes/a/threads.txt\"",
+        "660, 663",
+        "put, bucket 1",
+        "ISR changes",
+        "writes: throughput",
+        "queue_time{ 12",
         "faultgauge run &#39;my tour.toml&#39; --set seed=7",
     ];
     let places = parts.map(|part| page.find(part).expect(part));
@@ -104,17 +108,20 @@ fn foreign_text_stays_text_in_every_output() {
     }
     let analysis = story.analysis();
     let (page, xml, table) = (html(&analysis), junit(&analysis), text(&analysis, false));
+    let told = analysis.explain(Default::default()).unwrap().text(false);
+    let timeline = faultgauge_reports::timeline(&analysis);
+    assert!(!timeline.contains("<b id"));
     assert!(!page.contains("<b id") && !xml.contains("<b id"));
     assert_eq!(
         page.matches("href=").count(),
-        page.matches("href=\"#").count()
+        page.matches("href=\"#").count() + page.matches("href=\"./timeline.html").count()
     );
     assert!(
         table.lines().all(|line| line.chars().count() <= 100),
         "{table}"
     );
     assert!(!line.contains('\n'));
-    for output in [page, xml, table, line] {
+    for output in [page, xml, table, line, told, timeline] {
         assert!(!output.contains(['\x1b', '\0', '\u{ffff}']));
     }
 }

@@ -60,6 +60,12 @@ pub fn tour() -> Story {
             lost: 2,
             unreadable: 0,
             lost_keys: vec![660, 663],
+            losses: vec![Loss {
+                bucket: Some(0),
+                writes: 2,
+                first: micros(22.0),
+                last: micros(22.1),
+            }],
         },
     );
     story.at(

@@ -105,7 +105,9 @@ fn failures_before_the_first_fault_are_told_at_the_top() {
     let story = with_a_kill(down(1.0, 1.3));
     assert_eq!(verdict(&story), Pass);
     let warning = "3 of 50 operations of load writes failed or were late before the first fault";
-    assert!(text(&story.analysis(), false).starts_with(&format!("WARNING: {warning}")));
+    let table = text(&story.analysis(), false);
+    let (before_the_tables, _) = table.split_once("\nload ").unwrap();
+    assert_says(before_the_tables, &format!("\nWARNING: {warning}"));
     let page = html(&story.analysis());
     assert_says(page.split_once("<nav>").unwrap().0, warning);
 }

@@ -140,6 +140,7 @@ fn no_write_is_known_to_be_kept_until_all_are_read_back() {
                 lost,
                 unreadable,
                 lost_keys: vec![],
+                losses: vec![],
             },
         );
         assert_ends(&story, verdict, reason);

@@ -10,7 +10,7 @@ use super::layout::Layout;
 use super::proto::{self, Api, Message, TablePath};
 use crate::{DataSet, Failure};
 
-const USUAL_DATABASE: &str = "faultgauge";
+pub const USUAL_DATABASE: &str = "faultgauge";
 const PARTITION_COLUMN: &str = "p";
 /// Even out the replicas, and then the leaders.
 const REBALANCE_GOALS: [i32; 2] = [0, 1];

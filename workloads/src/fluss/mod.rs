@@ -26,6 +26,8 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use bytes::Bytes;
 
+pub use admin::USUAL_DATABASE;
+
 use crate::{
     Bootstrap, Capabilities, Client, DataSet, Driver, Failure, LogEnds, Lookup, Objection, Op,
     OpKind, Placement, Replies, SetUp, Workload, logs, system,

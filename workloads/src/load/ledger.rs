@@ -7,10 +7,11 @@ use std::collections::HashMap;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use faultgauge_record::Outcome;
+use faultgauge_record::{Micros, Outcome};
 use roaring::RoaringTreemap;
 
 use super::keys::KeyWalk;
+use super::losses::WriteTimes;
 use crate::shape::Draw;
 use crate::{Capabilities, Workload};
 
@@ -21,6 +22,7 @@ pub struct Ledger {
     keys: KeyWalk,
     draw: Draw,
     writes: u64,
+    times: WriteTimes,
     /// The exceptions are kept, so a healthy load needs no memory however long it runs.
     unacknowledged: RoaringTreemap,
     /// Those of the unacknowledged that are known not to have been applied.
@@ -52,6 +54,7 @@ impl Ledger {
             keys: KeyWalk::new(workload, capabilities),
             draw: Draw::of_writes(workload),
             writes: 0,
+            times: WriteTimes::default(),
             unacknowledged: RoaringTreemap::new(),
             refused: RoaringTreemap::new(),
             superseded_below: Vec::new(),
@@ -80,8 +83,9 @@ impl Ledger {
     }
 
     /// Adds the next write. The `overlap` writes before it may have been in flight with it.
-    pub(super) fn push(&mut self, outcome: Outcome, overlap: u32) {
+    pub(super) fn push(&mut self, outcome: Outcome, overlap: u32, planned: Micros) {
         let write = self.writes;
+        self.times.push(write, planned);
         self.writes += 1;
         if outcome != Outcome::Ok {
             self.unacknowledged.insert(write);
@@ -129,13 +133,22 @@ impl Ledger {
         self.first_kept(bucket) == u64::MAX
     }
 
-    /// Whether the key has an acknowledged write that no step has dropped.
-    pub(super) fn is_owed(&self, place: u64, bucket: Option<u16>) -> bool {
-        let acknowledged = match self.workload.keys {
+    /// The key's last acknowledged write, or one that was in flight with it.
+    fn acknowledged(&self, place: u64) -> Option<u64> {
+        match self.workload.keys {
             None => (place < self.writes && !self.unacknowledged.contains(place)).then_some(place),
             Some(_) => self.floor(place).map(|floor| floor.get() - 1),
-        };
-        acknowledged.is_some_and(|write| write >= self.first_kept(bucket))
+        }
+    }
+
+    /// About when that write was sent.
+    pub(super) fn written_at(&self, place: u64) -> Micros {
+        self.acknowledged(place).map_or(0, |it| self.times.of(it))
+    }
+
+    /// Whether the key has an acknowledged write that no step has dropped.
+    pub(super) fn is_owed(&self, place: u64, bucket: Option<u16>) -> bool {
+        (self.acknowledged(place)).is_some_and(|write| write >= self.first_kept(bucket))
     }
 
     pub(super) fn was_refused(&self, write: u64) -> bool {

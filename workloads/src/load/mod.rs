@@ -8,6 +8,7 @@ mod fresh;
 mod health;
 mod keys;
 mod ledger;
+mod losses;
 mod pacer;
 mod plan;
 mod preload;

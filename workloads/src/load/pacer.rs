@@ -386,7 +386,8 @@ impl Pacer {
                 return;
             };
             if self.kind(slot.op).stores() {
-                self.ledger.push(ending.of_a_write(), slot.overlap);
+                self.ledger
+                    .push(ending.of_a_write(), slot.overlap, slot.planned);
                 self.reads.write_ended(&self.ledger);
             }
             if self.batch.items.len() >= MAX_BATCH {

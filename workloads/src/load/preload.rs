@@ -54,7 +54,7 @@ pub(super) async fn preload(
         });
         for answer in session.ask(requests.collect()).await {
             Attempt::on(0, None).judge(answer, CHUNK_LIMIT)?;
-            ledger.push(Outcome::Ok, 0);
+            ledger.push(Outcome::Ok, 0, 0);
         }
     }
     Ok(ledger)

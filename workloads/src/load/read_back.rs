@@ -15,6 +15,7 @@ use tokio::time::sleep;
 
 use super::keys::Key;
 use super::ledger::{Ledger, Wrong};
+use super::losses::Losses;
 use super::reads::Findings;
 use crate::pending::Session;
 use crate::{Answer, Bootstrap, OpKind, Request, SystemDriver, Workload};
@@ -84,9 +85,14 @@ pub(super) async fn read_back_with(
 
     let lost = found.iter().map(|it| &it.lost).union();
     let unreadable = (found.iter()).fold(owed.clone(), |all, it| all & &it.unanswered);
-    let lost_keys = keys_of(ledger).filter(|(place, _)| lost.contains(*place));
-    let lost_keys = lost_keys.take(LISTED_KEYS.min(lost.len() as usize));
-    let mut lost_keys: Vec<u64> = lost_keys.map(|(_, key)| key.key).collect();
+    let (mut lost_keys, mut losses) = (Vec::new(), Losses::default());
+    let all_lost = keys_of(ledger).filter(|(place, _)| lost.contains(*place));
+    for (place, key) in all_lost.take(lost.len() as usize) {
+        losses.add(key.bucket, ledger.written_at(place));
+        if lost_keys.len() < LISTED_KEYS {
+            lost_keys.push(key.key);
+        }
+    }
     lost_keys.sort_unstable();
     let mut events = vec![Event::ReadBack {
         load,
@@ -94,6 +100,7 @@ pub(super) async fn read_back_with(
         lost: lost.len(),
         unreadable: unreadable.len(),
         lost_keys,
+        losses: losses.by_bucket(),
     }];
     // Where all agree, no server stands out.
     let differs =

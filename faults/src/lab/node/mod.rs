@@ -114,7 +114,7 @@ impl Node {
         self.remote.is_none() && self.state.borrow().is_starting()
     }
 
-    pub(crate) fn is_frozen(&self) -> bool {
+    pub fn is_frozen(&self) -> bool {
         self.state.borrow().frozen
     }
 

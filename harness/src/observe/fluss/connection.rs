@@ -70,6 +70,12 @@ async fn follow(
     let keep_true = async {
         let watcher = client.watch("/", AddWatchMode::PersistentRecursive).await?;
         let tree = copy_tree(client).await?;
+        if let Some(historian) = &shared.historian {
+            historian.record(
+                tree.iter()
+                    .map(|(path, it)| (None, path.as_str(), Some(it))),
+            );
+        }
         shared.mirror().replace(tree, &is_leaving);
         state.send_replace(Some(Ok(client.clone())));
 
@@ -85,6 +91,9 @@ async fn follow(
             });
         let mut changes = pin!(changes.buffered(IN_FLIGHT));
         while let Some((path, value)) = changes.try_next().await? {
+            if let Some(historian) = &shared.historian {
+                historian.record([(None, path.as_str(), value.as_ref())]);
+            }
             shared.mirror().update(path, value, &is_leaving);
         }
         Ok::<(), Error>(())

@@ -5,6 +5,7 @@
 
 mod connection;
 mod mirror;
+mod states;
 mod walk;
 
 use std::collections::BTreeSet;
@@ -13,12 +14,18 @@ use std::net::SocketAddrV4;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use faultgauge_faults::Node;
+use faultgauge_record::Micros;
+use faultgauge_workloads::fluss::USUAL_DATABASE;
+use serde_json::Value;
 use zookeeper_client::{Client, SessionInfo};
 
-use super::Reading;
+use super::{BucketHistory, Reading};
 use crate::observe::ReadingError;
 use connection::Connection;
 use mirror::Mirror;
+use states::States;
+
+pub use mirror::content_of;
 
 const SERIES: [&str; 3] = faultgauge_plan::spec::system::Format::FLUSS_SERIES;
 
@@ -44,12 +51,48 @@ impl Holders for Vec<Arc<Node>> {
     }
 }
 
+/// Records the states of buckets from Fluss's znodes.
+pub struct Historian {
+    states: Mutex<States>,
+    history: Arc<BucketHistory>,
+}
+
+impl Historian {
+    pub fn new(history: Arc<BucketHistory>, own_database: Option<&str>) -> Self {
+        let states = States::new(own_database.unwrap_or(USUAL_DATABASE));
+        Self {
+            states: Mutex::new(states),
+            history,
+        }
+    }
+
+    /// Each path is under Fluss's root. A time of `None` is now.
+    pub fn record<'a>(
+        &self,
+        znodes: impl IntoIterator<Item = (Option<Micros>, &'a str, Option<&'a Value>)>,
+    ) {
+        let (mut states, now) = (
+            self.states.lock().expect("no holder panics"),
+            self.history.now(),
+        );
+        let state =
+            |(at, path, value): (Option<Micros>, _, _)| states.push(at.unwrap_or(now), path, value);
+        self.history.record(znodes.into_iter().filter_map(state));
+    }
+}
+
+/// Fluss, too, trims the slashes.
+pub fn root_path(setting: &str) -> String {
+    format!("/{}", setting.trim_matches('/'))
+}
+
 /// What outlives a connection.
 struct Shared {
     mirror: Mutex<Mirror>,
     /// Opening or closing a session is a transaction, so one is kept for the whole run.
     session: Mutex<Option<SessionInfo>>,
     holders: Arc<dyn Holders>,
+    historian: Option<Historian>,
 }
 
 impl Shared {
@@ -68,12 +111,13 @@ pub struct Buckets {
 }
 
 impl Buckets {
-    pub fn new(holders: Arc<dyn Holders>) -> Self {
+    pub fn new(holders: Arc<dyn Holders>, historian: Option<Historian>) -> Self {
         Self {
             shared: Arc::new(Shared {
                 mirror: Mutex::default(),
                 session: Mutex::default(),
                 holders,
+                historian,
             }),
             connection: None,
         }
@@ -85,8 +129,7 @@ impl Buckets {
         zookeeper: SocketAddrV4,
         root: &str,
     ) -> Result<Reading, ReadingError> {
-        // Fluss, too, trims the slashes.
-        let root = format!("/{}", root.trim_matches('/'));
+        let root = root_path(root);
         let client = self.client(zookeeper, &root).await?;
         // A mirror of a ZooKeeper that does not answer, or has lost its leader, is a gap.
         let (_, landmark) = tokio::try_join!(client.sync("/"), client.check_stat(LANDMARK))

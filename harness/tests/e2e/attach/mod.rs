@@ -228,6 +228,15 @@ mod real {
         }
 
         assert!(total(&summary, "metadata_updates") >= 1.0);
+        let told = sandbox
+            .faultgauge(&["explain", "out", "--json"])
+            .expect(0)
+            .stdout;
+        assert!(
+            told.contains(r#""name": "faultgauge.orders/0""#)
+                && told.contains(r#""leader": "tablet-"#),
+            "{told}"
+        );
 
         // Under the wrong root there is nothing to read, which is not the same as nothing offline.
         let system = sandbox.faultgauge(&["show", "fluss"]).stdout;

@@ -18,6 +18,18 @@ fn red(sandbox: &Sandbox, args: &[&str], checks: &[&str]) -> Value {
     summary
 }
 
+/// `explain` shows, within a screenful, what the upstream report names as the cause.
+#[track_caller]
+fn assert_explains(sandbox: &Sandbox, patterns: &[&str]) {
+    let told = sandbox.faultgauge(&["explain", "out"]).expect(1).stdout;
+    for pattern in patterns.iter().map(|it| regex::Regex::new(it).unwrap()) {
+        assert!(
+            told.lines().take(40).any(|line| pattern.is_match(line)),
+            "{pattern} is not in:\n{told}"
+        );
+    }
+}
+
 /// A control: the run passes, and has the checks that the bug fails.
 #[track_caller]
 pub fn green(sandbox: &Sandbox, args: &[&str], checks: &[&str]) -> Value {
@@ -84,6 +96,13 @@ fn a_real_loss_is_found_and_its_keys_are_listed() {
         ["no-lost-writes"]
     );
     assert_has(&ran.stdout.to_lowercase(), "lost keys");
+    assert_explains(
+        &sandbox,
+        &[
+            "will not find .* on orders/0",
+            "orders/0 .* leader changes from",
+        ],
+    );
     let control = ["fluss/lost-writes", "--set", "load.writes.acks=-1"];
     green(&sandbox, &control, &["no-lost-writes"]);
 }
@@ -147,6 +166,10 @@ fn spurious_isr_shrink() {
     let summary = red(&sandbox, &["fluss/spurious-isr-shrink"], &["no-eviction"]);
     assert_eq!(total(&summary, "isr_shrinks"), 6.0);
     assert_has(&sandbox.read("out/report.html"), "leader notification");
+    assert_explains(
+        &sandbox,
+        &["becomes leader for bucket", "Shrink ISR From", "ISR loses"],
+    );
     sandbox.run(
         &[
             "fluss/spurious-isr-shrink",
@@ -184,6 +207,13 @@ fn stale_admin_reads() {
     let reason = summary["reason"].as_str().unwrap();
     assert_has(reason, "this client never recovered");
     assert_has(reason, "although a fresh one worked after");
+    assert_explains(
+        &sandbox,
+        &[
+            r"tablet-1 .* moves from 127.77.0.3",
+            r"table-info ends with .* 127.77.0.[345]:",
+        ],
+    );
     assert_has(
         &sandbox.read("out/clients/java-1/threads.txt"),
         "FlussProbe",
@@ -205,6 +235,13 @@ fn reused_endpoint() {
         &["fluss/reused-endpoint"],
         &["offsets-recover", "writes-recover", "lookups-recover"],
     );
+    assert_explains(
+        &sandbox,
+        &[
+            "moves from .*, which tablet-. had before",
+            "is not leader or follower",
+        ],
+    );
     sandbox.run(&["fluss/reused-endpoint", "--client", "native"], 0);
 }
 
@@ -215,6 +252,14 @@ fn coordinator_failover() {
         &sandbox,
         &["fluss/coordinator-failover", "--client", "java:1.0.0"],
         &["after-move", "after-swap"],
+    );
+    assert_explains(
+        &sandbox,
+        &[
+            "coordinator-1 .* moves from 127.77.0.2",
+            r"127.77.0.2:9123 \(id: cs-0",
+            "Server type mismatch",
+        ],
     );
     sandbox.run(&["fluss/coordinator-failover", "--client", "native"], 0);
 }
@@ -286,6 +331,14 @@ fn stranded_rebalance() {
 fn join_leave_loop() {
     let sandbox = Sandbox::new();
     red(&sandbox, &["opensearch/join-leave-loop"], &["no-loop"]);
+    assert_explains(
+        &sandbox,
+        &[
+            "removed .*data-2",
+            "added .*data-2",
+            "NodeNotConnectedException",
+        ],
+    );
     let fixed = sandbox.run(&["opensearch/join-leave-loop", "--version", "2.18.0"], 0);
     // The pattern still matches on this release, so its pass is no silence.
     assert!(total(&fixed, "leaves") >= 1.0 && total(&fixed, "metadata_writes") >= 2.0);

@@ -5,6 +5,7 @@ mod fluss_faults;
 mod fluss_logs;
 mod fluss_verdicts;
 mod grafana;
+mod history;
 mod known_bugs;
 mod linearizable;
 mod other_systems;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use faultgauge_workloads::Op;
 
-pub(super) use observable::narrow;
+pub(super) use observable::{narrow, swap_series};
 pub use servers::Attached;
 pub(super) use servers::plan as servers;
 

@@ -10,6 +10,12 @@ use crate::spec::system::{Source, System};
 /// A source that no reading ever comes from.
 const UNSEEN: &str = "";
 
+pub fn swap_series(system: &mut System) {
+    for signal in system.signal.values_mut() {
+        signal.series = signal.series_when_attached.take().or(signal.series.take());
+    }
+}
+
 /// The signals that cannot be observed leave the system. Their specs stay, so that reports name them.
 pub fn narrow(system: &mut System, signals: &mut [SignalSpec], cluster: &Cluster) {
     system
@@ -39,6 +45,8 @@ pub fn narrow(system: &mut System, signals: &mut [SignalSpec], cluster: &Cluster
         system.settled.clear();
     }
     system.log.clear();
+    system.buckets.logs.clear();
+    (system.buckets.sources).retain(|name| system.source.contains_key(name));
 
     let for_clients = system.java_client.iter().flat_map(|client| &client.with);
     let for_clients: Vec<&String> = for_clients.collect();
@@ -68,6 +76,7 @@ fn can_read(name: &str, source: &Source, cluster: &Cluster) -> bool {
             == 1
     };
     source.command.is_none()
+        && !source.read.reads_files()
         && own.peek().is_some()
         && own.all(|(_, server)| {
             source.port.is_none()

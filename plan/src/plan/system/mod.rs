@@ -1,5 +1,6 @@
 //! Checks that the parts of a system file refer to each other correctly.
 
+mod buckets;
 mod corrections;
 mod reading;
 mod settings;
@@ -107,6 +108,7 @@ fn check(system: &System) -> Result<(), Problem> {
     let mut configured = system.clone();
     settings::fill(&mut configured, &Settings::default())?;
     reading::check(&configured)?;
+    buckets::check(system)?;
     templates::check(&configured)?;
     for name in &system.settled {
         let key = Key::new(["settled"]);

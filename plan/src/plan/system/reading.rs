@@ -70,7 +70,7 @@ fn check_source(system: &System, name: &str, source: &Source) -> Result<(), Prob
         source.read.path().is_some(),
         source.read.send().is_some(),
         source.command.is_some(),
-        source.read.has_own_client(),
+        source.read.has_own_client() || source.read.reads_files(),
     ];
     if ways.into_iter().filter(|given| *given).count() != 1 {
         let why = "say where the text comes from, with one of `path`, `send` and `command`";
@@ -79,6 +79,10 @@ fn check_source(system: &System, name: &str, source: &Source) -> Result<(), Prob
     if (source.read.path()).is_some_and(|path| !path.starts_with('/') || path.contains(' ')) {
         let why = "a `path` starts with a slash, and has no spaces";
         return Err(key.join("read").problem(why));
+    }
+    if source.read.reads_files() && !source.cluster_wide {
+        let why = "every server logs the same transactions: add `cluster_wide = true`";
+        return Err(key.problem(why));
     }
     match &source.read {
         Format::Json { series, .. } => {

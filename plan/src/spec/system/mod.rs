@@ -1,5 +1,6 @@
 //! A system file: how to get, start, read and slow down one kind of cluster.
 
+mod buckets;
 mod reading;
 
 use std::collections::BTreeMap;
@@ -7,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use faultgauge_faults::Method;
-use faultgauge_record::Span;
+use faultgauge_record::{Span, parse_duration};
 use faultgauge_workloads::external::{self, ProbeDriver, ProbeSpec};
 use faultgauge_workloads::fluss::Fluss;
 use faultgauge_workloads::http::{Http, HttpSpec, SpecError};
@@ -16,6 +17,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use buckets::{Buckets, JsonBuckets};
 pub use reading::{
     Compare, Condition, Explain, Format, Indicator, JsonSeries, LogPattern, Signal, Source, process,
 };
@@ -78,6 +80,9 @@ pub struct System {
     pub source: IndexMap<String, Source>,
     #[serde(default)]
     pub signal: IndexMap<String, Signal>,
+    /// Where the leader, the ISR and the epoch of each bucket come from.
+    #[serde(default)]
+    pub buckets: Buckets,
     /// What `{here}` holds: the file's own folder. A built-in has none.
     #[serde(default)]
     #[schemars(skip)]
@@ -148,6 +153,18 @@ pub struct Small {
     pub flags: Vec<String>,
     #[serde(default)]
     pub config: Settings,
+}
+
+impl Small {
+    /// The settings that hold a time, by their value or by their name.
+    pub fn timeouts(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.config.0.iter().filter(|(name, value)| {
+            let name = name.to_lowercase();
+            (parse_duration(value).is_ok() && value.ends_with(char::is_alphabetic))
+                || name.contains("timeout")
+                || name.ends_with(".ms")
+        })
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -9,6 +9,7 @@ use regex::Captures;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::JsonBuckets;
 use crate::input::Pattern;
 
 /// How a server shows a state: by a line of its log, or by a series that is read from it.
@@ -161,7 +162,9 @@ pub enum Format {
     },
     Json {
         path: Option<String>,
+        #[serde(default)]
         series: IndexMap<String, JsonSeries>,
+        buckets: Option<Box<JsonBuckets>>,
     },
     /// Each pattern captures `value`, `hex` or `sum`, or else its matches are counted.
     Text {
@@ -172,6 +175,14 @@ pub enum Format {
     },
     /// Follows the state of Fluss's buckets in ZooKeeper, under this root.
     FlussBuckets { root: String },
+    /// Follows every write in a ZooKeeper's transaction log, which lies in its data folder.
+    ZookeeperLog {
+        /// The parts of a path whose children are names, and so become `*` in its pattern.
+        #[serde(default)]
+        names_under: Vec<String>,
+        /// Also gives the states of Fluss's buckets, under this root.
+        fluss_root: Option<String>,
+    },
 }
 
 impl Format {
@@ -182,6 +193,9 @@ impl Format {
         "fluss_isr_removals_total",
     ];
 
+    /// What `zookeeper-log` yields: the znodes that were created, changed or deleted.
+    pub const ZOOKEEPER_WRITES: &str = "zk_znode_writes_total";
+
     /// The series that it can yield.
     pub fn series(&self) -> Vec<&str> {
         match self {
@@ -189,7 +203,22 @@ impl Format {
             Self::Json { series, .. } => series.keys().map(String::as_str).collect(),
             Self::Text { series, .. } => series.keys().map(String::as_str).collect(),
             Self::FlussBuckets { .. } => Self::FLUSS_SERIES.to_vec(),
+            Self::ZookeeperLog { .. } => vec![Self::ZOOKEEPER_WRITES],
         }
+    }
+
+    pub fn tells_of_buckets(&self) -> bool {
+        match self {
+            Self::Prometheus { .. } | Self::Text { .. } => false,
+            Self::Json { buckets, .. } => buckets.is_some(),
+            Self::FlussBuckets { .. } => true,
+            Self::ZookeeperLog { fluss_root, .. } => fluss_root.is_some(),
+        }
+    }
+
+    /// Whether it reads the server's files, which only a lab can.
+    pub fn reads_files(&self) -> bool {
+        matches!(self, Self::ZookeeperLog { .. })
     }
 
     /// Whether a client of the server's own protocol reads it, with no text in between. Such a
@@ -219,12 +248,13 @@ impl Format {
     pub(crate) fn templates(&mut self) -> Vec<&mut String> {
         match self {
             Self::Prometheus { path, .. } => path.iter_mut().collect(),
-            Self::Json { path, series } => {
+            Self::Json { path, series, .. } => {
                 let pointers = series.values_mut().map(|series| &mut series.at);
                 pointers.chain(path).collect()
             }
             Self::Text { path, send, .. } => path.iter_mut().chain(send).collect(),
             Self::FlussBuckets { root } => vec![root],
+            Self::ZookeeperLog { fluss_root, .. } => fluss_root.iter_mut().collect(),
         }
     }
 }
@@ -250,6 +280,8 @@ pub struct Signal {
     pub compare: Option<Shorthand<bool, Compare>>,
 
     pub series: Option<String>,
+    /// What an attached run reads in place of a `series` that only a lab has.
+    pub series_when_attached: Option<String>,
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
     pub scale: Option<f64>,

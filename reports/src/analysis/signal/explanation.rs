@@ -8,7 +8,7 @@ use faultgauge_record::{
 
 use super::keyed::Keyed;
 use crate::analysis::timeline::Timeline;
-use crate::words::LONGEST_LINE;
+use crate::words::{LONGEST_LINE, count, time};
 
 const MOST_LINES: usize = 100;
 
@@ -66,6 +66,18 @@ impl Causes {
             overflowed: false,
             windows: windows.collect(),
         })
+    }
+
+    /// Such as "3 of 4 came sooner after their leader notification than the lag limit of 10 s allows".
+    pub fn finding(&self, effects: &Effects) -> String {
+        format!(
+            "{} of {} came sooner after their {} than the {} of {} allows",
+            count(effects.too_soon),
+            count(effects.total),
+            self.explanation.cause_title,
+            self.explanation.limit_title,
+            time(self.explanation.limit_seconds)
+        )
     }
 
     /// `counted` says that the event is a line which the signal counts.

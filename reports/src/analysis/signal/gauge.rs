@@ -6,7 +6,7 @@ use faultgauge_record::{Combine, Micros, SECOND, Stat};
 
 use super::STALE;
 use super::reading::{Part, Reading, combined};
-use crate::analysis::bins::{Bin, Bins, Point};
+use crate::analysis::bins::{Bin, FineBins, Point};
 use crate::analysis::estimate::Estimate;
 use crate::analysis::timeline::Span;
 
@@ -112,7 +112,7 @@ pub struct Gauge {
     /// A node that had a gap in the window, of which no reading will ever tell.
     lost: Option<String>,
     held: Held,
-    bins: Bins<HighestBin>,
+    bins: FineBins<HighestBin>,
 }
 
 impl Gauge {
@@ -125,7 +125,7 @@ impl Gauge {
             least: None,
             lost: None,
             held: Held::default(),
-            bins: Bins::default(),
+            bins: FineBins::default(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use faultgauge_record::{Micros, SECOND, Stat, seconds};
 
-use crate::analysis::bins::{Bin, Bins, Point};
+use crate::analysis::bins::{Bin, FineBins, Point};
 use crate::analysis::estimate::Estimate;
 use crate::analysis::timeline::Span;
 
@@ -48,7 +48,7 @@ pub struct Tally {
     /// The total, with each straddling rise shared out by time.
     prorated: f64,
     peak: Range,
-    bins: Bins<RateBin>,
+    bins: FineBins<RateBin>,
 }
 
 const NO_SUCH_STAT: &str = "a counter has no such statistic";
@@ -140,7 +140,7 @@ pub struct LineTally {
     total: u64,
     peak: usize,
     last_second: VecDeque<Micros>,
-    bins: Bins<RateBin>,
+    bins: FineBins<RateBin>,
 }
 
 impl LineTally {

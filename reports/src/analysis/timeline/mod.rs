@@ -32,6 +32,19 @@ impl Span {
         self.from <= time && time < self.to
     }
 
+    /// Whether the two share an instant, if only an end.
+    pub fn touches(self, other: Span) -> bool {
+        self.from <= other.to && other.from <= self.to
+    }
+
+    /// From the earlier start to the later end.
+    pub fn joined(self, other: Span) -> Span {
+        Span {
+            from: self.from.min(other.from),
+            to: self.to.max(other.to),
+        }
+    }
+
     /// The part that it shares with another, which may be empty.
     pub fn within(self, other: Span) -> Span {
         Span {
@@ -187,6 +200,11 @@ impl Timeline {
         self.phases.get(&Phase::Running).copied()
     }
 
+    /// A time as reports give it: from the end of set-up, and so negative before.
+    pub fn seconds_at(&self, time: Micros) -> f64 {
+        (time as f64 - self.start().unwrap_or(0) as f64) / 1e6
+    }
+
     fn load_end(&self) -> Option<Micros> {
         let after = self.phases.range(Phase::Verifying..).next();
         after.map(|(_, &at)| at)
@@ -259,15 +277,28 @@ impl Timeline {
         }
     }
 
-    /// When each fault and each operation of a step was at work. One that still is has no end.
-    pub fn disturbances(&self) -> Vec<Span> {
-        let steps = self.steps.iter().zip(&self.disturbs);
-        let spans = steps.filter(|(_, it)| **it).filter_map(|(step, _)| {
-            Some(Span {
-                from: *step.marks.get(&Mark::Start)?,
-                to: step.marks.get(&Mark::End).copied().unwrap_or(Micros::MAX),
+    /// Each fault and each operation of a step that has started, by its place among the steps, with
+    /// when it was at work. One that still is has no end.
+    pub fn disturbing_steps(&self) -> impl Iterator<Item = (usize, Span)> {
+        let steps = self.steps.iter().enumerate();
+        steps
+            .filter(|(place, _)| self.disturbs[*place])
+            .filter_map(|(place, step)| {
+                let from = *step.marks.get(&Mark::Start)?;
+                let to = step.marks.get(&Mark::End).copied().unwrap_or(Micros::MAX);
+                Some((place, Span { from, to }))
             })
-        });
-        spans.collect()
+    }
+
+    pub fn disturbances(&self) -> Vec<Span> {
+        self.disturbing_steps().map(|(_, span)| span).collect()
+    }
+
+    /// The last of those steps to have started by this time.
+    pub fn last_disturbance(&self, time: Micros) -> Option<&StepSnapshot> {
+        let started = self
+            .disturbing_steps()
+            .filter(|(_, span)| span.from <= time);
+        Some(&self.steps[started.max_by_key(|(_, span)| span.from)?.0])
     }
 }

@@ -33,6 +33,9 @@ impl Comparison {
             Section::new("Runs", plots),
         ];
         let page = Page {
+            headlines: Vec::new(),
+            caveat: None,
+            timeline: None,
             warnings: Vec::new(),
             title: &self.scenario,
             verdict: self.verdict,

@@ -32,6 +32,9 @@ pub enum Block {
     /// Small print.
     Note(String),
     Code(String),
+    Heading(String),
+    /// Each with its address inside the run folder.
+    Links(Vec<(String, String)>),
     Table(Table),
     /// A table that opens on a click on its title.
     Folded(String, Table),
@@ -157,15 +160,15 @@ impl Cell {
 
     /// A link if the path is plainly one inside the run folder, and else only text.
     pub fn file(path: &str) -> Self {
-        let is_plain = |part: &str| {
-            let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
-            !part.is_empty() && part != ".." && part.chars().all(is_safe)
-        };
         Self {
-            // Without the dot, a colon in the first part would make it a scheme.
-            href: path.split('/').all(is_plain).then(|| format!("./{path}")),
+            href: address_of(path),
             ..Self::text(path)
         }
+    }
+
+    pub fn linked(self, href: String) -> Self {
+        let href = Some(href);
+        Self { href, ..self }
     }
 
     pub fn quoting(self, lines: &[String]) -> Self {
@@ -173,4 +176,13 @@ impl Cell {
         let quote = lines.join("\n");
         Self { quote, ..self }
     }
+}
+
+pub fn address_of(path: &str) -> Option<String> {
+    let is_plain = |part: &str| {
+        let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_.:".contains(c);
+        !part.is_empty() && part != ".." && part.chars().all(is_safe)
+    };
+    // Without the dot, a colon in the first part would make it a scheme.
+    path.split('/').all(is_plain).then(|| format!("./{path}"))
 }

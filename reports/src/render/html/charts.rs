@@ -25,31 +25,19 @@ const ERRORS: [RGBColor; 6] = [VERMILION, ORANGE, PURPLE, BLUE, GREEN, INK];
 
 pub fn section(analysis: &Analysis) -> Option<Section> {
     let axis = time_axis(analysis)?;
-    let mut charts = Vec::new();
+    let mut charts = signals(analysis);
     let common = common_errors(analysis);
     for (spec, load) in analysis.header.loads.iter().zip(&analysis.loads) {
         charts.push(throughput(spec, load, &axis));
         charts.extend(errors(spec, load, &common, &axis));
         charts.push(latency(spec, load, &axis));
     }
-    charts.extend(signals(analysis));
-    charts.extend(per_node(
-        analysis,
-        SERVER_CPU,
-        "CPU of each server",
-        "cores",
-    ));
-    charts.extend(per_node(
-        analysis,
-        SERVER_MEMORY,
-        "Memory of each server",
-        "MiB resident",
-    ));
+    charts.extend(processes(analysis));
     let note = "Each fault is shaded from its injection until it was healed. An operation is drawn \
                 at the time for which it was planned. A break in a line means no data, not zero.";
     let figures = charts.into_iter().map(|c| Block::Figure(c.figure(&axis)));
     Section::new(
-        "Timeline",
+        "Charts",
         [Block::note(note)].into_iter().chain(figures).collect(),
     )
 }
@@ -255,7 +243,7 @@ fn line(signal: &Signal, scope: &Scope, name: String, index: usize, analysis: &A
 }
 
 /// Signals that share a title share a chart, as long as they can share its axis too.
-fn signals(analysis: &Analysis) -> Vec<Chart> {
+pub fn signals(analysis: &Analysis) -> Vec<Chart> {
     let (timeline, all) = (&analysis.timeline, Scope::default());
     let mut charts: Vec<Chart> = Vec::new();
     for signal in &analysis.signals {
@@ -292,6 +280,17 @@ fn signals(analysis: &Analysis) -> Vec<Chart> {
             .extend(shortfall.map(|why| format!("{}: {why}.", spec.title)));
     }
     charts
+}
+
+pub fn processes(analysis: &Analysis) -> impl Iterator<Item = Chart> {
+    let cpu = per_node(analysis, SERVER_CPU, "CPU of each server", "cores");
+    let memory = per_node(
+        analysis,
+        SERVER_MEMORY,
+        "Memory of each server",
+        "MiB resident",
+    );
+    cpu.into_iter().chain(memory)
 }
 
 fn per_node(analysis: &Analysis, signal: &str, title: &str, unit: &str) -> Option<Chart> {

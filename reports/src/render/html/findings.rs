@@ -6,18 +6,26 @@ use super::blocks::{Block, Cell, Section};
 use super::clock;
 use super::digest::{MOST_OPEN_ROWS, WORST_ROWS, digest};
 use crate::analysis::signal::{Causes, Effects, Scope, Signal};
-use crate::analysis::{Analysis, Summary, Verdict};
-use crate::words::{count, counted, length, quantity, time};
+use crate::analysis::{Analysis, Explanation, Summary, Verdict};
+use crate::render::timeline::View;
+use crate::words::{count, counted, length, quantity};
 
 const MOST_LOST_KEYS: usize = 200;
 /// Of one fault.
 const MOST_EVIDENCE: usize = 8;
 
-pub fn checks(summary: &Summary) -> Option<Section> {
+pub fn checks(summary: &Summary, explanation: &Explanation) -> Option<Section> {
     let rows = summary.checks.iter().map(|check| {
+        let story = explanation
+            .stories
+            .iter()
+            .find(|it| it.checks.contains(&check.name));
         vec![
             Cell::judged(check.verdict.name(), check.verdict),
-            Cell::name(&check.name),
+            match story {
+                Some(story) => Cell::name(&check.name).linked(View::of(story).href()),
+                None => Cell::name(&check.name),
+            },
             Cell::text(&check.observed),
             Cell::text(&check.expected),
         ]
@@ -60,7 +68,16 @@ pub fn lost_writes(summary: &Summary) -> Option<Section> {
     let servers =
         servers.map(|(server, lost)| vec![Cell::name(server), Cell::number(count(*lost))]);
     let servers = Block::table(&["Server", "Writes that it lacks"], servers);
-    Section::new("Lost writes", vec![Block::Text(text), servers, keys])
+    let mut buckets = Vec::from_iter(&writes.lost_by_bucket);
+    buckets.sort_by_key(|(_, lost)| std::cmp::Reverse(**lost));
+    let buckets = buckets.into_iter().take(MOST_OPEN_ROWS);
+    let buckets =
+        buckets.map(|(bucket, lost)| vec![Cell::text(bucket), Cell::number(count(*lost))]);
+    let buckets = Block::table(&["Bucket", "Writes that it lost"], buckets);
+    Section::new(
+        "Lost writes",
+        vec![Block::Text(text), buckets, servers, keys],
+    )
 }
 
 pub fn explanations(analysis: &Analysis) -> Vec<Option<Section>> {
@@ -90,14 +107,7 @@ fn explain(signal: &Signal, causes: &Causes, effects: &Effects, analysis: &Analy
     }
     text += &match effects.total {
         0 => ", no line was counted.".to_owned(),
-        total => format!(
-            ", {} of {} came sooner after their {} than the {} of {} allows.",
-            count(effects.too_soon),
-            count(total),
-            explanation.cause_title,
-            explanation.limit_title,
-            time(explanation.limit_seconds)
-        ),
+        _ => format!(", {}.", causes.finding(effects)),
     };
     let costs = explanation
         .costs

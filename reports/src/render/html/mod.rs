@@ -2,19 +2,21 @@
 
 mod background;
 pub mod blocks;
-mod charts;
+pub mod charts;
 mod digest;
 mod findings;
 pub mod plot;
 mod recoveries;
+mod story;
 
 use std::time::{Duration, UNIX_EPOCH};
 
 use askama::Template;
 use faultgauge_record::{Micros, plain_lines};
 
+use crate::analysis::headline::Headline;
 use crate::analysis::{Analysis, Verdict};
-use crate::render::bench;
+use crate::render::{TIMELINE_FILE, bench};
 use crate::words::{build_with_checksum, length, machine_name, sentence};
 use blocks::{Block, Section};
 
@@ -26,6 +28,11 @@ pub struct Page<'a> {
     /// The verdict as a word.
     pub outcome: &'a str,
     pub reason: &'a str,
+    pub headlines: Vec<Headline>,
+    /// What a reader has to know of the headlines.
+    pub caveat: Option<String>,
+    /// The address of the run's timeline.
+    pub timeline: Option<&'a str>,
     pub warnings: Vec<String>,
     pub about: &'a str,
     pub link: Option<&'a String>,
@@ -43,16 +50,21 @@ impl Page<'_> {
 
 pub fn html(analysis: &Analysis) -> String {
     let (header, summary) = (&analysis.header, analysis.summary());
+    let explanation = analysis.explanation();
     let mut sections = bench::sections(&analysis.ladders, header);
     sections.extend([
-        findings::checks(&summary),
+        findings::checks(&summary, &explanation),
+        story::stories(&explanation),
         findings::lost_writes(&summary),
         Section::new(
             "Why it is not linearizable",
             Vec::from_iter(analysis.witness().map(Block::Code)),
         ),
-        charts::section(analysis),
         recoveries::section(analysis, &summary),
+        story::troubles(&explanation),
+        story::metadata(&summary),
+        story::logs(analysis),
+        charts::section(analysis),
     ]);
     sections.extend(findings::explanations(analysis));
     sections.extend([
@@ -74,6 +86,12 @@ pub fn html(analysis: &Analysis) -> String {
         verdict: summary.verdict,
         outcome: summary.verdict.name(),
         reason: &summary.reason,
+        headlines: analysis
+            .timeline
+            .start()
+            .map_or(Vec::new(), |_| summary.headlines()),
+        caveat: summary.sizing_note(),
+        timeline: Some(TIMELINE_FILE),
         warnings: summary.warnings.iter().map(|it| sentence(it)).collect(),
         about: &header.about,
         link: header.link.as_ref().filter(is_web),
@@ -111,6 +129,5 @@ fn facts(analysis: &Analysis) -> Vec<(String, String)> {
 
 /// A time of the record, as the charts show it. Set-up has negative times.
 fn clock(at: Micros, analysis: &Analysis) -> String {
-    let start = analysis.timeline.start().unwrap_or(0);
-    format!("{:.2} s", (at as f64 - start as f64) / 1e6)
+    crate::words::clock(analysis.timeline.seconds_at(at))
 }

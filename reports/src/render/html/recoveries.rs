@@ -7,7 +7,8 @@ use super::digest::{MOST_OPEN_ROWS, WORST_ROWS, digest};
 use crate::analysis::recovery::Assessment;
 use crate::analysis::{Analysis, RecoveryState, Summary, Verdict};
 use crate::comparison::compare::ranks::median;
-use crate::render::{recovery_time, worst_recoveries};
+use crate::render::timeline::View;
+use crate::render::worst_recoveries;
 use crate::words::{count, length, time};
 
 const MOST_STREAMS: usize = 64;
@@ -27,9 +28,10 @@ pub fn section(analysis: &Analysis, summary: &Summary) -> Option<Section> {
         let stream = recovery.stream.as_ref();
         let stream = stream.map(|stream| format!("slowest: {stream}"));
         vec![
-            Cell::name(recovery.title()),
+            Cell::name(recovery.title())
+                .linked(View::around(recovery.start_seconds, recovery.end_seconds).href()),
             Cell::name(&recovery.load),
-            state_cell(&recovery_time(recovery), recovery.state),
+            state_cell(&recovery.time(), recovery.state),
             Cell::number(recovery.from_healing_seconds.map(time)),
             Cell::number(recovery.outage_seconds.map(time)),
             Cell::number(recovery.fresh_seconds.map(time)),

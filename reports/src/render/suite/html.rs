@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use askama::Template;
 use chrono::DateTime;
 use faultgauge_record::plain_lines;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::comparison::suite::{Attempt, COMPARISON_FILE, Report, Row, Status};
 use crate::words::{machine_name, time};
@@ -83,11 +84,12 @@ impl Attempt {
 
 /// A relative address, whatever the folders are called.
 fn href(parts: &[&str]) -> String {
+    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b'/');
     let parts = parts.iter().copied().filter(|part| !part.is_empty());
     let path = Vec::from_iter(parts).join("/");
-    let encoded = path.bytes().map(|byte| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"-_./".contains(&byte) => char::from(byte).into(),
-        _ => format!("%{byte:02X}"),
-    });
-    format!("./{}", String::from_iter::<Vec<String>>(encoded.collect()))
+    format!("./{}", utf8_percent_encode(&path, UNSAFE))
 }

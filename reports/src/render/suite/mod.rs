@@ -4,8 +4,10 @@ mod html;
 mod junit;
 mod text;
 
-use crate::analysis::Verdict;
-use crate::comparison::suite::{Report, Row, Status};
+use crate::analysis::headline::Headline;
+use crate::analysis::{Summary, Verdict};
+use crate::comparison::suite::{Purpose, Report, Row, Status};
+use crate::words::or_dash;
 
 impl Report {
     /// The rows that a reader has to see, under their headings.
@@ -64,6 +66,26 @@ impl Row {
                 or(self.first_server_error.clone(), "none logged"),
             ),
         ]
+    }
+
+    /// Of its worst run, other than a baseline's: one for each of [`Headline::TITLES`].
+    fn headlines(&self) -> [String; 3] {
+        let own = self
+            .attempts
+            .iter()
+            .rev()
+            .filter(|it| it.purpose != Purpose::Baseline);
+        let worst = own
+            .filter_map(|it| it.summary.as_ref())
+            .max_by_key(|it| it.verdict);
+        let all = worst.map_or(Vec::new(), Summary::headlines);
+        Headline::TITLES.map(|title| {
+            or_dash(
+                all.iter()
+                    .find(|it| it.title == title)
+                    .map(|it| it.value.clone()),
+            )
+        })
     }
 
     /// Such as "run: fail, retry: pass".

@@ -2,6 +2,7 @@
 
 use faultgauge_record::plain;
 
+use crate::analysis::headline::Headline;
 use crate::comparison::suite::{Report, Row, Status};
 use crate::render::compare::text::escaped;
 
@@ -69,16 +70,20 @@ impl Report {
             }
             lines.push(String::new());
         }
-        lines.push("### All cells\n\n| Cell | Verdict | Result | Attempts | Note |".to_owned());
-        lines.push("|---|---|---|---|---|".to_owned());
+        let measures = Headline::TITLES.join(" | ");
+        lines.push(format!(
+            "### All cells\n\n| Cell | Verdict | Result | Attempts | {measures} | Note |"
+        ));
+        lines.push("|---|---|---|---|--:|--:|--:|---|".to_owned());
         for row in &self.cells {
             let link = row.expected.as_ref().map_or("", |expected| &expected.link);
             lines.push(format!(
-                "| {} | {} | {} | {} | {} |",
+                "| {} | {} | {} | {} | {} | {} |",
                 escaped(&row.name),
                 row.verdict_word(),
                 row.result(),
                 row.attempts_in_brief(),
+                row.headlines().join(" | "),
                 escaped(format!("{} {link}", row.reason).trim_end()),
             ));
         }

@@ -1,5 +1,6 @@
 //! Writes a record in any order. Times are seconds from the end of set-up.
 
+mod history;
 mod result;
 
 use std::collections::BTreeMap;
@@ -137,6 +138,7 @@ impl Story {
         self.header.loads.push(LoadSpec {
             name: name.into(),
             client: "native".into(),
+            data: Some("orders".into()),
             ops: vec!["put".into()],
             buckets: ["0", "1", "2"].map(String::from).into(),
             rate: Some(10.0),

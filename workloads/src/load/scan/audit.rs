@@ -8,6 +8,7 @@ use roaring::RoaringTreemap;
 
 use crate::load::keys::KEYS_PER_LOAD;
 use crate::load::ledger::{Ledger, Wrong};
+use crate::load::losses::Losses;
 use crate::load::reads::Findings;
 use crate::spec::claimed_stamp;
 use crate::{Row, Workload};
@@ -45,6 +46,7 @@ pub(in crate::load) struct Tally {
     /// Not delivered, although the scanner reached the end of the bucket.
     pub missing: u64,
     pub first_missing: Vec<u64>,
+    pub losses: Losses,
     /// Not delivered, in a bucket whose end the scanner did not reach.
     pub unread: u64,
     pub overtaken: u64,
@@ -144,6 +146,7 @@ impl Audit {
                 tally.overtaken += u64::from(writer.overtaken.contains(stamp));
             } else if reached {
                 tally.missing += 1;
+                tally.losses.add(key.bucket, ledger.written_at(stamp));
                 if tally.first_missing.len() < keys_to_list {
                     tally.first_missing.push(key.key);
                 }

@@ -86,6 +86,7 @@ pub(in crate::load) async fn read_back(
                 lost: tally.missing,
                 unreadable: tally.unread,
                 lost_keys: tally.first_missing,
+                losses: tally.losses.by_bucket(),
             }
         });
         let scanned = Event::Scanned {

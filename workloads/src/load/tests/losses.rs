@@ -27,6 +27,7 @@ async fn audit(rig: &Rig, ledger: &Ledger, patience: Patience) -> (usize, Vec<u6
         lost,
         unreadable,
         lost_keys,
+        losses,
     }) = read_back_with(patience, 2, ledger, &rig.access().system, &[])
         .await
         .into_iter()
@@ -35,6 +36,7 @@ async fn audit(rig: &Rig, ledger: &Ledger, patience: Patience) -> (usize, Vec<u6
         panic!("nothing was read back");
     };
     assert_eq!(lost as usize, lost_keys.len());
+    assert_eq!(lost, losses.iter().map(|loss| loss.writes).sum::<u64>());
     (acknowledged as usize, lost_keys, unreadable as usize)
 }
 

@@ -172,19 +172,28 @@ async fn each_kind_of_damage_is_found_and_a_sound_log_has_none() {
     }
 }
 
+#[track_caller]
+fn the_one_loss(found: Event, key: u64) -> faultgauge_record::Loss {
+    match found {
+        Event::ReadBack {
+            load: 2,
+            acknowledged: ROWS,
+            lost: 1,
+            unreadable: 0,
+            lost_keys,
+            losses,
+        } if lost_keys == [key] && losses.len() == 1 => losses[0],
+        other => panic!("{other:?}"),
+    }
+}
+
 #[tokio::test]
 async fn appends_are_read_back_by_a_fresh_scanner() {
     let log = Log::default();
     let writer = log.fill().await;
     let gone = log.buckets.lock().unwrap()[2].pop().unwrap();
-    let expected = Event::ReadBack {
-        load: 2,
-        acknowledged: ROWS,
-        lost: 1,
-        unreadable: 0,
-        lost_keys: vec![gone.key],
-    };
-    assert_eq!(writer.read_back_with(PATIENCE, &[]).await[0], expected);
+    let found = writer.read_back_with(PATIENCE, &[]).await.remove(0);
+    assert_eq!(the_one_loss(found, gone.key).bucket, Some(2));
 }
 
 #[tokio::test]
@@ -228,14 +237,8 @@ async fn preloaded_keys_are_read_back_with_their_load() {
         without_progress: Duration::from_secs(60),
         ..PATIENCE
     };
-    let expected = Event::ReadBack {
-        load: 2,
-        acknowledged: ROWS,
-        lost: 1,
-        unreadable: 0,
-        lost_keys: vec![gone],
-    };
-    assert_eq!(load.read_back_with(patience, &[]).await[0], expected);
+    let found = load.read_back_with(patience, &[]).await.remove(0);
+    assert_eq!(the_one_loss(found, gone).last, 0);
 }
 
 #[tokio::test]

@@ -1,0 +1,2 @@
+// The page loads uPlot as a plain script, and this declares its global.
+import "uplot";
