@@ -168,6 +168,21 @@ fn sockets_are_listed_while_a_load_is_stuck_and_not_in_a_healthy_run() {
 }
 
 #[test]
+fn sockets_are_listed_when_a_server_does_not_stop_and_not_when_it_does() {
+    let sandbox = Sandbox::new();
+    let scenario = r#"
+        duration = "stop.end"
+        cluster.system = "fixture.toml"
+        step.stop = { at = "0s", fault = "kill", signal = "SIGTERM", nodes = "server" }"#;
+    sandbox.write("s.toml", scenario);
+    sandbox.run(&["s.toml"], 0);
+    assert!(!sandbox.path("out/nodes/server-1/sockets.txt").exists());
+    sandbox.run(&["s.toml", "--set", "cluster.config.defect=deaf"], 0);
+    assert_has(&sandbox.read("out/nodes/server-1/sockets.txt"), "LISTEN");
+    assert_has(&sandbox.read("out/report.html"), "server-1 does not stop");
+}
+
+#[test]
 fn a_run_of_format_1_is_explained_with_the_lines_of_its_log_files() {
     let sandbox = Sandbox::new();
     let old = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/1/fluss");

@@ -75,7 +75,7 @@ final class Client {
 
     void close() {
         lanes.values().forEach(ThreadPoolExecutor::shutdownNow);
-        thread("release", this::release).start();
+        thread("release", Log.muted(this::release)).start();
     }
 
     private void connect(JsonNode open) {
@@ -120,7 +120,7 @@ final class Client {
             }
             if (connection != null) {
                 // It waits without end for a stuck writer, and forces it shut when interrupted.
-                Thread closer = thread("close", this::closeConnection);
+                Thread closer = thread("close", Log.muted(this::closeConnection));
                 closer.start();
                 while (closer.isAlive()) {
                     closer.join(CLOSE_GRACE_MS);

@@ -20,7 +20,7 @@ final class Output {
 
     /** From here on, whatever else prints to standard output lands in the log. */
     static Output takeOverStdout() {
-        System.setOut(System.err);
+        System.setOut(Log.stream());
         Output output = new Output();
         new Thread(output::writeForever, "probe-output").start();
         return output;

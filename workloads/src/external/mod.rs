@@ -30,6 +30,7 @@ pub const FLUSS_PROBE: &[(&str, &str)] = sources![
     "Errors.java",
     "EventLoops.java",
     "FlussProbe.java",
+    "Log.java",
     "Output.java",
     "Scanner.java",
     "Sends.java",

@@ -123,7 +123,8 @@ const ONE_OF_EACH: &str = r#"
     [cluster]
     system = "fluss"
     nodes.tablet = 1
-    config = { "kv.snapshot.interval" = "2s", "log.segment.file-size" = "16kb", "zookeeper.client.session-timeout" = "20s" }
+    # Tiering is off: it first runs at a random moment, and 0.9.1 can lose rows if that is during a restart.
+    config = { "kv.snapshot.interval" = "2s", "log.segment.file-size" = "16kb", "zookeeper.client.session-timeout" = "20s", "remote.log.task-interval-duration" = "0s" }
 
     [step]
     stale = { at = "1500ms", fault = "exec", nodes = "tablet", inject = ["/usr/bin/python3", "stale.py", "{host}", "{port}"], confirm = ["true"], heal = ["true"] }
