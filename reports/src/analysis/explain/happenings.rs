@@ -56,11 +56,7 @@ fn steps(analysis: &Analysis, scope: &Scope) -> Vec<Offer> {
             }
             _ => {}
         }
-        let nearest = scope
-            .onsets
-            .iter()
-            .map(|onset| span.to.min(*onset).max(span.from));
-        let weight = 2.0 + nearest.map(|at| scope.nearness(at)).fold(0.0, f64::max);
+        let weight = 2.0 + scope.nearness_of(span);
         let offer = Offer::new(analysis, span.from, Kind::Step, &spec.name, text);
         offer.weighing(weight, format!("step {} {}", spec.name, spec.about))
     });
@@ -189,12 +185,7 @@ impl<'a> Difference<'a> {
 
 fn buckets(analysis: &Analysis, scope: &Scope) -> Vec<Offer> {
     let buckets = match scope.only_its_buckets {
-        true => Vec::from_iter(
-            scope
-                .buckets
-                .iter()
-                .filter_map(|it| analysis.buckets.get(it)),
-        ),
+        true => scope.histories(analysis),
         false => analysis.buckets.sorted(),
     };
     let changes = buckets.into_iter().flat_map(|bucket| {
@@ -259,12 +250,11 @@ fn of_troubles(analysis: &Analysis, scope: &Scope, troubles: &[Trouble]) -> Vec<
             &analysis.header.loads[trouble.load].name,
             trouble.onset(analysis),
         );
-        let nearest = scope
-            .onsets
-            .iter()
-            .map(|onset| at.max(trouble.span.to.min(*onset)));
-        let weight = f64::from(trouble.is_loss)
-            + 2.0 * nearest.map(|at| scope.nearness(at)).fold(0.0, f64::max);
+        let shown = Span {
+            from: at,
+            ..trouble.span
+        };
+        let weight = f64::from(trouble.is_loss) + 2.0 * scope.nearness_of(shown);
         let likeness = format!("trouble {load} {} {}", trouble.is_loss, trouble.is_over);
         Offer::new(analysis, at, Kind::Client, load, trouble.describe(analysis))
             .weighing(weight, likeness)

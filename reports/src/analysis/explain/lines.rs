@@ -90,12 +90,7 @@ impl<'a> Scales<'a> {
                     .into_iter()
                     .filter(|it| it.changes_in(scope.span).next().is_some()),
             ),
-            false => Vec::from_iter(
-                scope
-                    .buckets
-                    .iter()
-                    .filter_map(|it| analysis.buckets.get(it)),
-            ),
+            false => scope.histories(analysis),
         };
         let changes = buckets.iter().flat_map(|it| it.changes_in(scope.span));
         let mut changes = Vec::from_iter(changes.map(|(_, change)| change.at));

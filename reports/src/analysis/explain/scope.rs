@@ -141,6 +141,24 @@ impl Scope {
         self.signals.extend(other.signals);
     }
 
+    /// Those of its buckets that have a history.
+    pub fn histories<'a>(&self, analysis: &'a Analysis) -> Vec<&'a Bucket> {
+        Vec::from_iter(
+            self.buckets
+                .iter()
+                .filter_map(|it| analysis.buckets.get(it)),
+        )
+    }
+
+    /// That of the span's nearest moment.
+    pub fn nearness_of(&self, span: Span) -> f64 {
+        let nearest = self
+            .onsets
+            .iter()
+            .map(|onset| span.to.min(*onset).max(span.from));
+        nearest.map(|at| self.nearness(at)).fold(0.0, f64::max)
+    }
+
     /// 1 at an onset, and a third of that five seconds from it.
     pub fn nearness(&self, at: Micros) -> f64 {
         let distance = self.onsets.iter().map(|onset| onset.abs_diff(at)).min();

@@ -216,9 +216,9 @@ fn facts(analysis: &Analysis, scope: &Scope) -> Vec<String> {
     if scope.only_its_buckets {
         let at = moment.unwrap_or(scope.span.from);
         let states = scope
-            .buckets
-            .iter()
-            .filter_map(|name| analysis.buckets.get(name)?.state_before(at));
+            .histories(analysis)
+            .into_iter()
+            .filter_map(|it| it.state_before(at));
         facts.extend(states.filter(|it| !it.dropped).map(|state| {
             let (leader, when) = (
                 state.leader.as_deref().unwrap_or("nobody"),
