@@ -41,8 +41,15 @@ impl fmt::Display for Direction {
 #[derive(Clone)]
 pub(super) struct Flow {
     pub mac: String,
-    /// Only what comes from, or goes to, the client port of this server, wherever that moves.
-    client_port: Option<(End, watch::Receiver<Place>)>,
+    /// Only what comes from, or goes to, this port.
+    port: Option<(End, Port)>,
+}
+
+#[derive(Clone)]
+enum Port {
+    /// The client port of this server, wherever that moves.
+    ForClients(watch::Receiver<Place>),
+    Fixed(u16),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,8 +60,10 @@ pub(super) enum End {
 
 impl Flow {
     pub fn port(&self) -> Option<(End, u16)> {
-        let (end, place) = self.client_port.as_ref()?;
-        Some((*end, place.borrow().endpoint.port()))
+        Some(match self.port.as_ref()? {
+            (end, Port::ForClients(place)) => (*end, place.borrow().endpoint.port()),
+            (end, Port::Fixed(port)) => (*end, *port),
+        })
     }
 }
 
@@ -81,7 +90,8 @@ impl<'a> Flows<'a> {
         flows.between(injection.targets, &injection.peers.nodes, direction);
         for node in injection.targets.iter().filter(|_| injection.peers.clients) {
             // Only the client port, so that the harness can still reach the server's agent.
-            let (bridge, port) = (&injection.lab.bridge, |end| Some((end, node.watch_place())));
+            let bridge = &injection.lab.bridge;
+            let port = |end| Some((end, Port::ForClients(node.watch_place())));
             if direction != Direction::Out {
                 flows.add(&node.name, &node.host, bridge, port(End::To));
             }
@@ -110,17 +120,27 @@ impl<'a> Flows<'a> {
         }
     }
 
-    fn add(
-        &mut self,
-        receiver: &'a str,
-        at: &'a Host,
-        from: &Host,
-        client_port: Option<(End, watch::Receiver<Place>)>,
-    ) {
+    /// Keeps only the connections to this TCP port, whichever side listens on it.
+    pub fn narrow_to(&mut self, port: u16) {
+        for (_, flows) in self.0.values_mut() {
+            let narrowed = flows.iter().flat_map(|flow| {
+                let ends = flow
+                    .port()
+                    .map_or(vec![End::From, End::To], |(end, _)| vec![end]);
+                ends.into_iter().map(|end| Flow {
+                    mac: flow.mac.clone(),
+                    port: Some((end, Port::Fixed(port))),
+                })
+            });
+            *flows = narrowed.collect();
+        }
+    }
+
+    fn add(&mut self, receiver: &'a str, at: &'a Host, from: &Host, port: Option<(End, Port)>) {
         let (_, flows) = self.0.entry(receiver).or_insert((at, Vec::new()));
         let flow = Flow {
             mac: from.mac.clone(),
-            client_port,
+            port,
         };
         if !(flows.iter()).any(|other| (&other.mac, other.port()) == (&flow.mac, flow.port())) {
             flows.push(flow);

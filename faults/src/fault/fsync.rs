@@ -3,17 +3,19 @@
 
 use std::future::ready;
 use std::io;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use tokio::process::Command;
 
-use super::seccomp::{Heard, Listener};
+use super::seccomp::{Call, Heard, Listener, Subject};
+use super::synced::Synced;
 use super::{FaultError, Injection};
-use crate::Node;
 use crate::lab::node::Extension;
+use crate::{Node, SCRATCH};
 
 /// How soon a waiting call notices that its fault has healed.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -26,16 +28,23 @@ struct Effect {
 }
 
 #[derive(Default)]
-struct Effects(Mutex<Vec<Weak<Effect>>>);
+struct Effects {
+    in_force: Mutex<Vec<Weak<Effect>>>,
+    /// For a server that may lose its power.
+    synced: OnceLock<Arc<Synced>>,
+}
 
-struct Call {
-    id: u64,
+struct Waiting {
+    call: Call,
     since: Instant,
     effects: Vec<Weak<Effect>>,
 }
 
 impl Extension for Effects {
     fn before_start(self: Arc<Self>, _: &Node, _: &mut Command) -> io::Result<()> {
+        self.synced
+            .get()
+            .map_or(Ok(()), |synced| synced.keep_all())?;
         // The thread that answers must exist first. Bound as well, it would keep the listener from ending.
         let (sender, receiver) = std::sync::mpsc::channel();
         let serve = move || receiver.recv().map(|listener| self.serve(&listener));
@@ -50,43 +59,61 @@ impl Extension for Effects {
 
 impl Effects {
     fn serve(&self, listener: &Listener) {
-        let mut waiting: Vec<Call> = Vec::new();
+        let mut waiting: Vec<Waiting> = Vec::new();
         loop {
             let mut look_again = None::<Duration>;
-            waiting.retain(|call| {
-                let effects: Vec<_> = call.effects.iter().filter_map(Weak::upgrade).collect();
-                let delay: Duration = effects.iter().map(|effect| effect.delay).sum();
-                let left = delay.saturating_sub(call.since.elapsed());
-                if left.is_zero() {
-                    let failing = effects.iter().filter(|effect| effect.error.is_some());
-                    let errors: Vec<Errno> = failing.filter_map(|effect| effect.strike()).collect();
-                    listener.answer(call.id, errors.first().copied());
-                } else {
-                    look_again = Some(left.min(look_again.unwrap_or(LOOK_EVERY)));
-                }
-                !left.is_zero()
-            });
+            waiting.retain(
+                |Waiting {
+                     call,
+                     since,
+                     effects,
+                 }| {
+                    let effects: Vec<_> = effects.iter().filter_map(Weak::upgrade).collect();
+                    let delay: Duration = effects.iter().map(|effect| effect.delay).sum();
+                    let left = delay.saturating_sub(since.elapsed());
+                    if left.is_zero() {
+                        let failing = effects.iter().filter(|effect| effect.error.is_some());
+                        let errors: Vec<Errno> =
+                            failing.filter_map(|effect| effect.strike()).collect();
+                        if let Some(synced) = self.synced.get().filter(|_| errors.is_empty()) {
+                            synced.follow(call);
+                        }
+                        listener.answer(call.id, errors.first().copied());
+                    } else {
+                        look_again = Some(left.min(look_again.unwrap_or(LOOK_EVERY)));
+                    }
+                    !left.is_zero()
+                },
+            );
             match listener.listen(look_again) {
-                Heard::Call(id) => waiting.push(self.admit(id)),
+                Heard::Call(call) => waiting.push(self.admit(call)),
                 Heard::Nothing => {}
                 Heard::End => return,
             }
         }
     }
 
-    fn admit(&self, id: u64) -> Call {
-        let mut effects = self.0.lock().expect("no holder panics");
+    fn admit(&self, call: Call) -> Waiting {
+        let mut effects = self.in_force();
         effects.retain(|effect| effect.strong_count() > 0);
+        let effects = match call.subject {
+            Subject::File(_) => effects.clone(),
+            _ => Vec::new(),
+        };
         for effect in effects.iter().filter_map(Weak::upgrade) {
             if effect.error.is_none() {
                 effect.strike();
             }
         }
-        Call {
-            id,
+        Waiting {
+            call,
             since: Instant::now(),
-            effects: effects.clone(),
+            effects,
         }
+    }
+
+    fn in_force(&self) -> MutexGuard<'_, Vec<Weak<Effect>>> {
+        self.in_force.lock().expect("no holder panics")
     }
 }
 
@@ -111,9 +138,17 @@ pub(super) fn prepare(node: &Node) {
     node.extension::<Effects>();
 }
 
+/// What the server has synced. The first call has to come before its first start.
+pub(super) fn synced(node: &Node) -> Arc<Synced> {
+    // A folder of the server's own would be on the disk that `full-disk` fills.
+    let copies = Path::new(SCRATCH).join(".synced").join(&node.name);
+    let new = || Arc::new(Synced::new(node.place().data_folder(), copies));
+    Arc::clone(node.extension::<Effects>().synced.get_or_init(new))
+}
+
 pub(super) fn is_failing(node: &Node) -> bool {
     let effects = node.extension::<Effects>();
-    let effects = effects.0.lock().expect("no holder panics");
+    let effects = effects.in_force();
     effects
         .iter()
         .filter_map(Weak::upgrade)
@@ -134,11 +169,7 @@ pub(super) async fn hold(
             calls: AtomicU64::new(0),
         });
         let effects = node.extension::<Effects>();
-        effects
-            .0
-            .lock()
-            .expect("no holder panics")
-            .push(Arc::downgrade(&effect));
+        effects.in_force().push(Arc::downgrade(&effect));
         effect
     };
     let effects: Vec<Arc<Effect>> = injection.targets.iter().map(effect).collect();

@@ -44,6 +44,10 @@ impl Kind for FullDisk {
         "fill the disk".to_owned()
     }
 
+    fn needs_memory_disk(&self) -> bool {
+        true
+    }
+
     fn prepare(&self, node: &Node) -> Result<(), FaultError> {
         let disk = node.extension::<Disk>();
         if disk.size.get().is_none() {

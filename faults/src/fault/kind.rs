@@ -1,5 +1,6 @@
 //! What every kind of fault tells the planner and the run. Most need only `about` and `run`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -61,6 +62,16 @@ pub trait Kind: Send + Sync {
     /// The version or folder that it restarts servers onto.
     fn other_build(&self) -> Option<&str> {
         None
+    }
+
+    /// The settings that it restarts servers with.
+    fn new_config(&self) -> Option<&BTreeMap<String, String>> {
+        None
+    }
+
+    /// Whether it needs the servers' data to be in memory.
+    fn needs_memory_disk(&self) -> bool {
+        false
     }
 
     /// Finds settings that make no sense, alone or together.

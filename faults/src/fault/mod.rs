@@ -2,6 +2,7 @@
 
 mod amount;
 mod byteman;
+mod bytes;
 mod faketime;
 mod files;
 mod flows;
@@ -12,6 +13,7 @@ mod refusals;
 mod relay;
 mod restart;
 mod seccomp;
+mod synced;
 mod trap;
 
 use std::path::PathBuf;
@@ -141,5 +143,7 @@ faults! {
     "clock-skew" => clock_skew::ClockSkew, "shift the wall clock";
     "remove-files" => remove_files::RemoveFiles, "remove files from a data folder or the shared one";
     "truncate-files" => truncate_files::TruncateFiles, "cut the tail off files there";
+    "corrupt-files" => corrupt_files::CorruptFiles, "overwrite, zero-fill, flip or append bytes in files there";
+    "power-loss" => power_loss::PowerLoss, "kill servers, and drop what they had written but not synced";
     "wipe" => wipe::Wipe, "restart servers with an empty data folder";
 }

@@ -1,6 +1,7 @@
 //! `partition`: drops or resets the traffic between the targets and their peers, or splits the
 //! targets into a shape. The evidence is how many packets its rules stopped.
 
+use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,6 +18,8 @@ pub struct Partition {
     mode: Mode,
     direction: Direction,
     shape: Option<Shape>,
+    /// Stops only the connections to this TCP port.
+    port: Option<NonZeroU16>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,7 +54,12 @@ impl Kind for Partition {
             Some(Shape::Majority) => " between a minority and the majority",
             Some(Shape::Bridge) => " between two halves that share one server",
         };
-        format!("{verb} {}{shape}", self.direction)
+        let port = self.port.map(|port| format!(" on port {port}"));
+        format!(
+            "{verb} {}{}{shape}",
+            self.direction,
+            port.unwrap_or_default()
+        )
     }
 
     fn has_peers(&self) -> bool {
@@ -75,7 +83,10 @@ impl Kind for Partition {
         let count = |flow: &Flow| format!("{flow} {packets} counter");
         let stop = |flow: &Flow| format!("{flow} {packets} {verdict}");
         let has_struck = |counts: &Counts<'_>| counts.values().flatten().any(|count| *count > 0);
-        let (flows, sides) = self.flows(injection);
+        let (mut flows, sides) = self.flows(injection);
+        if let Some(port) = self.port {
+            flows.narrow_to(port.get());
+        }
         let chains: [Chain<'_>; 2] = [(Hook::Count, &count), (Hook::Stop, &stop)];
         let counts = flows.hold(injection, &chains, has_struck).await?;
         let sides = sides.filter(|_| has_struck(&counts));

@@ -74,23 +74,31 @@ impl Stopped<'_> {
         self.requests.into_iter().for_each(Down::for_good);
     }
 
-    /// Lets them start, and waits until each is ready or has failed. It does not wait for one that
-    /// another step wants down, since that step will.
-    pub async fn restart(self) -> Result<(), LabError> {
+    /// Lets them start.
+    pub fn release(self) -> Vec<Arc<Node>> {
         self.injection.lift();
-        let nodes: Vec<&Arc<Node>> = self
-            .requests
-            .into_iter()
-            .map(|request| request.node)
-            .collect();
-        let started = join_all(nodes.iter().map(|node| node.until_started()));
-        tokio::select! {
-            _ = started => {}
-            // On a healed cluster, the owner's own limit applies.
-            () = self.injection.lab.until_disturbed_after(PATIENCE) => {}
-        }
-        nodes.iter().try_for_each(|node| node.check_launch())
+        let requests = self.requests.into_iter();
+        requests.map(|request| Arc::clone(request.node)).collect()
     }
+
+    pub async fn restart(self) -> Result<(), LabError> {
+        until_started(self.injection, &self.release()).await
+    }
+}
+
+/// Waits until each is ready or has failed. It does not wait for one that another step wants down,
+/// since that step will.
+pub(super) async fn until_started(
+    injection: &Injection<'_>,
+    nodes: &[Arc<Node>],
+) -> Result<(), LabError> {
+    let started = join_all(nodes.iter().map(|node| node.until_started()));
+    tokio::select! {
+        _ = started => {}
+        // On a healed cluster, the owner's own limit applies.
+        () = injection.lab.until_disturbed_after(PATIENCE) => {}
+    }
+    nodes.iter().try_for_each(|node| node.check_launch())
 }
 
 /// Stops the targets, lets `relocate` move them, and brings them back after the hold.

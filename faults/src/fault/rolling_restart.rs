@@ -1,19 +1,22 @@
-//! `rolling-restart`: restarts servers one at a time, and lets the cluster settle in between.
+//! `rolling-restart`: restarts servers one at a time, and waits at a gate in between.
 //!
 //! It is injected once the first server is down, and healing once the last one is. The evidence is
 //! how each process ended, and where its successor listens. Records `Rolling`.
 
+use std::collections::BTreeMap;
+use std::net::SocketAddrV4;
 use std::slice;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use faultgauge_record::Event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
 
 use super::injection::PATIENCE;
-use super::restart::{self, StopSignal};
+use super::restart::{self, StopSignal, Stopped};
 use super::{FaultError, Holding, Injection, Kind};
+use crate::Node;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -22,6 +25,22 @@ pub struct RollingRestart {
     addresses: Addresses,
     /// Another version, or the folder of another build.
     onto: Option<String>,
+    gate: Gate,
+    /// Settings that each server has from its restart on. The planner reads them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    config: BTreeMap<String, String>,
+}
+
+/// What the roll waits for before it stops the next server.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Gate {
+    #[default]
+    Settled,
+    Ready,
+    /// As a TCP readiness probe does.
+    PortOpen,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,7 +67,19 @@ impl Kind for RollingRestart {
             .as_ref()
             .map(|build| format!(", onto {build}"))
             .unwrap_or_default();
-        format!("restart one at a time on {addresses} addresses{onto}")
+        let config = self
+            .config
+            .iter()
+            .map(|(name, value)| format!(", with {name} = {value}"));
+        let gate = match self.gate {
+            Gate::Settled => "",
+            Gate::Ready => ", each as soon as the last is ready",
+            Gate::PortOpen => ", each as soon as the last has opened its port",
+        };
+        format!(
+            "restart one at a time on {addresses} addresses{onto}{}{gate}",
+            String::from_iter(config)
+        )
     }
 
     fn holding(&self) -> Holding {
@@ -57,6 +88,10 @@ impl Kind for RollingRestart {
 
     fn other_build(&self) -> Option<&str> {
         self.onto.as_deref()
+    }
+
+    fn new_config(&self) -> Option<&BTreeMap<String, String>> {
+        Some(&self.config).filter(|config| !config.is_empty())
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
@@ -79,6 +114,7 @@ impl Kind for RollingRestart {
             if self.onto.is_some() {
                 node.change_place(|place| place.build.clone_from(&self.onto));
             }
+            node.change_place(|place| place.config.extend(self.config.clone()));
             if index == 0 {
                 injection.control.injected();
             }
@@ -86,27 +122,66 @@ impl Kind for RollingRestart {
                 injection.control.hold().await;
             }
             let ending = stopped.endings.remove(0);
-            stopped.restart().await?;
-            let comeback = restart::comeback(node, was);
-            let comeback = match is_last {
-                true => restart::await_evidence(injection, own, comeback).await?,
-                false => (timeout(PATIENCE, comeback).await)
-                    .unwrap_or_else(|_| Ok("another step keeps it from starting".to_owned()))?,
-            };
+            let comeback = self
+                .bring_back(injection, stopped, (node, was), is_last)
+                .await?;
             injection.control.evidence(format!("{ending}; {comeback}"));
             if !is_last {
-                let stalled = |why| {
-                    FaultError::NoEffect(format!("the roll stopped after {}: {why}", node.name))
-                };
-                if node.is_stricken() {
-                    return Err(stalled("it failed".to_owned()));
-                }
-                injection
-                    .settle()
-                    .await
-                    .map_err(|why| stalled(why.to_string()))?;
+                self.wait_at_the_gate(injection, node).await?;
             }
         }
         Ok(())
+    }
+}
+
+impl RollingRestart {
+    /// Says what has become of the server.
+    async fn bring_back(
+        &self,
+        injection: &Injection<'_>,
+        stopped: Stopped<'_>,
+        (node, was): (&Arc<Node>, SocketAddrV4),
+        is_last: bool,
+    ) -> Result<String, FaultError> {
+        let comeback = restart::comeback(node, was);
+        if is_last {
+            stopped.restart().await?;
+            if self.gate == Gate::PortOpen {
+                // The earlier ones may still be starting.
+                restart::until_started(injection, injection.targets).await?;
+            }
+            return restart::await_evidence(injection, slice::from_ref(node), comeback).await;
+        }
+        let comeback = async {
+            if self.gate != Gate::PortOpen {
+                stopped.restart().await?;
+                return comeback.await;
+            }
+            stopped.release();
+            tokio::select! {
+                comeback = comeback => comeback,
+                () = node.until_listening() => Ok(format!("{} has opened {}", node.name, node.endpoint())),
+            }
+        };
+        tokio::select! {
+            comeback = comeback => comeback,
+            () = injection.lab.until_disturbed_after(PATIENCE) => Ok("another step keeps it from starting".to_owned()),
+        }
+    }
+
+    async fn wait_at_the_gate(
+        &self,
+        injection: &Injection<'_>,
+        node: &Node,
+    ) -> Result<(), FaultError> {
+        let stalled =
+            |why| FaultError::NoEffect(format!("the roll stopped after {}: {why}", node.name));
+        if node.is_stricken() {
+            return Err(stalled("it failed".to_owned()));
+        }
+        match self.gate {
+            Gate::Settled => (injection.settle().await).map_err(|why| stalled(why.to_string())),
+            Gate::Ready | Gate::PortOpen => Ok(()),
+        }
     }
 }

@@ -1,7 +1,8 @@
-//! Stops a process at each `fsync` and `fdatasync`, and lets the harness answer. It works on any
+//! Stops a process at each call that syncs a file, and lets the harness answer. It works on any
 //! binary, and needs no privilege.
 
 use std::io;
+use std::mem::offset_of;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::time::Duration;
 
@@ -24,9 +25,68 @@ const ARCHITECTURE: Option<u32> = if cfg!(target_arch = "x86_64") {
 /// Once it is closed, every call that it would have heard fails.
 pub(super) struct Listener(OwnedFd);
 
+/// It waits for its answer.
+pub(super) struct Call {
+    pub id: u64,
+    pub thread: u32,
+    pub subject: Subject,
+}
+
+/// What a call syncs.
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    /// `fsync` and `fdatasync`, on this descriptor.
+    File(i32),
+    Memory {
+        start: u64,
+        length: u64,
+    },
+    Everything,
+    /// From now on the process can sync in this way, with no further call that shows it.
+    Unseen(&'static str),
+}
+
+/// Each call that is heard. One with an argument's index and a flag is heard only with that flag.
+const CALLS: &[(libc::c_long, Option<(usize, libc::c_int)>)] = &[
+    (libc::SYS_fsync, None),
+    (libc::SYS_fdatasync, None),
+    (libc::SYS_msync, Some((2, libc::MS_SYNC))),
+    (libc::SYS_sync, None),
+    (libc::SYS_syncfs, None),
+    // `O_SYNC` includes this flag.
+    (libc::SYS_openat, Some((2, libc::O_DSYNC))),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, Some((1, libc::O_DSYNC))),
+    (
+        libc::SYS_pwritev2,
+        Some((5, libc::RWF_DSYNC | libc::RWF_SYNC)),
+    ),
+    (libc::SYS_io_uring_setup, None),
+];
+
+impl From<seccomp_notif> for Call {
+    fn from(heard: seccomp_notif) -> Self {
+        let [first, second, ..] = heard.data.args;
+        let subject = match heard.data.nr.into() {
+            libc::SYS_fsync | libc::SYS_fdatasync => Subject::File(first as i32),
+            libc::SYS_msync => Subject::Memory {
+                start: first,
+                length: second,
+            },
+            libc::SYS_sync | libc::SYS_syncfs => Subject::Everything,
+            libc::SYS_io_uring_setup => Subject::Unseen("io_uring"),
+            _ => Subject::Unseen("O_SYNC or O_DSYNC"),
+        };
+        Self {
+            id: heard.id,
+            thread: heard.pid,
+            subject,
+        }
+    }
+}
+
 pub(super) enum Heard {
-    /// A call that now waits for its answer.
-    Call(u64),
+    Call(Call),
     Nothing,
     /// Everything that it listened to has ended.
     End,
@@ -53,15 +113,28 @@ impl Listener {
         let skip = |value: u32, if_equal: u8, if_not: u8| {
             step(libc::BPF_JMP | libc::BPF_JEQ, value, if_equal, if_not)
         };
-        let mut filter = [
-            load(std::mem::offset_of!(libc::seccomp_data, arch)),
-            skip(architecture, 0, 3),
-            load(std::mem::offset_of!(libc::seccomp_data, nr)),
-            skip(libc::SYS_fsync as u32, 2, 0),
-            skip(libc::SYS_fdatasync as u32, 1, 0),
-            step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0),
-            step(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0, 0),
+        let allow = step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0, 0);
+        let notify = step(libc::BPF_RET, libc::SECCOMP_RET_USER_NOTIF, 0, 0);
+        let mut filter = vec![
+            load(offset_of!(libc::seccomp_data, arch)),
+            skip(architecture, 1, 0),
+            allow,
+            load(offset_of!(libc::seccomp_data, nr)),
         ];
+        for (number, flag) in CALLS {
+            filter.extend(match flag {
+                None => vec![skip(*number as u32, 0, 1), notify],
+                // Both processors are little-endian, so this loads the argument's lower half.
+                Some((index, flag)) => vec![
+                    skip(*number as u32, 0, 4),
+                    load(offset_of!(libc::seccomp_data, args) + 8 * index),
+                    step(libc::BPF_JMP | libc::BPF_JSET, *flag as u32, 0, 1),
+                    notify,
+                    allow,
+                ],
+            });
+        }
+        filter.push(allow);
         let program = libc::sock_fprog {
             len: filter.len() as u16,
             filter: filter.as_mut_ptr(),
@@ -96,7 +169,7 @@ impl Listener {
             unsafe {
                 let mut call: seccomp_notif = std::mem::zeroed();
                 receive(self.0.as_raw_fd(), &mut call)
-                    .map_or(Heard::Nothing, |_| Heard::Call(call.id))
+                    .map_or(Heard::Nothing, |_| Heard::Call(call.into()))
             }
         } else if events.contains(PollFlags::POLLHUP) {
             Heard::End

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::future::ready;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -53,6 +53,7 @@ struct Armed {
     released: LineWatch,
     /// Calls that were still asleep when their process ended.
     orphans: AtomicU64,
+    is_disarmed: AtomicBool,
 }
 
 impl Armed {
@@ -65,7 +66,7 @@ impl Armed {
     }
 }
 
-/// The traps that each new process of a server starts with, by step.
+/// A server's traps, by step. Each new process starts with those that are still armed.
 #[derive(Default)]
 struct Traps(Mutex<BTreeMap<String, Arc<Armed>>>);
 
@@ -80,11 +81,20 @@ impl Extension for Traps {
         let mut script = String::new();
         for armed in self.all().values() {
             armed.orphans.store(armed.unreleased(), Ordering::Relaxed);
-            if !(armed.once && armed.caught.count() > 0) {
+            let is_spent = armed.once && armed.caught.count() > 0;
+            if !is_spent && !armed.is_disarmed.load(Ordering::Relaxed) {
                 script.extend(armed.rules().iter().map(|rule| format!("{}\n", rule.text)));
             }
         }
         Place::write_scratch(&node.place().agent_script(), &script)
+    }
+}
+
+impl Node {
+    /// Whether this step's rule has caught a call on it.
+    pub fn was_caught_by(&self, step: &str) -> bool {
+        let traps = self.extension::<Traps>();
+        (traps.all().get(step)).is_some_and(|armed| armed.caught.count() > 0)
     }
 }
 
@@ -124,6 +134,7 @@ impl Trap<'_> {
             caught: watch("caught"),
             released: watch("released"),
             orphans: AtomicU64::new(0),
+            is_disarmed: AtomicBool::new(false),
         };
         node.extension::<Traps>()
             .all()
@@ -154,9 +165,7 @@ impl Trap<'_> {
             .hold_with_overtime(Box::pin(spent), Box::pin(overtime)))
         .await;
         let pairs = injection.targets.iter().zip(&armed);
-        let states =
-            try_join_all(pairs.map(|(node, armed)| self.disarm(injection.step, node, armed)))
-                .await?;
+        let states = try_join_all(pairs.map(|(node, armed)| self.disarm(node, armed))).await?;
         let counts: Vec<u64> = armed.iter().map(|armed| armed.caught.count()).collect();
         if counts.iter().all(|count| *count == 0) {
             return Err(injection.no_effect(&self.explain_miss(&states.concat())));
@@ -189,13 +198,8 @@ impl Trap<'_> {
 
     /// Unloading a rule wakes nobody, so this waits for the last sleeper. Returns the state that
     /// each rule was in.
-    async fn disarm(
-        &self,
-        step: &str,
-        node: &Node,
-        armed: &Armed,
-    ) -> Result<Vec<RuleState>, FaultError> {
-        node.extension::<Traps>().all().remove(step);
+    async fn disarm(&self, node: &Node, armed: &Armed) -> Result<Vec<RuleState>, FaultError> {
+        armed.is_disarmed.store(true, Ordering::Relaxed);
         let (pid, mut states) = (node.pid(), Vec::new());
         let unload = async {
             let rules = armed.rules().clone();

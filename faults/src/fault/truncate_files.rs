@@ -1,9 +1,7 @@
 //! `truncate-files`: cuts the tail off files, as a crash in mid-write does. The evidence is each
 //! file's length before and after.
 
-use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -11,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::amount::{BadValue, Share, Size};
+use super::bytes::{holds_bytes, open, written_length};
 use super::files::{Files, Folder, Glob, Pick};
 use super::restart::StopSignal;
 use super::{FaultError, Holding, Injection, Kind};
@@ -43,7 +42,6 @@ impl Kind for TruncateFiles {
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
-        let holds_bytes = |file: &Metadata| file.is_file() && file.len() > 0;
         self.files()
             .run(injection, "cut short", holds_bytes, |path| {
                 self.by.apply(path)
@@ -94,11 +92,7 @@ impl From<Cut> for String {
 
 impl Cut {
     fn apply(self, path: &Path) -> io::Result<Option<String>> {
-        let file = File::options()
-            .read(true)
-            .write(true)
-            .custom_flags(nix::libc::O_NOFOLLOW)
-            .open(path)?;
+        let file = open(path)?;
         let (length, written) = (file.metadata()?.len(), written_length(&file)?);
         if written == 0 {
             return Ok(None);
@@ -110,21 +104,6 @@ impl Cut {
         file.set_len(left)?;
         Ok(Some(format!(" from {length} to {left} bytes")))
     }
-}
-
-/// Many servers fill a log with zeros ahead of their writes. Cutting only those would tear nothing.
-fn written_length(file: &File) -> io::Result<u64> {
-    let mut block = vec![0; 1 << 16];
-    let mut end = file.metadata()?.len();
-    while end > 0 {
-        let start = end.saturating_sub(block.len() as u64);
-        let read = file.read_at(&mut block[..(end - start) as usize], start)?;
-        if let Some(last) = block[..read].iter().rposition(|byte| *byte != 0) {
-            return Ok(start + last as u64 + 1);
-        }
-        end = start;
-    }
-    Ok(0)
 }
 
 #[cfg(test)]

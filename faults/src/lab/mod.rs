@@ -11,7 +11,7 @@ pub(crate) mod node;
 mod observer_host;
 mod remote;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ use tokio::sync::{Mutex, watch};
 
 pub use commands::{CommandError, Commands, UserCommand};
 pub(crate) use enter::isolation;
-pub use enter::{EnterError, SCRATCH, enter};
+pub use enter::{EnterError, SCRATCH, enter, enter_on_disk};
 pub use log::{LineWatch, Lines};
 pub use log_file::keep_short;
 pub use names::{Defect, Names, Naming, dns_name};
@@ -72,6 +72,8 @@ pub struct Place {
     pub endpoint: SocketAddrV4,
     /// The version or folder that it runs, when that is not the cluster's own.
     pub build: Option<String>,
+    /// Settings that a step has given it, which win over all others.
+    pub config: BTreeMap<String, String>,
 }
 
 pub struct Launch {
@@ -80,6 +82,8 @@ pub struct Launch {
     pub log: PathBuf,
     pub refuses_root: bool,
     pub ready_within: Duration,
+    /// Whether it is started again after it has exited by itself.
+    pub restarts: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

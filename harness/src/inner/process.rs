@@ -49,7 +49,8 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
     } else {
         // What stays behind in `enter` only waits, and its two processes share these pages.
         waiter = Usage::own();
-        faultgauge_faults::enter().map_err(Failure::harness)?;
+        faultgauge_faults::enter_on_disk(job.plan.cluster.disk.as_deref())
+            .map_err(Failure::harness)?;
     }
     let must_clean_up = job.plan.cleans_up_within().is_some();
     let (outer, interrupt) = (

@@ -114,6 +114,17 @@ impl Run {
                 draw((self.job.plan.cluster.count(role) - 1) / 2, alive(role))
             }
             Selector::Leader(role) => self.live_leader(role).into_iter().collect(),
+            Selector::Follower(role) => draw(1, self.followers(role)),
+            Selector::Followers(role) => self.followers(role),
+            Selector::AllBut(left_out) => {
+                let left_out = Box::pin(self.resolve_one(left_out, counts_in_role, random)).await?;
+                self.such_that(|node| {
+                    counts_in_role(node)
+                        && left_out.iter().any(|it| it.role == node.role)
+                        && left_out.iter().all(|it| it.name != node.name)
+                })
+            }
+            Selector::Caught(step) => self.such_that(|node| node.was_caught_by(step)),
             Selector::Step(name) => {
                 let steps = self.recorder.read(|analysis| analysis.snapshot().steps);
                 let step = steps.iter().find(|step| step.name == *name);
@@ -126,6 +137,14 @@ impl Run {
                     Part::Leader => vec![leader],
                     Part::Follower => draw(1, others),
                     Part::Followers => others,
+                    Part::NextLeader => {
+                        let isr = self.servers.history.isr_of(&format!("{data}/{bucket}"));
+                        others
+                            .into_iter()
+                            .filter(|node| isr.contains(&node.name))
+                            .take(1)
+                            .collect()
+                    }
                 }
             }
         })
@@ -140,7 +159,14 @@ impl Run {
         (self.such_that(|node| node.role == role && serves(node) && self.servers.leads(node))).pop()
     }
 
-    /// A bucket's live leader, and its replicas.
+    /// Without a leader, any of them might be the next.
+    fn followers(&self, role: &str) -> Nodes {
+        let leader = self.live_leader(role);
+        let follows = |node: &Node| leader.as_ref().is_some_and(|it| it.name != node.name);
+        self.such_that(|node| node.role == role && node.is_alive() && follows(node))
+    }
+
+    /// A bucket's live leader, and its replicas in the system's own order.
     async fn look_up(&self, data: &str, bucket: &str) -> Result<(Arc<Node>, Nodes), RunError> {
         let (plan, admin) = (&self.job.plan, &self.clients.admin);
         let leaderless = || RunError::NoLeader(format!("{data}/{bucket}"));
@@ -173,7 +199,10 @@ impl Run {
         };
         let leader = among(placement.leader.as_slice()).pop();
         let leader = leader.filter(|node| serves(node)).ok_or_else(leaderless)?;
-        Ok((leader, among(&placement.replicas)))
+        Ok((
+            leader,
+            placement.replicas.chunks(1).flat_map(among).collect(),
+        ))
     }
 }
 

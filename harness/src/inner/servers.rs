@@ -10,6 +10,7 @@ use std::{fs, io};
 
 use faultgauge_faults::{Lab, Launch, LineMeaning, Node, Place, Program, find_tool};
 use faultgauge_plan::Placeholders;
+use faultgauge_plan::spec::scenario::Restart;
 use faultgauge_plan::spec::system::{Indicator, Role};
 use faultgauge_record::{Event, Sink};
 
@@ -25,7 +26,7 @@ pub struct Servers {
     run_folder: PathBuf,
     sink: Arc<dyn Sink>,
     leaders: Arc<Leaders>,
-    history: Arc<BucketHistory>,
+    pub history: Arc<BucketHistory>,
     pub logs: Arc<RunLogs>,
 }
 
@@ -97,7 +98,7 @@ impl Servers {
         }
     }
 
-    /// The later of two equal settings wins: the system's, the role's, then the scenario's.
+    /// The later of two equal settings wins: the system's, the role's, the scenario's, then a roll's.
     fn config_lines(&self, role: &Role, values: &Placeholders<'_>) -> io::Result<String> {
         let plan = &self.job.plan;
         let mut settings = plan.system.config.0.clone();
@@ -109,6 +110,7 @@ impl Servers {
             *value = values.fill(value).map_err(io::Error::other)?;
         }
         settings.extend(plan.cluster.config.0.clone());
+        settings.extend(values.server.config.clone());
         let lines = (settings.iter()).map(|(name, value)| plan.system.config_line(name, value));
         lines
             .map(|line| Ok(line.map_err(io::Error::other)? + "\n"))
@@ -226,6 +228,7 @@ impl Program for Servers {
             log: folder.join(Role::LOG_FILE),
             refuses_root: role.refuses_root,
             ready_within,
+            restarts: plan.cluster.restart == Restart::Always,
         })
     }
 

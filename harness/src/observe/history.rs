@@ -34,6 +34,14 @@ impl BucketHistory {
         self.sink.clock().now()
     }
 
+    /// The names of its in-sync replicas, as last seen.
+    pub fn isr_of(&self, bucket: &str) -> Vec<String> {
+        self.latest()
+            .get(bucket)
+            .map(|it| it.isr.clone())
+            .unwrap_or_default()
+    }
+
     /// Servers may be given by id or by name.
     pub fn record(&self, states: impl IntoIterator<Item = BucketState>) {
         let mut latest = self.latest();

@@ -61,7 +61,10 @@ pub(super) fn arrange(
     let under_faults = scenario.step.values().any(|step| !step.skip);
     let end = moment(if under_faults { UNDER_FAULTS } else { LADDER }, Mark::End);
     for (name, step) in &mut scenario.step {
-        let is_timed = step.at.is_some() || step.length.is_some() || step.until.is_some();
+        let is_timed = step.at.is_some()
+            || step.length.is_some()
+            || step.until.is_some()
+            || step.every.is_some();
         if is_timed || step.fault().is_none() || name.starts_with(LADDER) {
             return Err(Key::new(["step", name]).problem(
                 "a benchmark's steps are lasting faults, under which it climbs again: give only \

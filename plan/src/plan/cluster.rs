@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 use super::attach::{self, Attached};
 use super::system::known;
 use crate::input::{Document, Key, Problem, Settings};
-use crate::spec::scenario;
+use crate::spec::scenario::{self, Restart};
 use crate::spec::system::{Artifact, Role, System};
 
 const MAX_MAVEN_WORD_CHARS: usize = 100;
+pub(super) const NO_CONFIG: &str =
+    "no file or command of this system has `{config}`, so it would have no effect";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Cluster {
@@ -26,6 +28,9 @@ pub struct Cluster {
     pub jvm: Vec<String>,
     /// `None` when servers are known by their addresses.
     pub names: Option<Naming>,
+    pub restart: Restart,
+    /// `None` keeps the data in memory.
+    pub disk: Option<PathBuf>,
     /// One for each node, or none if the run launches the cluster.
     pub attached: Vec<Attached>,
 }
@@ -71,14 +76,26 @@ impl BuildChoice {
     }
 
     fn path(document: &Document, key: &Key, text: &str) -> Result<Self, Problem> {
-        // A shell leaves the tilde of `java:~/client.jar` alone.
-        let path = match (text.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => document.folder_for(key).join(text),
-        };
-        let missing = |error| key.problem(format_args!("cannot open {}: {error}", path.display()));
-        path.canonicalize().map(Self::Path).map_err(missing)
+        existing_path(document, key, text).map(Self::Path)
     }
+}
+
+fn existing_path(document: &Document, key: &Key, text: &str) -> Result<PathBuf, Problem> {
+    // A shell leaves the tilde of `java:~/client.jar` alone.
+    let path = match (text.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        _ => document.folder_for(key).join(text),
+    };
+    let missing = |error| key.problem(format_args!("cannot open {}: {error}", path.display()));
+    path.canonicalize().map_err(missing)
+}
+
+fn disk(document: &Document, key: &Key, text: &str) -> Result<PathBuf, Problem> {
+    let folder = existing_path(document, key, text)?;
+    let advice = "name a folder that you may write to";
+    let tried = tempfile::tempdir_in(&folder);
+    tried.map_err(|error| key.problem(format_args!("{}: {advice}", error.kind())))?;
+    Ok(folder)
 }
 
 impl fmt::Display for BuildChoice {
@@ -109,8 +126,7 @@ pub(super) fn plan(
     let key = Key::new(["cluster"]);
     let build = build(document, cluster, system)?;
     if !cluster.config.0.is_empty() && !system.takes_config() {
-        let why = "no file or command of this system has `{config}`, so it would have no effect";
-        return Err(key.join("config").problem(why));
+        return Err(key.join("config").problem(NO_CONFIG));
     }
     if !cluster.jvm.0.is_empty() && !system.role.values().any(Role::is_jvm) {
         let why = "no role of this system runs `{java}`, so it would have no effect";
@@ -142,8 +158,11 @@ pub(super) fn plan(
     }
     let names = super::names::plan(&key.join("names"), cluster.names.as_ref())?;
     let caching = names.map(|_| Naming::jvm_flag());
+    let disk = (cluster.disk.as_ref()).map(|text| disk(document, &key.join("disk"), text));
     Ok(Cluster {
         names,
+        restart: cluster.restart.unwrap_or_default(),
+        disk: disk.transpose()?,
         attached: Vec::new(),
         build,
         nodes,
@@ -205,6 +224,7 @@ impl Cluster {
                 .count(),
             endpoint: SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, system.role[&node.role].port),
             build: None,
+            config: Default::default(),
         };
         self.nodes.iter().enumerate().map(place).collect()
     }

@@ -1,10 +1,11 @@
 //! A step that injects a fault: its targets, and the settings that are the fault's own.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use faultgauge_faults::{Method, Point};
 use faultgauge_record::{Moment, StepAction};
 
+use super::cluster::NO_CONFIG;
 use super::selectors::check_count;
 use super::system::known;
 use super::{Action, BuildChoice, Context};
@@ -35,6 +36,14 @@ pub(super) fn plan(
     let folder = context.document.folder_for(&key.join("folder"));
     (fault.check().and_then(|()| fault.locate(folder)))
         .map_err(|mistake| key.join(mistake.key).problem(mistake.message))?;
+    if let Some(config) = fault.new_config() {
+        check_config(context, &key.join("config"), config)?;
+    }
+    if fault.needs_memory_disk() && context.cluster.disk.is_some() {
+        return Err(key.join("fault").problem(format_args!(
+            "`{kind}` works only on data in memory: remove `cluster.disk`"
+        )));
+    }
     if peers.is_some() && !fault.has_peers() {
         let usual = format!("`{kind}` acts on `nodes` alone: leave this out");
         return Err(key
@@ -75,13 +84,29 @@ pub(super) fn plan(
     }
     let action = Action::Fault {
         fault,
-        candidates: candidates(context, &nodes),
+        candidates: context.candidates(&nodes),
         nodes,
         peers: peers.transpose()?,
         against_clients,
         onto: onto.transpose()?,
     };
     Ok((StepAction::Fault(kind.to_owned()), about, action))
+}
+
+fn check_config(
+    context: &Context<'_>,
+    key: &Key,
+    config: &BTreeMap<String, String>,
+) -> Result<(), Problem> {
+    if !context.system.takes_config() {
+        return Err(key.problem(NO_CONFIG));
+    }
+    match config.keys().find(|name| context.fixed_settings.contains(name)) {
+        Some(name) => Err(key.problem(format_args!(
+            "faultgauge reads the cluster by `{name}`, so it cannot change during a run: set it in `cluster.config`"
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn check_launch_step(key: &Key, at: &Moment, nodes: &[Selector]) -> Result<(), Problem> {
@@ -97,33 +122,6 @@ fn check_launch_step(key: &Key, at: &Moment, nodes: &[Selector]) -> Result<(), P
             .problem(format_args!("{why}, so name servers or roles")));
     }
     Ok(())
-}
-
-/// The servers that these selectors could come to mean during the run.
-fn candidates(context: &Context<'_>, selectors: &[Selector]) -> Vec<String> {
-    let (mut selectors, mut next) = (selectors.to_vec(), 0);
-    let mut followed = HashSet::new();
-    while let Some(selector) = selectors.get(next).cloned() {
-        next += 1;
-        if let Selector::Step(name) = selector
-            && let Some(step) = context.scenario.step.get(&name)
-            && let Some(Words(words)) = step.fault().and_then(|step| step.nodes.as_ref())
-            && followed.insert(name)
-        {
-            selectors.extend(words.iter().filter_map(|word| Selector::parse(word)));
-        }
-    }
-    let nodes = context.cluster.nodes.iter().filter(|node| {
-        selectors.iter().any(|selector| match selector {
-            Selector::Named(name) => [&node.name, &node.role].contains(&name),
-            Selector::Some { role, .. } | Selector::Minority(role) | Selector::Leader(role) => {
-                *role == node.role
-            }
-            Selector::Bucket { .. } => context.system.role[&node.role].holds_data,
-            Selector::Step(_) => false,
-        })
-    });
-    nodes.map(|node| node.name.clone()).collect()
 }
 
 fn methods_of(context: &Context<'_>, key: &Key, point: &Point) -> Result<Vec<Method>, Problem> {

@@ -13,6 +13,7 @@ mod loads;
 mod names;
 mod order;
 mod placeholders;
+mod repeats;
 mod selectors;
 mod shape;
 mod signals;
@@ -72,6 +73,8 @@ struct Context<'a> {
     signals: &'a [SignalSpec],
     driver: &'a dyn Capabilities,
     ops: Vec<Op>,
+    /// The settings of the servers that sources and signals depend on.
+    fixed_settings: Vec<String>,
 }
 
 /// Opens a scenario by name or path, and applies the command line's changes.
@@ -105,6 +108,7 @@ impl Plan {
         if scenario.bench.is_some() {
             (sizing, under_faults) = (Sizing::Production, bench::arrange(document, &mut scenario)?);
         }
+        repeats::unroll(&mut scenario)?;
         let mut small_timeouts = BTreeMap::new();
         if scenario.cluster.sizing.unwrap_or(sizing) == Sizing::Small {
             let timeouts = system.small.timeouts();
@@ -123,6 +127,7 @@ impl Plan {
             return Err(Key::new(["requires"]).unknown("feature", name, system.feature.keys()));
         }
         let cluster = cluster::plan(document, &scenario.cluster, &system)?;
+        let fixed_settings = system::settings_read(&system);
         system::configure(&mut system, &cluster.config)?;
         let data = data::plan(scenario, &system, &cluster)?;
         small_timeouts
@@ -144,6 +149,7 @@ impl Plan {
             signals: &signals,
             driver: &*driver,
             ops: driver.ops(),
+            fixed_settings,
         };
 
         let mut loads = loads::plan(&context)?;

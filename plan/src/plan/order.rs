@@ -6,7 +6,6 @@ use faultgauge_record::{CheckSpec, Mark, Moment};
 
 use super::{Action, Hold, LoadPlan, StepPlan};
 use crate::input::{Key, Problem};
-use crate::spec::selector::Selector;
 
 pub(super) fn check(
     duration: &Moment,
@@ -93,9 +92,10 @@ fn check_borrowed_targets(steps: &[StepPlan]) -> Result<(), Problem> {
     };
     let mut resolved: HashSet<&str> = HashSet::new();
     let missing = |step: &StepPlan, resolved: &HashSet<&str>| {
-        nodes_of(step).into_iter().find_map(|own| match own {
-            Selector::Step(name) if !resolved.contains(&*name) => Some(name),
-            _ => None,
+        nodes_of(step).into_iter().find_map(|own| {
+            own.step()
+                .filter(|name| !resolved.contains(name.as_str()))
+                .cloned()
         })
     };
     while let Some(step) = steps.iter().find(|step| {

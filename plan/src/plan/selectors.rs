@@ -1,6 +1,9 @@
 //! Checks that a selector names something that this cluster has.
 
+use std::collections::HashSet;
+
 use faultgauge_faults::MAX_NODES;
+use faultgauge_record::NodeSpec;
 use faultgauge_workloads::Capabilities;
 
 use super::Context;
@@ -56,7 +59,15 @@ impl Context<'_> {
                     ));
                 }
             }
-            Selector::Leader(name) => {
+            Selector::AllBut(left_out) => {
+                self.selector(key, &left_out.to_string())?;
+                if self.size_of(&selector) == Some(0) {
+                    return refuse(format!(
+                        "`{text}` leaves no server of that role: leave out fewer"
+                    ));
+                }
+            }
+            Selector::Leader(name) | Selector::Follower(name) | Selector::Followers(name) => {
                 if role(name)?.leader.is_none() && self.cluster.is_attached() {
                     return refuse(format!(
                         "nothing outside this attached cluster shows which {name} leads: name a server"
@@ -65,6 +76,11 @@ impl Context<'_> {
                 if role(name)?.leader.is_none() {
                     return refuse(format!(
                         "the role `{name}` has no leader: give it a `leader` in the system file, or for a bucket's, write leader:DATA/BUCKET"
+                    ));
+                }
+                if !matches!(selector, Selector::Leader(_)) && self.cluster.count(name) < 2 {
+                    return refuse(format!(
+                        "a lone {name} has no follower: raise `cluster.nodes.{name}`"
                     ));
                 }
             }
@@ -87,6 +103,12 @@ impl Context<'_> {
                         ));
                     }
                 };
+                if *part == Part::NextLeader && !self.system.buckets.elects_in_order {
+                    return refuse(format!(
+                        "nothing shows which replica `{}` elects next: choose a follower",
+                        self.system.name
+                    ));
+                }
                 if *part != Part::Leader && replicas < 2 {
                     return refuse(format!(
                         "`{}` has one replica, and so no follower: give it more, or name a server",
@@ -94,13 +116,15 @@ impl Context<'_> {
                     ));
                 }
             }
-            Selector::Step(name) => {
-                if known(key, "step", name, &self.scenario.step)?
-                    .fault()
-                    .is_none()
-                {
+            Selector::Step(name) | Selector::Caught(name) => {
+                let Some(step) = known(key, "step", name, &self.scenario.step)?.fault() else {
                     return refuse(format!(
                         "the step `{name}` is no fault, and so has no targets"
+                    ));
+                };
+                if matches!(selector, Selector::Caught(_)) && !step.fault.needs_agent() {
+                    return refuse(format!(
+                        "the step `{name}` catches no calls: write step:{name}"
                     ));
                 }
             }
@@ -118,8 +142,58 @@ impl Context<'_> {
                 part: Part::Followers,
                 ..
             }
-            | Selector::Step(_) => None,
-            Selector::Leader(_) | Selector::Bucket { .. } => Some(1),
+            | Selector::Step(_)
+            | Selector::Caught(_) => None,
+            Selector::Leader(_) | Selector::Follower(_) | Selector::Bucket { .. } => Some(1),
+            Selector::Followers(role) => Some(self.cluster.count(role).saturating_sub(1)),
+            Selector::AllBut(left_out) => {
+                let all = self.candidates(std::slice::from_ref(selector)).len();
+                Some(all.saturating_sub(self.size_of(left_out)?))
+            }
+        }
+    }
+
+    /// The servers that these selectors could come to mean during the run.
+    pub(super) fn candidates(&self, selectors: &[Selector]) -> Vec<String> {
+        let nodes = self.cluster.nodes.iter();
+        let nodes = nodes.filter(|node| {
+            selectors
+                .iter()
+                .any(|it| self.may_mean(it, node, &mut HashSet::new()))
+        });
+        nodes.map(|node| node.name.clone()).collect()
+    }
+
+    /// `followed` holds the steps already looked at, since they may take their targets in a circle.
+    fn may_mean(
+        &self,
+        selector: &Selector,
+        node: &NodeSpec,
+        followed: &mut HashSet<String>,
+    ) -> bool {
+        match selector {
+            Selector::Named(name) => [&node.name, &node.role].contains(&name),
+            Selector::Some { role, .. }
+            | Selector::Minority(role)
+            | Selector::Leader(role)
+            | Selector::Follower(role)
+            | Selector::Followers(role) => *role == node.role,
+            Selector::Bucket { .. } => self.system.role[&node.role].holds_data,
+            Selector::Step(name) | Selector::Caught(name) => {
+                let step = self
+                    .scenario
+                    .step
+                    .get(name)
+                    .filter(|_| followed.insert(name.clone()));
+                let words = step.and_then(|step| step.fault()?.nodes.as_ref());
+                let selectors = words.into_iter().flat_map(|words| &words.0);
+                let mut selectors = selectors.filter_map(|word| Selector::parse(word));
+                selectors.any(|own| self.may_mean(&own, node, followed))
+            }
+            Selector::AllBut(left_out) => {
+                let mut peers = self.cluster.nodes.iter().filter(|it| it.role == node.role);
+                peers.any(|peer| self.may_mean(left_out, peer, &mut followed.clone()))
+            }
         }
     }
 

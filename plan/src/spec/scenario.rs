@@ -84,6 +84,9 @@ pub struct Cluster {
     /// `true`, `false`, or the settings of the names.
     pub names: Option<Shorthand<bool, Naming>>,
     pub sizing: Option<Sizing>,
+    pub restart: Option<Restart>,
+    /// A folder on a real disk, in which the servers' data is kept for the length of the run.
+    pub disk: Option<String>,
     /// The servers of a cluster that already runs: an endpoint or a table for each.
     pub attach: Option<IndexMap<String, Shorthand<String, AttachedServer>>>,
 }
@@ -99,6 +102,15 @@ pub struct AttachedServer {
 
 impl Longhand for AttachedServer {
     const EXPECTED: &str = "\"HOST:PORT\", or a table with `endpoint` and `ports`";
+}
+
+/// Whether a server that exits by itself is started again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Restart {
+    #[default]
+    Never,
+    Always,
 }
 
 /// Whether the system's `[small]` settings apply.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use crate::input::{Amount, Key, Pattern, Problem, Words};
+use crate::input::{Amount, Key, Pattern, Problem, Settings, Words};
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Step {
@@ -17,6 +17,8 @@ pub struct Step {
     #[serde(rename = "for")]
     pub length: Option<Span>,
     pub until: Option<Moment>,
+    pub every: Option<Span>,
+    pub times: Option<usize>,
     pub skip: bool,
 }
 
@@ -36,12 +38,14 @@ pub(crate) struct Timing {
     #[serde(rename = "for")]
     length: Option<Span>,
     until: Option<Moment>,
+    every: Option<Span>,
+    times: Option<usize>,
     #[serde(default)]
     skip: bool,
 }
 
 impl Step {
-    const KEYS: [&str; 4] = ["at", "for", "until", "skip"];
+    const KEYS: [&str; 6] = ["at", "for", "until", "every", "times", "skip"];
 
     pub(crate) fn read(key: &Key, mut table: Table) -> Result<Self, Problem> {
         let timing: Timing = key.read(take(&mut table, &Self::KEYS))?;
@@ -51,6 +55,8 @@ impl Step {
             kind,
             length: timing.length,
             until: timing.until,
+            every: timing.every,
+            times: timing.times,
             skip: timing.skip,
         })
     }
@@ -113,6 +119,11 @@ impl FaultStep {
         } = key.read(take(&mut own, &["fault", "nodes", "peers"]))?;
         if own.contains_key("methods") {
             return Err(key.join("methods").problem("unknown key `methods`"));
+        }
+        // A server's settings are written in the same ways everywhere.
+        if let Some(config) = own.get_mut("config") {
+            let Settings(flat) = key.join("config").read(config.clone())?;
+            *config = flat.into();
         }
         let fault = key.read_with(own.into(), |own| Fault::read(&name, own));
         let fault = fault.map_err(|it| it.also_expecting(key, &["nodes", "peers"]))?;

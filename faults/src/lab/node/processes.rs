@@ -111,6 +111,17 @@ impl Node {
         self.processes().iter().filter_map(of).flatten().collect()
     }
 
+    pub(crate) fn is_listening(&self) -> bool {
+        let own = self.endpoint().port();
+        self.listeners().iter().any(|(port, _)| *port == own)
+    }
+
+    pub(crate) async fn until_listening(&self) {
+        while !self.is_listening() {
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+    }
+
     /// `None` if it has no process.
     pub fn consumption(&self) -> Option<Consumption> {
         let all = self.processes();

@@ -239,11 +239,11 @@ async fn until_ended(node: &Node, mut first: Child) -> (String, bool) {
         asked_to_end,
         ..
     } = *node.state.borrow();
-    let serves = || (node.listeners().iter()).any(|(port, _)| *port == node.endpoint().port());
+
     let is_daemon = status.as_ref().is_ok_and(ExitStatus::success)
         && asked_to_end.is_none()
         && !node.processes().is_empty()
-        && (!ready || serves());
+        && (!ready || node.is_listening());
     if asked_to_end.is_none() && !is_daemon {
         // After a crash the rest go with it, as they would in a container.
         node.signal(Signal::SIGKILL);

@@ -59,6 +59,8 @@ linearizable = true
         "clock-skew",
         "remove-files",
         "truncate-files",
+        "corrupt-files",
+        "power-loss",
         "wipe",
     ],
     hold_millis: 700,
@@ -231,6 +233,11 @@ impl Subject {
                 one,
                 format!(r#"files = "journal", by = "50%", {signal}, {down}"#),
             ),
+            "corrupt-files" => (
+                one,
+                format!(r#"files = "journal", mode = "flip-bits", {signal}, {down}"#),
+            ),
+            "power-loss" => (some, down.to_owned()),
             "slow-apply" => (
                 of_role,
                 format!(r#"point = "follower-fetch", delay = "1s", {held}"#),

@@ -29,6 +29,8 @@ pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Pro
         ("jvm", !cluster.jvm.0.is_empty()),
         ("sizing", cluster.sizing.is_some()),
         ("names", cluster.names.is_some()),
+        ("restart", cluster.restart.is_some()),
+        ("disk", cluster.disk.is_some()),
     ];
     if let Some((field, _)) = launch_keys.iter().find(|(_, is_given)| *is_given) {
         return Err(key
@@ -81,6 +83,8 @@ pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Pro
         config: cluster.config.clone(),
         jvm: Vec::new(),
         names: None,
+        restart: Default::default(),
+        disk: None,
     })
 }
 

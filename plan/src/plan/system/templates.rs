@@ -20,6 +20,7 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
         id: 1,
         endpoint: SocketAddrV4::new(Ipv4Addr::LOCALHOST, 1),
         build: None,
+        config: Default::default(),
     };
     let cluster: Vec<Place> = system.role.keys().map(place).collect();
     let artifacts: BTreeMap<String, PathBuf> = (system.artifact.keys())

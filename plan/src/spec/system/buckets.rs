@@ -12,6 +12,8 @@ pub struct Buckets {
     pub sources: Vec<String>,
     /// Log patterns that capture `data` and `bucket`, and any of `leader`, `isr` and `epoch`.
     pub logs: Vec<String>,
+    /// A new leader is the first live in-sync replica, in the order in which the driver lists them.
+    pub elects_in_order: bool,
 }
 
 /// Finds buckets in a JSON answer that lists all their replicas.
