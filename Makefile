@@ -2,7 +2,8 @@ export PATH := $(HOME)/.cargo/bin:$(PATH):$(CURDIR)/target/tools/bin:$(CURDIR)/t
 
 NEXTEST := cargo nextest run --workspace --locked
 # One macro declares the faults' modules, and `cargo fmt` cannot see through it.
-FAULTS := --edition 2024 faults/src/fault/*.rs
+# Nor does it know the Rust probe, which is built against the client that a run asks for.
+UNSEEN := --edition 2024 faults/src/fault/*.rs workloads/probes/fluss-rust/main.rs
 
 .PHONY: demo test test-real smoke soak format lint bench dist
 
@@ -34,17 +35,19 @@ soak:
 
 format:
 	cargo fmt --all
-	rustfmt $(FAULTS)
+	rustfmt $(UNSEEN)
 
 lint:
 	@scripts/set-up.sh lint
 	cargo fmt --all --check
-	rustfmt --check $(FAULTS)
+	rustfmt --check $(UNSEEN)
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	scripts/lint-rust-probe.sh
 	shellcheck .ci/run scripts/*.sh benches/*/*.sh
 	npm run --prefix reports/web --silent lint
 	/usr/bin/python3 -m flake8 --max-line-length 120 --extend-exclude node_modules benches dashboards examples harness reports workloads
 	/usr/bin/python3 -m mypy --strict --cache-dir target/mypy harness/tests/e2e/fixture
+	/usr/bin/python3 -m mypy --strict --cache-dir target/mypy --ignore-missing-imports workloads/probes/fluss-python
 
 # Measures the load generator against its peers, in about 25 minutes. Keep the machine idle.
 bench:

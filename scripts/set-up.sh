@@ -112,6 +112,7 @@ if is test test-real; then
   need promtool golang-github-prometheus sh -c 'command -v promtool || ! apt-cache show promtool'
 fi
 if is test-real; then
+  need python3-pip python3-pip python3 -m pip --version
   need etcd-server etcd command -v etcd
   need redis-server redis command -v redis-server
   need python3-redis python3-redis /usr/bin/python3 -c 'import redis'

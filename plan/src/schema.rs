@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 
 use faultgauge_faults::Fault;
-
+use faultgauge_record::DefaultCheck;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use crate::input::Kind;
+use crate::input::{Kind, Words};
 use crate::plan::default_checks;
 use crate::spec::scenario::{Check, Scenario};
 use crate::spec::step::{FaultKeys, IdleStep, OpStep, Step, Timing, WaitStep};
@@ -29,6 +29,9 @@ pub fn schema(kind: Kind) -> Value {
         for check in default_checks::known() {
             checks["properties"][check.name()] = json!({"type": "boolean"});
         }
+        let of = json!({"type": "object", "properties": {"of": generator.subschema_for::<Words>()}, "required": ["of"], "additionalProperties": false});
+        checks["properties"][DefaultCheck::NoLostWrites.name()] =
+            json!({"anyOf": [{"type": "boolean"}, of]});
     }
     schema
 }

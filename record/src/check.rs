@@ -19,6 +19,9 @@ pub struct CheckSpec {
     pub stat: Stat,
     pub min: Option<f64>,
     pub max: Option<f64>,
+    /// What it counts, in words, if its signal was made just for it.
+    #[serde(default)]
+    pub subject: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,12 +114,14 @@ pub enum DefaultCheck {
     NoServerFails,
     FreshClientWorks,
     FullyReplicated,
+    ReplicasAgree,
+    LeaderInIsr,
     /// It applies only when it is turned on, and so is not among [`Self::ALL`].
     Linearizable,
 }
 
 impl DefaultCheck {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::NoLostWrites,
         Self::NoWrongReads,
         Self::NoWriteAppliedTwice,
@@ -124,6 +129,8 @@ impl DefaultCheck {
         Self::NoServerFails,
         Self::FreshClientWorks,
         Self::FullyReplicated,
+        Self::ReplicasAgree,
+        Self::LeaderInIsr,
     ];
 
     pub fn name(self) -> &'static str {
@@ -136,6 +143,8 @@ impl DefaultCheck {
             Self::FreshClientWorks => "fresh-client-works",
             Self::Linearizable => "linearizable",
             Self::FullyReplicated => "fully-replicated",
+            Self::ReplicasAgree => "replicas-agree",
+            Self::LeaderInIsr => "leader-in-isr",
         }
     }
 }

@@ -159,6 +159,12 @@ pub enum Event {
         holds: bool,
         observed: String,
     },
+    /// The in-sync replicas of so many buckets were compared. `unread` says why others could not be.
+    ReplicasCompared {
+        buckets: u64,
+        differences: Vec<Difference>,
+        unread: Option<String>,
+    },
     /// A load's acknowledged writes were read back. `unreadable` ones gave no answer either way,
     /// and `lost_keys` lists the first of the `lost` ones.
     ReadBack {
@@ -197,6 +203,14 @@ pub enum Event {
         path: String,
         about: String,
     },
+}
+
+/// How two replicas differ.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Difference {
+    /// `None` where each server holds all the data.
+    pub bucket: Option<String>,
+    pub text: String,
 }
 
 /// The seconds that the whole machine has spent waiting since it booted. `None` is not known.

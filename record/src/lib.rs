@@ -22,7 +22,7 @@ mod time;
 
 pub use access::{Access, Call, MOST_ACCESSES};
 pub use check::{CheckSpec, DefaultCheck, Measure, Stat};
-pub use event::{Event, Mark, Phase, Pressure, Sample};
+pub use event::{Difference, Event, Mark, Phase, Pressure, Sample};
 pub use file::{RECORD_FILE, ReadError, Reader, Writer};
 pub use header::{
     Build, FORMAT, Header, LoadSpec, Machine, NATIVE_CLIENT, NodeSpec, RECORD_FORMAT, StepAction,
@@ -49,8 +49,8 @@ pub enum Entry {
 }
 
 impl Entry {
-    /// Whether no measure and no verdict rests on it.
-    pub fn only_explains(&self) -> bool {
+    /// Whether no measure rests on it, so that nothing has to read it until the run is judged.
+    pub fn can_wait(&self) -> bool {
         matches!(
             self,
             Self::Event {

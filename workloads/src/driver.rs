@@ -14,6 +14,8 @@ use crate::{Feed, Scanned, Workload};
 /// A message may quote a server or a probe, and is kept for each operation in flight and in the record.
 pub(crate) const MAX_MESSAGE_CHARS: usize = 1000;
 
+pub(crate) const UNSUPPORTED: &str = "unsupported";
+
 /// The `host:port` endpoints that a client first contacts.
 pub type Bootstrap = Vec<String>;
 
@@ -71,6 +73,8 @@ pub struct Failure {
     pub kind: Arc<ErrorKind>,
     /// Set only when it is certain that nothing was applied.
     pub refused: bool,
+    /// Trying again cannot help, as with a wrong password.
+    pub is_final: bool,
 }
 
 impl Failure {
@@ -82,7 +86,21 @@ impl Failure {
     }
 
     pub(crate) fn unsupported(message: impl ToString) -> Self {
-        Self::refused("unsupported", message)
+        Self::for_good(UNSUPPORTED, message)
+    }
+
+    pub(crate) fn for_good(name: &str, message: impl ToString) -> Self {
+        Self {
+            is_final: true,
+            ..Self::refused(name, message)
+        }
+    }
+
+    pub(crate) fn key_too_large() -> Self {
+        Self::for_good(
+            "key-too-large",
+            "the key's columns are too narrow for so many keys: widen one, or set `keys`",
+        )
     }
 
     pub fn unknown(name: &str, message: impl ToString) -> Self {
@@ -93,6 +111,7 @@ impl Failure {
         Self {
             kind: Arc::new(kind),
             refused: false,
+            is_final: false,
         }
     }
 }
@@ -155,7 +174,7 @@ pub trait Client: Send {
     /// Takes requests without blocking. Each gets at most one reply, in any order.
     fn send(&mut self, requests: Vec<Request>);
 
-    /// Has its scanner follow one more bucket of log data, from this offset on.
+    /// Has its scanner follow one more bucket, from this offset on.
     fn subscribe(&mut self, _bucket: u16, _offset: u64, feed: &Feed) {
         let failure = Failure::unsupported("this client has no scanner");
         // The scanner may be closing.

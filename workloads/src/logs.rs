@@ -1,4 +1,4 @@
-//! What drivers do for log data, whose rows are appended and then scanned in order.
+//! What drivers do for scanners: of log data, whose rows are appended, and of the changes to keys.
 
 use std::time::Instant;
 
@@ -12,7 +12,7 @@ pub const APPEND: &str = "append";
 /// The read of log data: the scanner catches up with where a bucket ends now.
 pub const SCAN: &str = "scan";
 
-/// The operations of a system that keeps logs. An external client does them.
+/// The operations of a system that keeps logs.
 pub(crate) fn ops() -> [Op; 2] {
     [(APPEND, OpKind::Write), (SCAN, OpKind::BucketQuery)].map(|(name, kind)| Op {
         name: name.to_owned(),
@@ -29,16 +29,31 @@ impl Workload {
 
     /// The index of its scan among its operations.
     pub fn scan_op(&self) -> Option<u8> {
-        let index = self.ops.iter().position(|(op, _)| op.name == SCAN)?;
-        self.is_on_a_log().then_some(index as u8)
+        let scans = |op: &Op| op.kind == OpKind::Changes || (op.name == SCAN && self.is_on_a_log());
+        Some(self.ops.iter().position(|(op, _)| scans(op))? as u8)
     }
 }
 
-#[derive(Debug, Clone, PartialEq, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Row {
     pub offset: u64,
+    pub change: Change,
     pub key: u64,
+    /// Empty for a delete that does not tell what the key held.
     pub value: String,
+}
+
+/// What a row of a scanner stands for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Change {
+    #[default]
+    Append,
+    Insert,
+    UpdateBefore,
+    /// In a changelog that has no other kind of write, it may also be a key's first.
+    UpdateAfter,
+    Delete,
 }
 
 /// What a client's scanner hands to its application.

@@ -1,6 +1,7 @@
 //! What a load does, as plain data.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_record::{LoadSpec, Micros};
@@ -9,10 +10,16 @@ use rand_xoshiro::rand_core::{RngCore, SeedableRng};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::schema::{Merge, Schema};
 use crate::{Arrivals, Shape};
 
+/// On data with columns of its own, the write that changes only some of them.
+pub const UPDATE: &str = "update";
+/// On such data, the read that finds its key among all those with the same bucket key.
+pub const PREFIX_LOOKUP: &str = "prefix-lookup";
+
 /// A table, an index or the like, which the harness creates before the run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct DataSet {
     pub name: String,
     /// The run's own database, on a cluster that holds other people's data. `None` is the
@@ -28,9 +35,26 @@ pub struct DataSet {
     pub log: bool,
     /// Settings that pass through to the server.
     pub config: BTreeMap<String, String>,
+    /// What those settings make of a second write to a key.
+    #[serde(default, skip_serializing_if = "Merge::is_replace")]
+    pub merge: Merge,
+    /// `None` for plain keys and values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Arc<Schema>>,
 }
 
 impl DataSet {
+    /// Its own schema, or the one in which a table holds plain keys and values.
+    pub(crate) fn table(&self) -> Arc<Schema> {
+        let usual = || Arc::new(Schema::usual(self.log, self.partitions.is_some()));
+        self.schema.clone().unwrap_or_else(usual)
+    }
+
+    /// Whether a write always takes the place of what its key held.
+    pub fn last_write_wins(&self) -> bool {
+        self.merge != Merge::FirstRow && !self.schema.as_ref().is_some_and(|it| it.has_version())
+    }
+
     /// The buckets of all partitions together.
     pub fn bucket_count(&self) -> usize {
         usize::from(self.buckets) * self.partitions.as_ref().map_or(1, Vec::len)
@@ -77,8 +101,14 @@ pub enum OpKind {
     Read,
     /// Stores a value under a key, if that holds the expected one.
     Cas,
+    /// Removes a key. A missing key is no error.
+    Delete,
     /// Asks about one bucket.
     BucketQuery,
+    /// A scanner catches up with the changes to the keys of one bucket.
+    Changes,
+    /// Asks how many rows the data has.
+    Count,
     /// Asks about the cluster.
     Query,
     /// Changes the cluster, in a way that needs no name.
@@ -91,7 +121,16 @@ pub enum OpKind {
 
 impl OpKind {
     pub fn has_key(&self) -> bool {
-        matches!(self, Self::Write | Self::Read | Self::Cas)
+        *self == Self::Read || self.changes_a_key()
+    }
+
+    pub fn changes_a_key(&self) -> bool {
+        self.stores() || *self == Self::Delete
+    }
+
+    /// Whether it goes to one bucket, with a key or without.
+    pub fn has_bucket(&self) -> bool {
+        self.has_key() || matches!(self, Self::BucketQuery | Self::Changes)
     }
 
     /// Whether it carries a value.
@@ -101,7 +140,7 @@ impl OpKind {
 
     /// Whether an attempt with no answer may have changed something.
     pub fn mutates(&self) -> bool {
-        !matches!(self, Self::Read | Self::BucketQuery | Self::Query)
+        self.changes_a_key() || matches!(self, Self::Update | Self::Create | Self::Drop(_))
     }
 }
 
@@ -182,6 +221,16 @@ impl Workload {
     pub fn plans(&self, kind: &OpKind) -> bool {
         let mut ops = self.ops.iter();
         ops.any(|(op, weight)| *weight > 0 && op.kind == *kind)
+    }
+
+    /// Whether this operation is [`UPDATE`].
+    pub fn is_partial(&self, op: &Op) -> bool {
+        op.name == UPDATE && self.schema().is_some()
+    }
+
+    /// That of its data, if the user gave one.
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        self.data.as_ref()?.schema.as_deref()
     }
 
     /// Differs from load to load.

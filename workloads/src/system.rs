@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::schema::Merge;
 use crate::{Bootstrap, DataSet, Driver, Failure, LogEnds, Objection, Op};
 
 /// The four jobs of a system's own driver.
@@ -48,6 +49,21 @@ pub trait Capabilities: Send + Sync {
         None
     }
 
+    /// The same for what only the driver itself needs, and other clients do not.
+    fn own_client_lacks(&self, _op: &Op, _data: &DataSet) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether data may have columns of the user's own.
+    fn has_columns(&self) -> bool {
+        false
+    }
+
+    /// What these settings of a data set make of a second write to a key.
+    fn merge(&self, _config: &BTreeMap<String, String>) -> Merge {
+        Merge::Replace
+    }
+
     /// The ways to reach the data that can give different answers, each with its own server first.
     /// A driver that finds each bucket's leader has just one.
     fn routes(&self, bootstrap: Bootstrap, _data: Option<&DataSet>) -> Vec<Bootstrap> {
@@ -85,7 +101,7 @@ pub trait Capabilities: Send + Sync {
         false
     }
 
-    /// Whether [`Lookup::log_ends`] works. If so, `append` and `scan` are among its operations.
+    /// Whether data may be a log. If so, `append` and `scan` are among its operations.
     fn keeps_logs(&self) -> bool {
         false
     }
@@ -121,6 +137,7 @@ pub trait Lookup: Send + Sync {
         Err(no_placements())
     }
 
+    /// Of a log, or of the changes to other data.
     async fn log_ends(
         &self,
         _bootstrap: Bootstrap,

@@ -156,6 +156,7 @@ fn header() -> Header {
             ),
         ],
         checks: vec![CheckSpec {
+            subject: None,
             name: "calm".into(),
             measure: Measure::Signal("isr_shrinks".into()),
             of: None,

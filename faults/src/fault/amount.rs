@@ -16,7 +16,7 @@ const UNITS: [(&str, u64); 7] = [
 /// Text that is not what its key takes.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{text:?} is not {noun}: {advice}")]
-pub(super) struct BadValue {
+pub struct BadValue {
     text: String,
     noun: &'static str,
     advice: &'static str,

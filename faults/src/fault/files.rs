@@ -23,7 +23,7 @@ const NAMES_SHOWN: usize = 5;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Folder {
+pub enum Folder {
     #[default]
     Data,
     Shared,
@@ -41,7 +41,18 @@ pub(super) enum Pick {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
-pub(super) struct Glob(Pattern);
+pub struct Glob(Pattern);
+
+impl Glob {
+    /// The path is from the folder's root.
+    pub fn matches(&self, path: &Path) -> bool {
+        let options = MatchOptions {
+            require_literal_separator: true,
+            ..MatchOptions::new()
+        };
+        self.0.matches_path_with(path, options)
+    }
+}
 
 impl TryFrom<String> for Glob {
     type Error = BadValue;
@@ -190,10 +201,6 @@ impl Files<'_> {
                 "it is a link, which may lead out of the lab",
             ));
         }
-        let options = MatchOptions {
-            require_literal_separator: true,
-            ..MatchOptions::new()
-        };
         let (mut folders, mut found) = (vec![PathBuf::new()], Vec::new());
         while let Some(folder) = folders.pop() {
             for entry in unless_gone(fs::read_dir(root.join(&folder)))?
@@ -205,7 +212,7 @@ impl Files<'_> {
                     continue;
                 };
                 let path = folder.join(entry.file_name());
-                if wanted(&metadata) && self.pattern.0.matches_path_with(&path, options) {
+                if wanted(&metadata) && self.pattern.matches(&path) {
                     found.push((metadata.modified()?, path));
                 } else if metadata.is_dir() {
                     folders.push(path);

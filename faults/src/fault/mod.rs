@@ -23,6 +23,7 @@ use schemars::{Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use byteman::{AGENT_PORT, Method, Point};
+pub use files::{Folder, Glob};
 pub use injection::{FaultError, Injection, Peers, StepControl, Unsettled};
 pub(crate) use kind::{Holding, Kind, Mistake};
 

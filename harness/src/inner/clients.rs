@@ -10,7 +10,7 @@ use faultgauge_faults::{Lab, Naming, Node, dns_name, keep_short};
 use faultgauge_plan::{ClientChoice, LoadPlan};
 use faultgauge_record::{NATIVE_CLIENT, Sink};
 use faultgauge_workloads::external::Probe;
-use faultgauge_workloads::{Access, Driver, Load};
+use faultgauge_workloads::{Access, Driver, Load, Security};
 use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::Signal;
 use tokio::runtime::Handle;
@@ -39,6 +39,7 @@ impl Clients {
     /// Loads run on a thread of their own, so that scraping and logs cannot delay the pacer.
     pub async fn start(
         job: &Job,
+        security: &Security,
         run_folder: &Path,
         lab: &Lab,
         load_thread: Handle,
@@ -67,7 +68,7 @@ impl Clients {
             external.push(ExternalClient {
                 program: program.clone(),
                 folder,
-                probe: Arc::new(probe),
+                probe: Arc::new(probe.secured(security.clone())),
             });
         }
 
@@ -78,7 +79,7 @@ impl Clients {
                 .find(|client| client.program.build.name == name);
             client.map(|client| Arc::clone(&client.probe))
         };
-        let own = system.driver.start(probe_of(NATIVE_CLIENT));
+        let own = system.driver.start(probe_of(NATIVE_CLIENT), security);
         let access = |driver: Arc<dyn Driver>, servers: Vec<Arc<Node>>| Access {
             driver,
             system: own.clone(),
@@ -98,7 +99,11 @@ impl Clients {
                 ClientChoice::Native => own.load.clone(),
                 _ => probe_of(&load.client_name).expect("each load's client was started"),
             };
-            let access = access(driver, servers(&|node| load.bootstrap.contains(&node.name)));
+            let mut access = access(driver, servers(&|node| load.bootstrap.contains(&node.name)));
+            // The system's driver finds keys where the Java client puts them, which other libraries need not do.
+            if matches!(load.client, ClientChoice::Python(_) | ClientChoice::Rust(_)) {
+                access.system.load = access.driver.clone();
+            }
             let _on_its_thread = load_thread.enter();
             Load::new(load.workload.clone(), access, Arc::clone(&sink))
         };

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use faultgauge_record::{Event, LogEntry, Micros, Sink};
 
+use super::secrets::Secrets;
 use crate::logs::Logs;
 use crate::logs::files::Tail;
 
@@ -15,6 +16,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(80);
 
 pub struct RunLogs {
     state: Mutex<State>,
+    /// A line is masked before its template is made, which would keep a part of a secret.
+    secrets: Secrets,
     sink: Arc<dyn Sink>,
 }
 
@@ -26,9 +29,10 @@ struct State {
 }
 
 impl RunLogs {
-    pub fn start(sink: Arc<dyn Sink>) -> Arc<Self> {
+    pub fn start(sink: Arc<dyn Sink>, secrets: Secrets) -> Arc<Self> {
         let logs = Arc::new(Self {
             state: Mutex::default(),
+            secrets,
             sink,
         });
         let own = Arc::clone(&logs);
@@ -46,8 +50,13 @@ impl RunLogs {
     }
 
     pub fn take(&self, server: &str, line: &str) {
-        let now = self.sink.clock().now();
-        (self.state().logs).push(server, now, line, &mut |entry| self.record(entry));
+        let (now, masked) = (self.sink.clock().now(), self.secrets.masked(line));
+        (self.state().logs).push(
+            server,
+            now,
+            masked.as_deref().unwrap_or(line),
+            &mut |entry| self.record(entry),
+        );
     }
 
     /// Records what was still held back.
@@ -60,7 +69,14 @@ impl RunLogs {
         let (now, mut record) = (self.sink.clock().now(), |entry| self.record(entry));
         for (client, log) in clients {
             // The client meets any trouble with its file too.
-            let _ = log.read(|line| logs.push(client, now, line, &mut record));
+            let _ = log.read(|line| {
+                logs.push(
+                    client,
+                    now,
+                    self.secrets.masked(line).as_deref().unwrap_or(line),
+                    &mut record,
+                )
+            });
         }
         logs.flush(until, &mut record);
     }

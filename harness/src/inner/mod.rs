@@ -10,6 +10,8 @@ mod launch;
 mod logs;
 mod process;
 mod recorder;
+mod replicas;
+mod secrets;
 mod select;
 mod servers;
 mod set_up;
@@ -26,7 +28,7 @@ use std::time::Duration;
 use faultgauge_faults::Lab;
 use faultgauge_plan::LoadPlan;
 use faultgauge_record::{Event, Phase, Sink};
-use faultgauge_workloads::Load;
+use faultgauge_workloads::{Failure, Load, Security};
 use futures_util::future::join_all;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
@@ -43,6 +45,7 @@ use servers::Servers;
 
 struct Run {
     job: Arc<Job>,
+    security: Security,
     folder: PathBuf,
     recorder: Arc<Recorder>,
     servers: Arc<Servers>,
@@ -64,19 +67,35 @@ impl Run {
     /// Builds the network and starts the clients' processes, but no server yet.
     async fn build(
         job: Arc<Job>,
+        security: Security,
         folder: &Path,
         recorder: &Arc<Recorder>,
         load_thread: tokio::runtime::Handle,
     ) -> Result<Self, RunError> {
         recorder.event(Event::Phase(Phase::SetUp));
         let sink: Arc<dyn Sink> = recorder.clone();
-        let servers = Arc::new(Servers::new(Arc::clone(&job), folder, Arc::clone(&sink)));
+        let servers = Arc::new(Servers::new(
+            Arc::clone(&job),
+            security.clone(),
+            folder,
+            Arc::clone(&sink),
+        ));
         let lab = launch::lab_for(&job.plan, folder, servers.clone(), Arc::clone(&sink)).await?;
         Ok(Self {
             observers: servers.observe(&lab),
-            clients: Clients::start(&job, folder, &lab, load_thread, &servers.logs, sink).await?,
+            clients: Clients::start(
+                &job,
+                &security,
+                folder,
+                &lab,
+                load_thread,
+                &servers.logs,
+                sink,
+            )
+            .await?,
             data: Data::new(job.plan.data.clone()),
             job,
+            security,
             folder: folder.to_owned(),
             recorder: Arc::clone(recorder),
             servers,
@@ -174,4 +193,18 @@ async fn retry<T, E, F: Future<Output = Result<T, E>>>(
         }
         sleep(Duration::from_millis(250)).await;
     }
+}
+
+/// The same for a client's requests. It gives up at once on an error that would only come again.
+async fn keep_asking<T, F: Future<Output = Result<T, Failure>>>(
+    within: Duration,
+    attempt: impl Fn() -> F,
+) -> Result<T, Failure> {
+    let until_final = || async {
+        attempt()
+            .await
+            .map(Ok)
+            .or_else(|why| if why.is_final { Ok(Err(why)) } else { Err(why) })
+    };
+    retry(within, until_final).await?
 }

@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 
 use super::clean_up::fresh_database_name;
 use super::recorder::Recorder;
+use super::secrets::Secrets;
 use super::{Run, RunError};
 use crate::cores;
 use crate::failure::{Exit, Failure};
@@ -23,6 +24,7 @@ use crate::observe::pressure;
 use crate::observe::process::Usage;
 
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
+const MADE_UP_PASSWORD_CHARS: usize = 20;
 const CLOSES_WITHIN: Duration = Duration::from_secs(2);
 
 /// Enters an empty lab and leaves again, to see whether this machine allows one.
@@ -43,6 +45,14 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
     let job_file = folder.join(JOB_FILE);
     let job = std::fs::read(&job_file).map_err(Failure::cannot("read", &job_file))?;
     let mut job: Job = serde_json::from_slice(&job).map_err(Failure::harness)?;
+    let made_up = String::from_iter(
+        std::iter::repeat_with(fastrand::alphanumeric).take(MADE_UP_PASSWORD_CHARS),
+    );
+    let security = job
+        .plan
+        .security
+        .open(&made_up)
+        .map_err(Failure::bad_input)?;
     let mut waiter = Usage::default();
     if job.plan.cluster.is_attached() {
         job.plan.use_database(&fresh_database_name());
@@ -77,7 +87,7 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         .map(cores::leave_to_others)
         .transpose()
         .map_err(Failure::harness)?;
-    let recorder = Recorder::start(folder, job.header.clone());
+    let recorder = Recorder::start(folder, job.header.clone(), Secrets::of(&security));
     let recorder = recorder.map_err(Failure::cannot("write to", folder))?;
     end_on_panic(Arc::clone(&recorder));
     let usage = || {
@@ -110,7 +120,7 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         // The run outlives the record, so that its tear-down is never recorded as a failure.
         let run = OnceCell::new();
         let mut running = Box::pin(async {
-            let built = Run::build(Arc::new(job), folder, &recorder, loads).await?;
+            let built = Run::build(Arc::new(job), security, folder, &recorder, loads).await?;
             Ok(run.get_or_init(|| built).execute().await)
         });
         let mut last_event = tokio::select! {
@@ -128,6 +138,11 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
                 () = run.clean_up() => {}
                 _ = keep_flushing() => {}
             }
+        }
+        if let Err(why) = recorder.secrets.mask_files(folder) {
+            recorder.event(Event::HarnessFailed {
+                reason: format!("cannot take the secrets out of the logs: {why}"),
+            });
         }
         recorder.event(usage());
         recorder.close(last_event)

@@ -15,6 +15,7 @@ use faultgauge_record::{
 use faultgauge_reports::Analysis;
 use tokio::sync::watch;
 
+use super::secrets::Secrets;
 use crate::failure::Exit;
 use crate::terminal;
 
@@ -25,6 +26,7 @@ const MAX_QUEUED_OPERATIONS: usize = 2_000_000;
 
 pub struct Recorder {
     clock: Clock,
+    pub secrets: Secrets,
     queue: Mutex<Queue>,
     output: Mutex<Output>,
     /// Ticks when a moment may have become known.
@@ -43,7 +45,7 @@ struct Output {
 }
 
 impl Recorder {
-    pub fn start(folder: &Path, mut header: Header) -> io::Result<Arc<Self>> {
+    pub fn start(folder: &Path, mut header: Header, secrets: Secrets) -> io::Result<Arc<Self>> {
         let clock = Clock::start();
         header.started_unix_micros = std::time::UNIX_EPOCH
             .elapsed()
@@ -53,6 +55,7 @@ impl Recorder {
         let analysis = Analysis::new(header);
         let recorder = Arc::new(Self {
             clock,
+            secrets,
             queue: Mutex::default(),
             output: Mutex::new(Output { writer, analysis }),
             marks: watch::Sender::new(()),
@@ -117,6 +120,10 @@ impl Recorder {
     fn write_last(&self, writer: &mut Writer<File>, event: Event) -> io::Result<()> {
         let (mut entries, at) = (self.take_queued(), self.clock.now());
         entries.push(Entry::Event { at, event });
+        entries
+            .last_mut()
+            .into_iter()
+            .for_each(|it| self.secrets.mask(it));
         entries.iter().try_for_each(|entry| writer.append(entry))?;
         writer.flush()
     }
@@ -126,7 +133,7 @@ impl Recorder {
         for entry in self.take_queued() {
             or_give_up(output.writer.append(&entry));
             // No trigger reads these, and the outer process keeps them for the report.
-            if !entry.only_explains() {
+            if !entry.can_wait() {
                 output.analysis.push(&entry);
             }
         }
@@ -135,7 +142,9 @@ impl Recorder {
 
     /// Only for the holder of the output, so that entries stay in order.
     fn take_queued(&self) -> Vec<Entry> {
-        std::mem::take(&mut *lock(&self.queue)).entries
+        let mut entries = std::mem::take(&mut *lock(&self.queue)).entries;
+        entries.iter_mut().for_each(|it| self.secrets.mask(it));
+        entries
     }
 }
 
@@ -192,7 +201,8 @@ mod tests {
     #[test]
     fn recording_never_waits_for_the_analysis_and_a_reader_sees_it_all() {
         let folder = tempfile::tempdir().unwrap();
-        let recorder = Recorder::start(folder.path(), Header::default()).unwrap();
+        let recorder =
+            Recorder::start(folder.path(), Header::default(), Secrets::default()).unwrap();
         let (done, finished) = std::sync::mpsc::channel();
         recorder.read(|_| {
             let recorder = Arc::clone(&recorder);

@@ -12,9 +12,12 @@ use faultgauge_faults::{Lab, Launch, LineMeaning, Node, Place, Program, find_too
 use faultgauge_plan::Placeholders;
 use faultgauge_plan::spec::scenario::Restart;
 use faultgauge_plan::spec::system::{Indicator, Role};
+use faultgauge_plan::spec::template;
 use faultgauge_record::{Event, Sink};
+use faultgauge_workloads::{Credentials, Security};
 
 use super::logs::RunLogs;
+use super::secrets::Secrets;
 use crate::job::Job;
 use crate::observe::{BucketHistory, Leaders, Observers, Surroundings};
 
@@ -23,6 +26,7 @@ const MAX_RECORDED_LINE_CHARS: usize = 600;
 
 pub struct Servers {
     job: Arc<Job>,
+    security: Security,
     run_folder: PathBuf,
     sink: Arc<dyn Sink>,
     leaders: Arc<Leaders>,
@@ -31,7 +35,7 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn new(job: Arc<Job>, run_folder: &Path, sink: Arc<dyn Sink>) -> Self {
+    pub fn new(job: Arc<Job>, security: Security, run_folder: &Path, sink: Arc<dyn Sink>) -> Self {
         let (cluster, system) = (&job.plan.cluster, &job.plan.system);
         let holders = match cluster.is_attached() {
             true => Vec::from_iter(cluster.remotes(system).into_iter().map(|(place, _)| place)),
@@ -42,8 +46,9 @@ impl Servers {
         let holders = holders.map(|place| (place.id.to_string(), place.name));
         Self {
             history: Arc::new(BucketHistory::new(holders.collect(), Arc::clone(&sink))),
-            logs: RunLogs::start(Arc::clone(&sink)),
+            logs: RunLogs::start(Arc::clone(&sink), Secrets::of(&security)),
             job,
+            security,
             run_folder: run_folder.to_owned(),
             sink,
             leaders: Arc::default(),
@@ -64,6 +69,7 @@ impl Servers {
             commands,
             history: Arc::clone(&self.history),
             database: plan.data.iter().find_map(|data| data.database.clone()),
+            security: self.security.clone(),
             sink: Arc::clone(&self.sink),
         };
         Observers::start(&plan.system, lab, &self.leaders, &around)
@@ -115,6 +121,28 @@ impl Servers {
         lines
             .map(|line| Ok(line.map_err(io::Error::other)? + "\n"))
             .collect()
+    }
+
+    /// The password is escaped for a place between double quotes.
+    fn write_auth_files(&self, tmp: &Path) -> io::Result<()> {
+        let (Some(auth), Some(Credentials::Password { user, password })) =
+            (&self.job.plan.system.auth, &self.security.credentials)
+        else {
+            return Ok(());
+        };
+        let value_of = |name: &str| {
+            Some(if name == "user" {
+                user.clone()
+            } else {
+                password.replace('\\', r"\\").replace('"', "\\\"")
+            })
+        };
+        (auth.files.iter()).try_for_each(|(name, text)| {
+            fs::write(
+                tmp.join(name),
+                template::fill(text, value_of).map_err(io::Error::other)?,
+            )
+        })
     }
 
     /// Only the server itself gets the agent and the scenario's JVM flags.
@@ -202,6 +230,7 @@ impl Program for Servers {
         [&data, &tmp, &folder, &Place::shared_folder()]
             .iter()
             .try_for_each(fs::create_dir_all)?;
+        self.write_auth_files(&tmp)?;
         let is_new = fs::read_dir(&data)?.next().is_none();
         for (name, template) in plan.system.files.iter().chain(&role.files) {
             let file = match name.strip_prefix(Placeholders::IN_DATA) {
@@ -239,7 +268,7 @@ impl Program for Servers {
         for (name, log) in system
             .log
             .iter()
-            .filter(|(_, log)| log.role.as_ref().is_none_or(|own| *own == node.role))
+            .filter(|(_, log)| log.applies_to(&node.name, &node.role))
         {
             let events = log.events(line);
             if events.is_empty() || (log.leader_only && !self.leads(node)) {

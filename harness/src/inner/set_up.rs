@@ -8,7 +8,7 @@ use faultgauge_workloads::Load;
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
-use super::{Context, Run, RunError, retry, wait};
+use super::{Context, Run, RunError, keep_asking, wait};
 
 const CONNECTS_WITHIN: Duration = Duration::from_secs(30);
 /// A client may notice that a server has gone before the harness does.
@@ -43,7 +43,7 @@ impl Run {
         let (plan, admin) = (&self.job.plan, &self.clients.admin);
         let unsettled = "the cluster did not settle";
         for data in &plan.data {
-            let created = retry(CONNECTS_WITHIN, || {
+            let created = keep_asking(CONNECTS_WITHIN, || {
                 admin.system.set_up.create((admin.bootstrap)(), data)
             })
             .await;
@@ -95,7 +95,7 @@ impl Run {
 }
 
 async fn connect((plan, load): (&LoadPlan, &Load)) -> Result<(), RunError> {
-    let connected = retry(CONNECTS_WITHIN, || load.try_to_connect()).await;
+    let connected = keep_asking(CONNECTS_WITHIN, || load.try_to_connect()).await;
     let (name, limit) = (&plan.workload.name, Span(CONNECTS_WITHIN));
     connected.context(format_args!(
         "the load {name} did not connect within {limit}"

@@ -10,7 +10,7 @@ use faultgauge_workloads::{OpKind, Server, try_fresh};
 use futures_util::future::try_join_all;
 
 use super::clients::contact;
-use super::{Context, Run, RunError, retry};
+use super::{Context, Run, RunError, keep_asking, retry};
 
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
 /// As long as a killed leader's session may take to expire at a server's defaults, and a little more.
@@ -51,15 +51,34 @@ impl Run {
             )
             .await;
         }
+        if let Some(how) = self
+            .job
+            .plan
+            .system
+            .replicas
+            .as_ref()
+            .filter(|_| applies(DefaultCheck::ReplicasAgree))
+        {
+            self.recorder.event(self.compare_replicas(how).await);
+        }
         let loads = Vec::from_iter(&self.clients.loads);
         for (plan, load) in self.job.plan.loads.iter().zip(&loads) {
             // Only reading a log back shows a row that was appended twice.
             let shows_repeats = plan.workload.is_on_a_log();
             let mut events = Vec::new();
-            if applies(DefaultCheck::NoLostWrites)
+            if (applies(DefaultCheck::NoLostWrites) && !plan.may_lose_writes)
                 || (shows_repeats && applies(DefaultCheck::NoWriteAppliedTwice))
             {
                 events = load.read_back_through(&self.servers_of(plan)).await;
+                events.retain(|it| !(plan.may_lose_writes && matches!(it, Event::ReadBack { .. })));
+            }
+            if applies(DefaultCheck::NoWrongReads) {
+                let data = plan
+                    .workload
+                    .data
+                    .as_ref()
+                    .and_then(|it| self.data.named(&it.name));
+                events.extend(load.audit_count(&loads, data.as_ref()).await);
             }
             if applies(DefaultCheck::ScansAreExact) {
                 events.extend(load.audit_scanner(&loads).await);
@@ -103,7 +122,7 @@ impl Run {
         let tries = loads.map(async |(plan, load)| {
             // Without its new partitions, which the load itself is to create.
             let data = (plan.workload.data.as_ref()).and_then(|own| self.data.named(&own.name));
-            let tried = retry(within, || load.try_fresh(data.as_ref())).await;
+            let tried = keep_asking(within, || load.try_fresh(data.as_ref())).await;
             tried.context(format_args!(
                 "a fresh client for {} fails",
                 plan.workload.name

@@ -42,6 +42,15 @@ impl BucketHistory {
             .unwrap_or_default()
     }
 
+    /// Those that have not been dropped, as last seen.
+    pub fn states(&self) -> Vec<BucketState> {
+        self.latest()
+            .values()
+            .filter(|it| !it.dropped)
+            .cloned()
+            .collect()
+    }
+
     /// Servers may be given by id or by name.
     pub fn record(&self, states: impl IntoIterator<Item = BucketState>) {
         let mut latest = self.latest();

@@ -3,6 +3,7 @@
 mod error;
 mod exposition;
 mod extract;
+pub mod files;
 mod fluss;
 mod history;
 mod json_buckets;
@@ -25,7 +26,7 @@ use futures_util::future::join_all;
 
 pub use history::BucketHistory;
 pub use leaders::Leaders;
-pub use reader::Surroundings;
+pub use reader::{Surroundings, fetch};
 
 use error::ReadingError;
 use fluss::Holders;
@@ -111,7 +112,9 @@ impl Observers {
             all.push(observer);
         };
         for (name, source) in &system.source {
-            let nodes = such_that(&|node| source.roles.contains(&node.role));
+            let is_chosen =
+                |node: &Node| source.nodes.is_empty() || source.nodes.contains(&node.name);
+            let nodes = such_that(&|node| source.roles.contains(&node.role) && is_chosen(node));
             if source.cluster_wide {
                 add(name, nodes);
             } else {

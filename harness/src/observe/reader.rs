@@ -6,17 +6,17 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use faultgauge_faults::Node;
+use faultgauge_faults::{Folder, Node, Place};
 use faultgauge_plan::spec::system::{Format, Source, System, process};
 use faultgauge_record::{Sink, Span};
-use faultgauge_workloads::{ProcessGroup, http};
+use faultgauge_workloads::{ProcessGroup, Security, http};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::fluss::{Buckets, Historian, Holders};
 use super::zookeeper::TransactionLog;
-use super::{BucketHistory, Reading, exposition, extract, first_line, json_buckets};
+use super::{BucketHistory, Reading, exposition, extract, files, first_line, json_buckets};
 use crate::observe::ReadingError;
 
 pub(super) const ANSWERS_WITHIN: Duration = Duration::from_secs(2);
@@ -31,6 +31,7 @@ pub struct Surroundings {
     pub history: Arc<BucketHistory>,
     /// The run's own database, if it has one.
     pub database: Option<String>,
+    pub security: Security,
     pub sink: Arc<dyn Sink>,
 }
 
@@ -39,6 +40,8 @@ pub(super) struct Reader {
     /// `None` reads the server's process.
     pub source: Option<Source>,
     commands: Commands,
+    /// It is only for the port that clients use.
+    security: Security,
     /// If this is the source of the run's buckets.
     history: Option<Arc<BucketHistory>>,
     follower: Option<Follower>,
@@ -81,6 +84,11 @@ impl Reader {
         };
         Self {
             name: name.to_owned(),
+            security: source
+                .iter()
+                .find(|it| it.port.is_none())
+                .map(|_| around.security.clone())
+                .unwrap_or_default(),
             source,
             commands: Arc::clone(&around.commands),
             history,
@@ -124,11 +132,11 @@ impl Reader {
             }
             None => {}
         }
-        let commands = &self.commands;
+        let (commands, security) = (&self.commands, &self.security);
         let text = async {
             let bytes = match (&source.command, source.read.path()) {
                 (Some(words), _) => run(commands(node, words)).await,
-                (None, Some(path)) => get(endpoint, path).await,
+                (None, Some(path)) => fetch(endpoint, security, (path, None)).await,
                 (None, None) => ask(endpoint, source.read.send().unwrap_or_default()).await,
             };
             bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -151,6 +159,13 @@ impl Reader {
                 extract::from_text(&text, series)
                     .ok_or_else(|| ReadingError::NoMatch(first_line(&text)))
             }
+            Format::Files { folder, series } => {
+                let root = match folder {
+                    Folder::Data => node.place().data_folder(),
+                    Folder::Shared => Place::shared_folder(),
+                };
+                Ok(files::read(root, series).await?)
+            }
             Format::FlussBuckets { .. } | Format::ZookeeperLog { .. } => {
                 unreachable!("it has a follower")
             }
@@ -158,8 +173,13 @@ impl Reader {
     }
 }
 
-async fn get(endpoint: SocketAddrV4, path: &str) -> io::Result<Vec<u8>> {
-    let response = http::get(endpoint.into(), path, MAX_ANSWER_BYTES).await;
+/// The request is a path, and the body of a POST.
+pub async fn fetch(
+    endpoint: SocketAddrV4,
+    security: &Security,
+    request: (&str, Option<&str>),
+) -> io::Result<Vec<u8>> {
+    let response = http::fetch(endpoint.into(), security, request, MAX_ANSWER_BYTES).await;
     match response.map_err(io::Error::other)? {
         (200, body) => Ok(body.into()),
         (status, _) => Err(io::Error::other(format!("HTTP status {status}"))),

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use faultgauge_plan::{Action, Override, Plan, open_scenario};
+use faultgauge_plan::{Action, LoadPlan, Override, Plan, open_scenario};
 use faultgauge_record::{Header, Machine, NodeSpec, RECORD_FORMAT};
 use procfs::Current;
 
@@ -110,11 +110,7 @@ impl Prepared {
                 .collect(),
             nodes,
             small_timeouts: plan.small_timeouts.clone(),
-            loads: plan
-                .loads
-                .iter()
-                .map(|load| load.workload.spec(&load.client_name))
-                .collect(),
+            loads: plan.loads.iter().map(LoadPlan::spec).collect(),
             steps: plan.steps.iter().map(|step| step.spec.clone()).collect(),
             signals: plan.signals.clone(),
             log_patterns: plan

@@ -6,6 +6,7 @@ mod checksum;
 mod clients;
 mod dist;
 mod java;
+mod libraries;
 mod maven;
 mod program;
 mod tool;
@@ -95,6 +96,12 @@ impl Software {
                 ClientChoice::Java(build) => {
                     let java = java.as_ref().expect("a Java client makes it look for Java");
                     clients.push(clients::java(&cache, system, &servers, java, name, build)?);
+                }
+                ClientChoice::Python(build) => {
+                    clients.push(libraries::python(&cache, system, name, build)?)
+                }
+                ClientChoice::Rust(build) => {
+                    clients.push(libraries::rust(&cache, system, name, build)?)
                 }
                 ClientChoice::Exec { words, folder } => {
                     clients.push(clients::exec(name, words, folder)?)

@@ -162,7 +162,8 @@ fn assert_refused(cases: &[(&str, &str)]) {
 #[test]
 fn a_check_or_a_wait_that_could_not_fail_is_refused() {
     let all_off = "check={ no-lost-writes = false, no-server-fails = false, \
-                   fresh-client-works = false, fully-replicated = false }";
+                   fresh-client-works = false, fully-replicated = false, \
+                   replicas-agree = false, leader-in-isr = false }";
     assert_refused(&[
         (
             "check.x={ measure = 'errors:NotLeaderOrFolower', max = 0 }",

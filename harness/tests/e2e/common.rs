@@ -47,6 +47,18 @@ impl Sandbox {
         sandbox
     }
 
+    /// Has `fixture.toml` start another script, and replaces these parts of it.
+    pub fn serve_with(&self, script: &str, changes: &[(&str, &str)]) {
+        self.write("server.py", script);
+        let changed = changes
+            .iter()
+            .fold(self.read("fixture.toml"), |text, (old, new)| {
+                assert_has(&text, old);
+                text.replace(old, new)
+            });
+        self.write("fixture.toml", changed);
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

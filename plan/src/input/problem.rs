@@ -14,7 +14,8 @@ const ALIKE: f64 = 0.9;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Key(pub(super) Vec<String>);
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{key}: {message}")]
 pub struct Problem {
     pub(super) key: Key,
     pub(super) message: String,

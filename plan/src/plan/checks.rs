@@ -5,6 +5,8 @@ use faultgauge_record::{
     parse_duration, seconds,
 };
 
+use indexmap::IndexMap;
+
 use super::{Context, LoadPlan, default_checks, error_names};
 use crate::input::{Amount, Key, Problem, check_name, parse_number, parse_rate};
 use crate::spec::scenario::Check;
@@ -23,12 +25,18 @@ pub(super) enum Scale {
     Share,
 }
 
-pub(super) fn plan(context: &Context<'_>, loads: &[LoadPlan]) -> Result<Vec<CheckSpec>, Problem> {
+/// `subjects` are what some of them count, in words.
+pub(super) fn plan(
+    context: &Context<'_>,
+    loads: &[LoadPlan],
+    subjects: &IndexMap<String, String>,
+) -> Result<Vec<CheckSpec>, Problem> {
     let mut checks = Vec::new();
     for (name, check) in &context.scenario.check {
         if let (Shorthand::Table(check), None) = (check, default_checks::named(name)) {
             let key = Key::new(["check", name]);
-            let check = plan_check(context, &key, name, check.clone())?;
+            let mut check = plan_check(context, &key, name, check.clone())?;
+            check.subject = subjects.get(name).cloned();
             check_can_fail(context, &key, &check, loads)?;
             checks.push(check);
         }
@@ -88,8 +96,18 @@ fn plan_check(
     use Stat::{Last, Max, Mean, Min, P50, P90, P99, P999, Peak, PerOp, Rate, Share, Total};
 
     check_name(key, name)?;
+    let named = check
+        .measure
+        .ok_or_else(|| key.problem("give a `measure`, or one of `log`, `files` and `disk`"))?;
+    let of = check.of.map(|of| <[String; 1]>::try_from(of.0)).transpose();
+    let of = of
+        .map_err(|_| {
+            key.join("of")
+                .problem("name just one, or write a check for each")
+        })?
+        .map(|[of]| of);
     // The first statistic of each is its default.
-    let (measure, unit, stats): (Measure, Unit, &[Stat]) = match check.measure.as_str() {
+    let (measure, unit, stats): (Measure, Unit, &[Stat]) = match named.as_str() {
         "latency" => (
             Measure::Latency,
             Unit::Seconds,
@@ -123,12 +141,12 @@ fn plan_check(
     if !stats.contains(&stat) {
         let word = |stat: &Stat| stat.name().to_owned();
         return Err(key.join("stat").unknown(
-            &format!("stat of {}", check.measure),
+            &format!("stat of {named}"),
             &word(&stat),
             stats.iter().map(word),
         ));
     }
-    match (&measure, &check.of) {
+    match (&measure, &of) {
         (Measure::Signal(name), Some(of)) => context.check_witnesses(&key.join("of"), name, of)?,
         (Measure::Signal(_), None) => {}
         (_, Some(of)) => drop(context.load_index(&key.join("of"), of)?),
@@ -149,11 +167,12 @@ fn plan_check(
     Ok(CheckSpec {
         name: name.to_owned(),
         measure,
-        of: check.of,
+        of,
         over: check.over,
         stat,
         min,
         max,
+        subject: None,
     })
 }
 

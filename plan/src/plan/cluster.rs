@@ -12,7 +12,7 @@ use super::attach::{self, Attached};
 use super::system::known;
 use crate::input::{Document, Key, Problem, Settings};
 use crate::spec::scenario::{self, Restart};
-use crate::spec::system::{Artifact, Role, System};
+use crate::spec::system::{Artifact, Role, StandIn, System};
 
 const MAX_MAVEN_WORD_CHARS: usize = 100;
 pub(super) const NO_CONFIG: &str =
@@ -80,7 +80,11 @@ impl BuildChoice {
     }
 }
 
-fn existing_path(document: &Document, key: &Key, text: &str) -> Result<PathBuf, Problem> {
+pub(super) fn existing_path(
+    document: &Document,
+    key: &Key,
+    text: &str,
+) -> Result<PathBuf, Problem> {
     // A shell leaves the tilde of `java:~/client.jar` alone.
     let path = match (text.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
@@ -113,6 +117,42 @@ pub(super) fn is_maven_word(text: &str) -> bool {
         && text
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c))
+}
+
+/// A role that the scenario gives no servers leaves the system, if another can stand in for it.
+pub(super) fn merge_roles(cluster: &mut scenario::Cluster, system: &mut System) {
+    let stand_ins = system
+        .role
+        .iter()
+        .filter_map(|(name, role)| Some((name.clone(), role.stands_in.clone()?)));
+    for (
+        name,
+        StandIn {
+            role: other,
+            config,
+        },
+    ) in Vec::from_iter(stand_ins)
+    {
+        if cluster.nodes.get(&other) != Some(&0) || !system.role.contains_key(&name) {
+            continue;
+        }
+        cluster.nodes.shift_remove(&other);
+        let (gone, role) = (
+            system
+                .role
+                .shift_remove(&other)
+                .expect("the system was checked"),
+            &mut system.role[&name],
+        );
+        role.serves_clients |= gone.serves_clients;
+        role.holds_data |= gone.holds_data;
+        role.config.0.extend(config.0);
+        let of_sources = system.source.values_mut().flat_map(|it| &mut it.roles);
+        let roles = of_sources.chain(system.log.values_mut().flat_map(|it| &mut it.role));
+        roles
+            .filter(|it| **it == other)
+            .for_each(|it| it.clone_from(&name));
+    }
 }
 
 pub(super) fn plan(

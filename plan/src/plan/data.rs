@@ -1,12 +1,13 @@
 //! The data that a scenario creates during set-up.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use faultgauge_record::{DefaultCheck, Moment};
 use faultgauge_workloads::{Cause, DataSet, Op, OpKind, Use};
 
-use super::{Cluster, Context, LoadPlan};
+use super::{Cluster, Context, LoadPlan, columns};
 use crate::input::{Key, Problem, check_name, is_plain};
 use crate::spec::scenario::Scenario;
 use crate::spec::system::System;
@@ -32,7 +33,7 @@ pub(super) fn plan(
         return Err(Key::new(["data"]).problem(why));
     }
     let one_each = holders.max(1) as u16;
-    let mut all = Vec::new();
+    let (mut all, driver) = (Vec::new(), system.driver.capabilities());
     for (name, data) in &scenario.data {
         let key = Key::new(["data", name]);
         check_name(&key, name)?;
@@ -53,12 +54,15 @@ pub(super) fn plan(
             )));
         }
         check_partitions(&key.join("partitions"), partitions)?;
-        if data.log && !system.driver.capabilities().keeps_logs() {
+        if data.log && !driver.keeps_logs() {
             return Err(key
                 .join("log")
                 .problem(format_args!("the system `{}` has no log data", system.name)));
         }
+        let merge = driver.merge(&data.config.0);
         all.push(DataSet {
+            schema: columns::plan(&key, data, &merge, driver.has_columns())?.map(Arc::new),
+            merge,
             name: name.clone(),
             buckets,
             replicas,

@@ -5,6 +5,8 @@ use faultgauge_workloads::OpKind;
 
 use super::{Context, LoadPlan, StepPlan};
 use crate::input::{Key, Problem};
+use crate::spec::scenario::Check;
+use crate::spec::system::Replicas;
 
 pub(crate) fn known() -> impl Iterator<Item = DefaultCheck> {
     DefaultCheck::ALL
@@ -18,7 +20,7 @@ pub(super) fn named(name: &str) -> Option<DefaultCheck> {
 
 pub(super) fn plan(
     context: &Context<'_>,
-    loads: &[LoadPlan],
+    loads: &mut [LoadPlan],
     steps: &[StepPlan],
 ) -> Result<Vec<DefaultCheck>, Problem> {
     let mut default_checks = DefaultCheck::ALL.to_vec();
@@ -36,6 +38,9 @@ pub(super) fn plan(
                 default_checks.retain(|other| *other != check);
                 default_checks.extend(applies.then_some(check));
             }
+            (Some(DefaultCheck::NoLostWrites), Shorthand::Table(check)) => {
+                read_back_only(context, &key, check, loads)?
+            }
             (Some(_), Shorthand::Table(_)) => {
                 let why = "this is a default check: set it to false, or choose another name";
                 return Err(key.problem(why));
@@ -48,7 +53,9 @@ pub(super) fn plan(
     }
     default_checks.retain(|check| why_it_cannot_fail(*check, context, loads).is_none());
     // A load that only writes is read by the read-back, or not at all.
-    let any_reads = loads.iter().any(|it| it.workload.plans(&OpKind::Read));
+    let any_reads = loads
+        .iter()
+        .any(|it| it.workload.plans(&OpKind::Read) || it.workload.plans(&OpKind::Count));
     if !any_reads && !default_checks.contains(&DefaultCheck::NoLostWrites) {
         default_checks.retain(|check| *check != DefaultCheck::NoWrongReads);
     }
@@ -57,6 +64,36 @@ pub(super) fn plan(
         return Err(Key::new(["check"]).problem(why));
     }
     Ok(default_checks)
+}
+
+/// `no-lost-writes = { of = ... }` lets the other loads lose writes.
+fn read_back_only(
+    context: &Context<'_>,
+    key: &Key,
+    check: &Check,
+    loads: &mut [LoadPlan],
+) -> Result<(), Problem> {
+    let is_bare = check.measure.is_none()
+        && check.stat.is_none()
+        && check.min.is_none()
+        && check.max.is_none()
+        && check.over == Default::default();
+    let Some(names) = check.of.as_ref().filter(|it| is_bare && !it.0.is_empty()) else {
+        return Err(key.problem("this is a default check: set it to false, give it only the loads that it is `of`, or choose another name"));
+    };
+    loads
+        .iter_mut()
+        .for_each(|load| load.may_lose_writes = true);
+    for name in &names.0 {
+        let load = &mut loads[context.load_index(&key.join("of"), name)?];
+        if !load.workload.plans(&OpKind::Write) {
+            return Err(key.join("of").problem(format_args!(
+                "`{name}` does not write, so it could not fail"
+            )));
+        }
+        load.may_lose_writes = false;
+    }
+    Ok(())
 }
 
 /// Why this scenario would give the check nothing to look at.
@@ -70,7 +107,7 @@ fn why_it_cannot_fail(
         plans(load, OpKind::Create) || (load.workload.is_on_a_log() && plans(load, OpKind::Write))
     };
     let has_keys = |load: &LoadPlan| plans(load, OpKind::Read) || plans(load, OpKind::Write);
-    let is_attached = context.cluster.is_attached();
+    let (system, is_attached) = (context.system, context.cluster.is_attached());
     let unseen = "this cannot be observed on this attached cluster";
     match check {
         DefaultCheck::NoLostWrites if !loads.iter().any(|load| plans(load, OpKind::Write)) => {
@@ -86,7 +123,39 @@ fn why_it_cannot_fail(
             Some("no load creates or appends")
         }
         DefaultCheck::ScansAreExact if !context.has_scanner() => Some("no load scans"),
-        DefaultCheck::NoServerFails if is_attached => Some(unseen),
+        DefaultCheck::NoServerFails | DefaultCheck::ReplicasAgree if is_attached => Some(unseen),
+        DefaultCheck::ReplicasAgree => match &system.replicas {
+            None => Some("the system does not say how to compare replicas"),
+            Some(_) if !loads.iter().any(|load| plans(load, OpKind::Write)) => {
+                Some("no load writes")
+            }
+            Some(Replicas::Logs { .. }) if context.data.iter().all(|it| it.replicas < 2) => {
+                Some("no data has two replicas")
+            }
+            Some(_)
+                if context
+                    .cluster
+                    .nodes
+                    .iter()
+                    .filter(|it| system.role[&it.role].holds_data)
+                    .count()
+                    < 2 =>
+            {
+                Some("only one server holds data")
+            }
+            Some(_) => None,
+        },
+        DefaultCheck::LeaderInIsr if !system.buckets.leader_in_isr => {
+            Some("the system has no such rule")
+        }
+        DefaultCheck::LeaderInIsr
+            if system.buckets.sources.len() + system.buckets.logs.len() == 0 =>
+        {
+            Some(unseen)
+        }
+        DefaultCheck::LeaderInIsr if context.data.iter().all(|it| it.bucket_count() == 0) => {
+            Some("no data has buckets")
+        }
         DefaultCheck::FullyReplicated if context.system.settled.is_empty() => {
             Some(match is_attached {
                 true => unseen,

@@ -20,6 +20,10 @@ pub(super) fn keep_histories(loads: &mut [LoadPlan]) -> Result<(), Problem> {
             let key = Key::new(["load", &workload.name, "rate"]);
             return Err(key.problem("a history that is checked needs a rate, such as \"200/s\""));
         }
+        if workload.plans(&OpKind::Delete) || !workload.data.iter().all(|it| it.last_write_wins()) {
+            let key = Key::new(["load", &workload.name, "op"]);
+            return Err(key.problem("`linearizable` knows neither deletes nor a merge engine that may keep the older row: leave out one or the other"));
+        }
         (workload.shape.keeps_history, any) = (true, true);
     }
     any.then_some(()).ok_or_else(|| {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use faultgauge_record::{Moment, NATIVE_CLIENT, Span};
+use faultgauge_record::{LoadSpec, Moment, NATIVE_CLIENT, Span};
 use faultgauge_workloads::{DataSet, Op, Shape, Workload};
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,18 @@ pub struct LoadPlan {
     pub bootstrap: Vec<String>,
     /// The rows that it writes during set-up.
     pub preload: u64,
+    /// Whether `no-lost-writes` is only of other loads.
+    pub may_lose_writes: bool,
+}
+
+impl LoadPlan {
+    pub fn spec(&self) -> LoadSpec {
+        let spec = self.workload.spec(&self.client_name);
+        LoadSpec {
+            writes: spec.writes && !self.may_lose_writes,
+            ..spec
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +54,8 @@ pub struct LoadPlan {
 pub enum ClientChoice {
     Native,
     Java(BuildChoice),
+    Python(BuildChoice),
+    Rust(BuildChoice),
     /// The user's own program, which speaks the driver protocol.
     Exec {
         words: Vec<String>,
@@ -143,7 +157,7 @@ fn plan_load(
     };
     let client = parse_client(context, &client_key, client_name)?;
     let defaults = single_op_workload(index, None, data.cloned(), timeout);
-    let plan = LoadPlan {
+    let mut plan = LoadPlan {
         workload: Workload {
             name: name.to_owned(),
             ops,
@@ -168,7 +182,9 @@ fn plan_load(
             load.bootstrap.as_ref().map(|words| words.0.as_slice()),
         )?,
         preload: load.preload.unwrap_or(0),
+        may_lose_writes: false,
     };
+    suitability::fit(context, &mut plan.workload);
     suitability::check(context, &key, load, &plan)?;
     Ok(plan)
 }
@@ -225,11 +241,32 @@ pub(super) fn check_timeout(owner: &Key, timeout: Option<Span>) -> Result<Durati
 fn parse_client(context: &Context<'_>, key: &Key, text: &str) -> Result<ClientChoice, Problem> {
     match text.split_once(':') {
         None if text == NATIVE_CLIENT => Ok(ClientChoice::Native),
-        Some(("java", _)) if context.system.java_client.is_none() => Err(key.problem(
-            format_args!("the system `{}` has no Java client", context.system.name),
-        )),
-        Some(("java", build)) => {
-            BuildChoice::parse(context.document, key, build).map(ClientChoice::Java)
+        Some((kind @ ("java" | "python" | "rust"), build)) => {
+            let system = context.system;
+            let (language, choice): (_, Option<fn(BuildChoice) -> ClientChoice>) = match kind {
+                "java" => (
+                    "Java",
+                    system.java_client.as_ref().map(|_| ClientChoice::Java as _),
+                ),
+                "python" => (
+                    "Python",
+                    system
+                        .python_client
+                        .as_ref()
+                        .map(|_| ClientChoice::Python as _),
+                ),
+                _ => (
+                    "Rust",
+                    system.rust_client.as_ref().map(|_| ClientChoice::Rust as _),
+                ),
+            };
+            let choice = choice.ok_or_else(|| {
+                key.problem(format_args!(
+                    "the system `{}` has no {language} client",
+                    system.name
+                ))
+            })?;
+            BuildChoice::parse(context.document, key, build).map(choice)
         }
         Some(("exec", command)) => {
             let words = shlex::split(command).filter(|words| !words.is_empty());
@@ -242,7 +279,14 @@ fn parse_client(context: &Context<'_>, key: &Key, text: &str) -> Result<ClientCh
         _ => Err(key.unknown(
             "client",
             text,
-            [NATIVE_CLIENT, "java:VERSION", "java:PATH", "exec:COMMAND"],
+            [
+                NATIVE_CLIENT,
+                "java:VERSION",
+                "java:PATH",
+                "python:VERSION",
+                "rust:VERSION",
+                "exec:COMMAND",
+            ],
         )),
     }
 }

@@ -4,6 +4,7 @@ mod attach;
 mod bench;
 mod checks;
 mod cluster;
+mod columns;
 mod data;
 pub(crate) mod default_checks;
 mod error_names;
@@ -12,8 +13,10 @@ mod linearizable;
 mod loads;
 mod names;
 mod order;
+mod own_signals;
 mod placeholders;
 mod repeats;
+mod security;
 mod selectors;
 mod shape;
 mod signals;
@@ -33,6 +36,7 @@ pub use bench::LadderPlan;
 pub use cluster::{BuildChoice, Cluster};
 pub use loads::{ClientChoice, LoadPlan, single_op_workload};
 pub use placeholders::Placeholders;
+pub use security::SecurityPlan;
 pub use steps::{Action, Hold, StepPlan};
 pub use system::read_system;
 pub use trigger::Trigger;
@@ -52,6 +56,7 @@ pub struct Plan {
     pub requires: Vec<String>,
     pub system: System,
     pub cluster: Cluster,
+    pub security: SecurityPlan,
     /// The servers' time-outs that `small` sizing sets, and that the scenario leaves so.
     pub small_timeouts: BTreeMap<String, String>,
     pub cores: Option<Pinning>,
@@ -115,7 +120,6 @@ impl Plan {
             small_timeouts.extend(timeouts.map(|(name, value)| (name.clone(), value.clone())));
             system.shrink();
         }
-        let scenario = &scenario;
         let duration = (scenario.duration.clone())
             .ok_or_else(|| Key::default().problem("missing key `duration`"))?;
         if let Some(name) = scenario
@@ -126,7 +130,14 @@ impl Plan {
         {
             return Err(Key::new(["requires"]).unknown("feature", name, system.feature.keys()));
         }
+        cluster::merge_roles(&mut scenario.cluster, &mut system);
         let cluster = cluster::plan(document, &scenario.cluster, &system)?;
+        let security = security::plan(document, &scenario.cluster, &system)?;
+        if security.has_login() {
+            system.ask_for_passwords();
+        }
+        let subjects = own_signals::add(&mut scenario, &mut system, &cluster)?;
+        let scenario = &scenario;
         let fixed_settings = system::settings_read(&system);
         system::configure(&mut system, &cluster.config)?;
         let data = data::plan(scenario, &system, &cluster)?;
@@ -159,8 +170,8 @@ impl Plan {
         }
 
         loads::allow_stale_reads(&system, &steps, &mut loads);
-        let checks = checks::plan(&context, &loads)?;
-        let default_checks = default_checks::plan(&context, &loads, &steps)?;
+        let checks = checks::plan(&context, &loads, &subjects)?;
+        let default_checks = default_checks::plan(&context, &mut loads, &steps)?;
         if cluster.is_attached() {
             attach::check(&context, &loads, &steps)?;
         }
@@ -180,6 +191,7 @@ impl Plan {
             requires: scenario.requires.0.clone(),
             system,
             cluster,
+            security,
             data,
             loads,
             steps,

@@ -18,6 +18,15 @@ pub struct Data {
     pub log: bool,
     #[serde(default)]
     pub config: Settings,
+    /// The type of each, as SQL spells it.
+    pub columns: Option<IndexMap<String, String>>,
+    pub primary_key: Option<Words>,
+    pub bucket_key: Option<Words>,
+    pub partition_key: Option<String>,
+    /// What `update` writes beside the key.
+    pub update_columns: Option<Words>,
+    /// The function of a column, under the merge engine `aggregation`.
+    pub aggregate: Option<IndexMap<String, String>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -4,6 +4,7 @@ pub mod bench;
 pub mod cores;
 pub mod load;
 pub mod scenario;
+pub mod security;
 pub mod selector;
 pub mod step;
 pub mod suite;

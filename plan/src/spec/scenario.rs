@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_faults::Naming;
+use faultgauge_faults::{Folder, Glob, Naming};
 use faultgauge_record::{Longhand, Moment, Shorthand, Stat, Window};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -12,8 +12,10 @@ use toml::Table;
 use super::bench::Bench;
 use super::cores::Pinning;
 use super::load::{Data, Load};
+use super::security::{Auth, Tls};
 use super::step::Step;
-use crate::input::{Amount, Key, Problem, Settings, Words};
+use super::system::{LogPattern, Signal, Source};
+use crate::input::{Amount, Key, Pattern, Problem, Settings, Words};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +42,13 @@ pub struct Scenario<S = Step> {
     pub load: IndexMap<String, Load>,
     #[serde(default)]
     pub step: IndexMap<String, S>,
+    /// These three add to those of the system.
+    #[serde(default)]
+    pub log: IndexMap<String, LogPattern>,
+    #[serde(default)]
+    pub source: IndexMap<String, Source>,
+    #[serde(default)]
+    pub signal: IndexMap<String, Signal>,
     /// Checks of its own, and `true` or `false` under the name of a default check.
     #[serde(default)]
     pub check: IndexMap<String, Shorthand<bool, Check>>,
@@ -64,6 +73,9 @@ impl Scenario {
             bench: file.bench,
             data: file.data,
             load: file.load,
+            log: file.log,
+            source: file.source,
+            signal: file.signal,
             check: file.check,
         })
     }
@@ -87,6 +99,10 @@ pub struct Cluster {
     pub restart: Option<Restart>,
     /// A folder on a real disk, in which the servers' data is kept for the length of the run.
     pub disk: Option<String>,
+    /// `true` has a lab make up a password for the run.
+    pub auth: Option<Shorthand<bool, Auth>>,
+    /// `true` trusts the machine's own authorities.
+    pub tls: Option<Shorthand<bool, Tls>>,
     /// The servers of a cluster that already runs: an endpoint or a table for each.
     pub attach: Option<IndexMap<String, Shorthand<String, AttachedServer>>>,
 }
@@ -124,8 +140,17 @@ pub enum Sizing {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
-    pub measure: String,
-    pub of: Option<String>,
+    pub measure: Option<String>,
+    pub of: Option<Words>,
+    /// In place of a `measure`: counts the log lines that match.
+    pub log: Option<Pattern>,
+    /// Or counts the files that match.
+    pub files: Option<Glob>,
+    /// Or adds up the room that they take.
+    pub disk: Option<Glob>,
+    /// The servers or roles to which one of those three applies.
+    pub nodes: Option<Words>,
+    pub folder: Option<Folder>,
     #[serde(default)]
     pub over: Window,
     pub stat: Option<Stat>,

@@ -113,7 +113,6 @@ fn a_misspelt_key_of_a_step_is_offered_those_of_every_step() {
     let text = UNTIDY.replace("at = \"crash.end", "time = \"crash.end");
     let document = Document::parse("mine.toml".into(), None, &text).unwrap();
     let message = document.scenario().unwrap_err().to_string();
-    let offer =
-        "unknown key `time`, expected one of `nodes`, `peers`, or `at`, `for`, `until`, `every`, `times`, `skip`";
+    let offer = "unknown key `time`, expected one of `nodes`, `peers`, or `at`, `for`, `until`, `every`, `times`, `skip`";
     assert!(message.contains(offer), "{message}");
 }

@@ -72,10 +72,19 @@ pub struct Buckets {
     changes: usize,
     /// When the first change came that found no room.
     pub full_since: Option<Micros>,
+    /// The first state whose leader was not in its ISR, and how many there were.
+    pub strays: Option<(BucketState, u64)>,
 }
 
 impl Buckets {
     pub fn push(&mut self, told: &BucketState, timeline: &Timeline) {
+        if told
+            .leader
+            .as_ref()
+            .is_some_and(|it| !told.isr.contains(it))
+        {
+            self.strays.get_or_insert_with(|| (told.clone(), 0)).1 += 1;
+        }
         let is_full = self.changes >= MOST_CHANGES;
         let has_room = self.all.len() < MOST_BUCKETS || self.places.contains_key(&told.name);
         if is_full || !has_room {

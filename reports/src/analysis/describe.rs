@@ -45,6 +45,14 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Inspected {
             check, observed, ..
         } => format!("{}: {observed}", check.name()),
+        Event::ReplicasCompared {
+            buckets,
+            differences,
+            ..
+        } => match differences.first() {
+            Some(first) => format!("replicas differ: {}", first.text),
+            None => format!("compared the replicas of {}", counted(*buckets, "bucket")),
+        },
         Event::ReadBack {
             load,
             acknowledged,

@@ -10,6 +10,7 @@ mod logs;
 mod model;
 mod outputs;
 mod recovery;
+mod replicas;
 mod scans;
 mod story;
 mod timeline;

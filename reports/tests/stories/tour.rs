@@ -22,8 +22,13 @@ pub fn tour() -> Story {
         sha256: "5d41402abc4b2a76".into(),
     };
     header.default_checks = DefaultCheck::ALL.into();
-    (header.default_checks)
-        .retain(|it| ![DefaultCheck::ScansAreExact, DefaultCheck::NoWrongReads].contains(it));
+    let left_out = [
+        DefaultCheck::ScansAreExact,
+        DefaultCheck::NoWrongReads,
+        DefaultCheck::ReplicasAgree,
+        DefaultCheck::LeaderInIsr,
+    ];
+    header.default_checks.retain(|it| !left_out.contains(it));
     header
         .log_patterns
         .insert("update".into(), "accepts a new ISR".into());

@@ -1,12 +1,15 @@
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import org.apache.fluss.client.Connection;
 import org.apache.fluss.client.admin.Admin;
 import org.apache.fluss.client.admin.ListOffsetsResult;
 import org.apache.fluss.client.admin.OffsetSpec;
+import org.apache.fluss.client.lookup.Lookup;
 import org.apache.fluss.client.lookup.Lookuper;
 import org.apache.fluss.client.table.Table;
 import org.apache.fluss.client.table.writer.AppendWriter;
@@ -16,13 +19,15 @@ import org.apache.fluss.metadata.DatabaseDescriptor;
 import org.apache.fluss.metadata.PartitionSpec;
 import org.apache.fluss.metadata.Schema;
 import org.apache.fluss.metadata.TableDescriptor;
+import org.apache.fluss.metadata.TableInfo;
 import org.apache.fluss.metadata.TablePath;
-import org.apache.fluss.row.BinaryString;
 import org.apache.fluss.row.GenericRow;
 import org.apache.fluss.row.InternalRow;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 import org.apache.fluss.types.DataTypes;
+import org.apache.fluss.types.RowType;
 
 /**
  * Each operation as the one call that an application would make, with no retry added.
@@ -36,14 +41,12 @@ final class Calls {
         CompletableFuture<ObjectNode> start(JsonNode request);
     }
 
-    /** It is no call: a {@link Scanner} serves it. */
-    static final String SCAN = "scan";
+    /** They are no calls: a {@link Scanner} serves them. */
+    static final Set<String> SCANS = Set.of("scan", "changelog");
 
-    static final Set<String> WRITES = Set.of("put", "append");
-    static final int VALUE_COLUMN = 1;
+    static final Set<String> BY_KEY = Set.of("put", "update", "delete", "append", "lookup", "prefix-lookup");
 
     private static final String USUAL_DATABASE = "faultgauge";
-    private static final String PARTITION_COLUMN = "p";
     private static final List<GoalType> GOALS =
             List.of(GoalType.REPLICA_DISTRIBUTION, GoalType.LEADER_DISTRIBUTION);
 
@@ -51,6 +54,7 @@ final class Calls {
     private final TablePath path;
     private final int replicas;
     private final String firstPartition;
+    private final JsonNode schema;
     private Table table;
     private Admin admin;
 
@@ -59,6 +63,7 @@ final class Calls {
         this.path = data.isNull() ? null : path(data);
         this.replicas = data.path("replicas").asInt();
         this.firstPartition = data.path("partitions").path(0).textValue();
+        this.schema = data.path("schema");
     }
 
     static TablePath path(JsonNode data) {
@@ -66,11 +71,15 @@ final class Calls {
         return TablePath.of(database, data.get("name").asText());
     }
 
-    static Map<String, Call> prepare(Connection connection, JsonNode open) {
+    static Map<String, Call> prepare(Connection connection, Supplier<Connection> another, JsonNode open) {
         Calls calls = new Calls(connection, open.get("data"));
         Map<String, Call> byOp = new HashMap<>();
-        for (String op : Settings.texts(open.get("ops"))) {
-            if (!op.equals(SCAN)) {
+        List<String> ops = Settings.texts(open.get("ops"));
+        for (String op : ops) {
+            // The writers of one connection cannot mix whole rows with parts of rows.
+            if (op.equals("update") && (ops.contains("put") || ops.contains("delete"))) {
+                byOp.put(op, new Calls(another.get(), open.get("data")).prepare(op));
+            } else if (!SCANS.contains(op)) {
                 byOp.put(op, calls.prepare(op));
             }
         }
@@ -82,13 +91,23 @@ final class Calls {
             case "put":
                 UpsertWriter writer = table().newUpsert().createWriter();
                 return request -> ok(writer.upsert(row(request)));
+            case "update":
+                int[] columns = Settings.texts(schema.get("update_columns")).stream().mapToInt(Integer::parseInt).toArray();
+                UpsertWriter updater = table().newUpsert().partialUpdate(columns).createWriter();
+                return request -> ok(updater.upsert(row(request)));
+            case "delete":
+                UpsertWriter deleter = table().newUpsert().createWriter();
+                return request -> ok(deleter.delete(row(request)));
             case "append":
                 AppendWriter appender = table().newAppend().createWriter();
                 return request -> ok(appender.append(row(request)));
             case "lookup":
-                Lookuper lookuper = table().newLookup().createLookuper();
-                return request ->
-                        lookuper.lookup(key(request)).thenApply(r -> value(r.getSingletonRow()));
+                return lookUp(table().newLookup(), table().getTableInfo().getPrimaryKeys());
+            case "prefix-lookup":
+                TableInfo info = table().getTableInfo();
+                List<String> prefix = new ArrayList<>(info.getPartitionKeys());
+                prefix.addAll(info.getBucketKeys());
+                return lookUp(table().newLookup().lookupBy(prefix), prefix);
             default:
                 if (admin == null) {
                     admin = connection.getAdmin();
@@ -101,6 +120,10 @@ final class Calls {
         switch (op) {
             case "list-offsets":
                 return request -> ok(latestOffset(request));
+            case "row-count":
+                return request -> admin.getTableStats(path).thenApply(stats -> count(stats.getRowCount()));
+            case "server-nodes":
+                return request -> ok(admin.getServerNodes());
             case "table-info":
                 return request -> ok(admin.getTableInfo(path));
             case "list-tables":
@@ -151,22 +174,18 @@ final class Calls {
         return result.bucketResult(bucket);
     }
 
-    private static InternalRow row(JsonNode request) {
-        long key = request.get("key").asLong();
-        return request.has("partition")
-                ? GenericRow.of(key, text(request, "value"), text(request, "partition"))
-                : GenericRow.of(key, text(request, "value"));
+    private GenericRow row(JsonNode request) {
+        return Cells.ofRequest(table().getTableInfo().getRowType(), request);
     }
 
-    private static InternalRow key(JsonNode request) {
-        long key = request.get("key").asLong();
-        return request.has("partition")
-                ? GenericRow.of(key, text(request, "partition"))
-                : GenericRow.of(key);
-    }
-
-    private static BinaryString text(JsonNode request, String field) {
-        return BinaryString.fromString(request.get(field).asText());
+    private Call lookUp(Lookup lookup, List<String> names) {
+        Lookuper lookuper = lookup.createLookuper();
+        RowType type = table().getTableInfo().getRowType();
+        return request -> {
+            GenericRow row = row(request);
+            Object[] key = names.stream().map(name -> row.getField(type.getFieldIndex(name))).toArray();
+            return lookuper.lookup(GenericRow.of(key)).thenApply(result -> found(type, result.getRowList()));
+        };
     }
 
     private static String name(JsonNode request) {
@@ -177,8 +196,9 @@ final class Calls {
         return TablePath.of(path.getDatabaseName(), name(request));
     }
 
-    private static PartitionSpec namedPartition(JsonNode request) {
-        return new PartitionSpec(Map.of(PARTITION_COLUMN, name(request)));
+    private PartitionSpec namedPartition(JsonNode request) {
+        JsonNode column = schema.path("columns").path(schema.path("partition_key").asInt());
+        return new PartitionSpec(Map.of(column.path("name").asText("p"), name(request)));
     }
 
     private TableDescriptor smallTable() {
@@ -199,8 +219,14 @@ final class Calls {
         return result.thenApply(ignored -> Output.message("ok"));
     }
 
-    private static ObjectNode value(InternalRow row) {
-        String value = row == null ? null : row.getString(VALUE_COLUMN).toString();
-        return Output.message("value").put("value", value);
+    private static ObjectNode found(RowType type, List<InternalRow> rows) {
+        ObjectNode answer = Output.message("found");
+        ArrayNode all = answer.putArray("rows");
+        rows.forEach(row -> all.add(Cells.json(type, row)));
+        return answer;
+    }
+
+    private static ObjectNode count(long rows) {
+        return Output.message("value").put("value", Long.toString(rows));
     }
 }

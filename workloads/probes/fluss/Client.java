@@ -1,6 +1,8 @@
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
@@ -10,7 +12,7 @@ import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 
 /**
- * One connection and the threads that use it. Any call into Fluss may block for good, so none runs
+ * A connection and the threads that use it. Any call into Fluss may block for good, so none runs
  * on the protocol thread, and each op has threads of its own.
  */
 final class Client {
@@ -30,8 +32,8 @@ final class Client {
     private final Map<String, ThreadPoolExecutor> lanes = new HashMap<>();
 
     private final Sends sends = new Sends();
+    private final List<Connection> connections = new CopyOnWriteArrayList<>();
 
-    private volatile Connection connection;
     private volatile Map<String, Calls.Call> calls;
     private volatile Scanner scanner;
     private volatile Thread scanning;
@@ -80,12 +82,12 @@ final class Client {
 
     private void connect(JsonNode open) {
         try {
-            connection = ConnectionFactory.createConnection(Settings.of(open));
+            Connection connection = newConnection(open);
             if (Settings.texts(open.get("ops")).stream().anyMatch(Sends::counts)) {
                 sends.watch(connection);
             }
-            calls = Calls.prepare(connection, open);
-            if (Settings.texts(open.get("ops")).contains(Calls.SCAN)) {
+            calls = Calls.prepare(connection, () -> newConnection(open), open);
+            if (Settings.texts(open.get("ops")).stream().anyMatch(Calls.SCANS::contains)) {
                 scanner = new Scanner(number, connection, Calls.path(open.get("data")), output);
                 scanning = thread("scan", scanner);
                 scanning.start();
@@ -96,9 +98,15 @@ final class Client {
         }
     }
 
+    private Connection newConnection(JsonNode open) {
+        Connection connection = ConnectionFactory.createConnection(Settings.of(open));
+        connections.add(connection);
+        return connection;
+    }
+
     private ThreadPoolExecutor newLane(String op) {
         // A writer or a lookuper is not thread-safe.
-        int size = Calls.WRITES.contains(op) || op.equals("lookup") ? 1 : ADMIN_THREADS;
+        int size = Calls.BY_KEY.contains(op) ? 1 : ADMIN_THREADS;
         return new ThreadPoolExecutor(
                 size, size, 0, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), r -> thread(op, r));
     }
@@ -118,9 +126,9 @@ final class Client {
                 scanning.join(CLOSE_GRACE_MS);
                 scanning.interrupt();
             }
-            if (connection != null) {
+            for (Connection connection : connections) {
                 // It waits without end for a stuck writer, and forces it shut when interrupted.
-                Thread closer = thread("close", Log.muted(this::closeConnection));
+                Thread closer = thread("close", Log.muted(() -> close(connection)));
                 closer.start();
                 while (closer.isAlive()) {
                     closer.join(CLOSE_GRACE_MS);
@@ -133,7 +141,7 @@ final class Client {
         }
     }
 
-    private void closeConnection() {
+    private void close(Connection connection) {
         try {
             connection.close();
         } catch (Exception error) {

@@ -1,11 +1,13 @@
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Iterator;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutionException;
 import org.apache.fluss.client.Connection;
+import org.apache.fluss.client.table.Table;
 import org.apache.fluss.client.table.scanner.ScanRecord;
 import org.apache.fluss.client.table.scanner.log.LogScanner;
 import org.apache.fluss.client.table.scanner.log.ScanRecords;
@@ -15,6 +17,7 @@ import org.apache.fluss.metadata.TablePath;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.node.ArrayNode;
 import org.apache.fluss.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
+import org.apache.fluss.types.RowType;
 
 /**
  * Polls one log scanner for as long as its client lives, and passes on whatever it returns or
@@ -31,6 +34,7 @@ final class Scanner implements Runnable {
     private final Connection connection;
     private final TablePath path;
     private final LogScanner scanner;
+    private final RowType type;
     private final Queue<JsonNode> wanted = new ConcurrentLinkedQueue<>();
     private final Map<String, Long> partitionIds = new HashMap<>();
     private final Map<Long, String> partitionNames = new HashMap<>();
@@ -43,7 +47,9 @@ final class Scanner implements Runnable {
         this.output = output;
         this.connection = connection;
         this.path = path;
-        this.scanner = connection.getTable(path).newScan().createLogScanner();
+        Table table = connection.getTable(path);
+        this.scanner = table.newScan().createLogScanner();
+        this.type = table.getTableInfo().getRowType();
     }
 
     void subscribe(JsonNode message) {
@@ -129,12 +135,15 @@ final class Scanner implements Runnable {
             ArrayNode rows = message.putArray("rows");
             for (int chars = 0; records.hasNext() && chars < MESSAGE_CHARS; ) {
                 ScanRecord record = records.next();
-                String value = record.getRow().getString(Calls.VALUE_COLUMN).toString();
+                String change = record.getChangeType().name().toLowerCase(Locale.ROOT).replace('_', '-');
+                ArrayNode row = Cells.json(type, record.getRow());
                 rows.addObject()
                         .put("offset", record.logOffset())
-                        .put("key", record.getRow().getLong(0))
-                        .put("value", value);
-                chars += value.length();
+                        .put("change", change.replace("-only", ""))
+                        .set("row", row);
+                for (JsonNode cell : row) {
+                    chars += cell.isTextual() ? cell.textValue().length() : cell.toString().length();
+                }
             }
             output.sendWhenThereIsRoom(message);
         }

@@ -30,6 +30,16 @@ final class Settings {
         long batchDelayMs = Math.max(1, open.get("batch_delay_ms").asLong());
         settings.put("client.writer.batch-timeout", batchDelayMs + "ms");
 
+        JsonNode auth = open.path("auth");
+        if (auth.has("user")) {
+            settings.put("client.security.protocol", "SASL");
+            // The client's own keys for the two put them into this text unquoted.
+            settings.put(
+                    "client.security.sasl.jaas.config",
+                    "org.apache.fluss.security.auth.sasl.plain.PlainLoginModule required"
+                            + (" username=" + auth.get("user") + " password=" + auth.get("password") + ";"));
+        }
+
         JsonNode config = open.get("config");
         config.fieldNames().forEachRemaining(key -> settings.put(key, config.get(key).asText()));
         return Configuration.fromMap(settings);

@@ -6,12 +6,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use faultgauge_record::SHED;
+use serde_json::Value;
 use tokio::sync::oneshot;
 
 use super::labels::{Labels, PROBE_FAILED};
 use super::outbox::Outbox;
-use super::protocol::{FromProbe, ToProbe, Violation};
-use crate::{Answer, Failure, Feed, OpKind, Replies, Request, Row, Scanned, Workload};
+use super::protocol::{FromProbe, ScannedRow, ToProbe, Violation};
+use crate::driver::UNSUPPORTED;
+use crate::schema::{Cell, Schema, read_row};
+use crate::{
+    Answer, Failure, Feed, OpKind, PREFIX_LOOKUP, Replies, Request, Row, Scanned, Security,
+    Workload,
+};
 
 type Opened = Result<(), Failure>;
 
@@ -29,17 +35,54 @@ pub(super) struct Clients {
 
 struct OpenClient {
     workload: Arc<Workload>,
+    table: Option<Arc<Schema>>,
     replies: Replies,
     opening: Option<oneshot::Sender<Opened>>,
     last_id: Option<u64>,
-    /// The op and the deadline of each request that has no answer yet.
-    waiting: BTreeMap<u64, (u8, Instant)>,
+    /// The op, the deadline and the key of each request that has no answer yet.
+    waiting: BTreeMap<u64, (u8, Instant, u64)>,
     /// The index of each bucket that its scanner follows, by partition and number.
     subscribed: HashMap<(Option<String>, u16), u16>,
     feed: Option<Feed>,
 }
 
 impl OpenClient {
+    fn cells(&self, json: &Value) -> Result<(&Schema, Vec<Cell>), Violation> {
+        let read = self
+            .table
+            .as_deref()
+            .and_then(|it| Some((it, read_row(&it.columns, json)?)));
+        read.ok_or_else(|| Violation::NotARow(json.to_string()))
+    }
+
+    fn row(&self, row: ScannedRow) -> Result<Row, Violation> {
+        let (key, value) = match (row.key, row.value, row.row) {
+            (Some(key), Some(value), _) => (key, value),
+            (.., json) => {
+                let (table, cells) = self.cells(&json.unwrap_or_default())?;
+                table.read(self.workload.seed, &cells)
+            }
+        };
+        let (offset, change) = (row.offset, row.change);
+        Ok(Row {
+            offset,
+            change,
+            key,
+            value,
+        })
+    }
+
+    /// The value that a request has found among these rows.
+    fn value(&self, id: u64, rows: &[Value]) -> Result<Option<String>, Violation> {
+        let (Some(&(op, _, key)), Some(table)) = (self.waiting.get(&id), &self.table) else {
+            return Ok(None);
+        };
+        let rows = rows.iter().map(|json| Ok(self.cells(json)?.1));
+        let rows = rows.collect::<Result<Vec<_>, Violation>>()?;
+        let by_prefix = self.workload.ops[usize::from(op)].0.name == PREFIX_LOOKUP;
+        Ok(table.find(self.workload.seed, key, by_prefix, &rows))
+    }
+
     fn feed(&self, scanned: Scanned) {
         if let Some(feed) = &self.feed {
             // The scanner may be closing.
@@ -54,6 +97,7 @@ impl Clients {
         &mut self,
         workload: Arc<Workload>,
         bootstrap: &[String],
+        security: &Security,
         replies: Replies,
     ) -> Result<(u64, oneshot::Receiver<Opened>), Failure> {
         if let Some(reason) = &self.ended {
@@ -61,10 +105,11 @@ impl Clients {
         }
         self.last_number += 1;
         let number = self.last_number;
-        let message = ToProbe::open(number, &workload, bootstrap);
+        let message = ToProbe::open(number, &workload, bootstrap, security);
         self.outbox.push(&message, None);
         let (opening, opened) = oneshot::channel();
         let client = OpenClient {
+            table: workload.data.as_ref().map(|data| data.table()),
             workload,
             replies,
             opening: Some(opening),
@@ -95,10 +140,15 @@ impl Clients {
                 unsent.push(request.id);
                 continue;
             }
-            let message = ToProbe::request(number, &client.workload, request);
+            let Some(message) = ToProbe::request(number, &client.workload, request) else {
+                client
+                    .replies
+                    .send(vec![request.id], Answer::Error(Failure::key_too_large()));
+                continue;
+            };
             self.outbox.push(&message, Some(request.deadline));
             client.last_id = client.last_id.max(Some(request.id));
-            (client.waiting).insert(request.id, (request.op, request.deadline));
+            (client.waiting).insert(request.id, (request.op, request.deadline, request.key));
         }
         if !unsent.is_empty() {
             let failure = match &self.ended {
@@ -149,7 +199,10 @@ impl Clients {
                 name,
                 message,
             } => {
-                let failure = self.labels.failure(&name, &message, true);
+                let failure = Failure {
+                    is_final: name == UNSUPPORTED,
+                    ..self.labels.failure(&name, &message, true)
+                };
                 self.opened(client, Err(failure))
             }
             FromProbe::Ok { client, id } => self.answered(client, id, Answer::Done),
@@ -157,6 +210,17 @@ impl Clients {
             FromProbe::Exists { client, id } => self.answered(client, id, Answer::Exists),
             FromProbe::Value { client, id, value } => {
                 self.answered(client, id, Answer::Value(value.map(String::into_bytes)))
+            }
+            FromProbe::Found { client, id, rows } => {
+                let value = self
+                    .client(client)?
+                    .map(|it| it.value(id, &rows))
+                    .transpose()?;
+                self.answered(
+                    client,
+                    id,
+                    Answer::Value(value.flatten().map(String::into_bytes)),
+                )
             }
             FromProbe::Error {
                 client,
@@ -226,11 +290,15 @@ impl Clients {
         &mut self,
         number: u64,
         place: (Option<String>, u16),
-        rows: Vec<Row>,
+        rows: Vec<ScannedRow>,
     ) -> Result<(), Violation> {
         if let Some(client) = self.client(number)? {
             let bucket = client.subscribed.get(&place);
             let bucket = *bucket.ok_or(Violation::Unsubscribed(number))?;
+            let rows = rows
+                .into_iter()
+                .map(|it| client.row(it))
+                .collect::<Result<_, _>>()?;
             client.feed(Scanned::Rows { bucket, rows });
         }
         Ok(())
@@ -243,13 +311,14 @@ impl Clients {
         if Some(id) > client.last_id {
             return Err(Violation::UnknownRequest { client: number, id });
         }
-        let Some(&(op, _)) = client.waiting.get(&id) else {
+        let Some(&(op, ..)) = client.waiting.get(&id) else {
             return Ok(());
         };
         let (op, _) = &client.workload.ops[usize::from(op)];
+        let has_value = matches!(op.kind, OpKind::Read | OpKind::Count);
         let (fits, name) = match answer {
-            Answer::Done => (op.kind != OpKind::Read, "ok"),
-            Answer::Value(_) => (op.kind == OpKind::Read, "value"),
+            Answer::Done => (!has_value, "ok"),
+            Answer::Value(_) => (has_value, "value"),
             Answer::Mismatch => (op.kind == OpKind::Cas, "mismatch"),
             Answer::Exists => (op.kind == OpKind::Create, "exists"),
             Answer::Error(_) => (true, "error"),
@@ -294,7 +363,7 @@ mod tests {
         };
         let workload = Workload::of_one(put, None, Duration::ZERO);
         let (mut clients, (replies, arriving)) = (Clients::default(), Replies::channel());
-        drop(clients.open(Arc::new(workload), &[], replies));
+        drop(clients.open(Arc::new(workload), &[], &Security::default(), replies));
         let deadline = Instant::now() + Duration::from_secs(600);
         let requests = [0, 1, 2, 3].map(|id| Request {
             id,

@@ -26,6 +26,7 @@ macro_rules! sources {
 pub const FLUSS_PROBE: &[(&str, &str)] = sources![
     "fluss":
     "Calls.java",
+    "Cells.java",
     "Client.java",
     "Errors.java",
     "EventLoops.java",
@@ -35,6 +36,22 @@ pub const FLUSS_PROBE: &[(&str, &str)] = sources![
     "Scanner.java",
     "Sends.java",
     "Settings.java"
+];
+
+/// The Python probe for Fluss. It starts with `probe.py`.
+pub const FLUSS_PYTHON_PROBE: &[(&str, &str)] =
+    sources!["fluss-python": "calls.py", "cells.py", "probe.py"];
+
+/// The Rust probe for Fluss. Its `Cargo.toml` is `manifest.toml` with the client's crate added.
+pub const FLUSS_RUST_PROBE: &[(&str, &str)] = sources![
+    "fluss-rust":
+    "calls.rs",
+    "cells.rs",
+    "client.rs",
+    "main.rs",
+    "manifest.toml",
+    "output.rs",
+    "scanner.rs"
 ];
 
 /// The Java probe for Kafka. Its main class is `KafkaProbe`.

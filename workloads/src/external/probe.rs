@@ -16,7 +16,7 @@ use super::process::{Pipes, Process};
 use super::protocol::{self, FromProbe, ToProbe, VERSION};
 use super::supervisor::Supervisor;
 use crate::driver::MAX_MESSAGE_CHARS;
-use crate::{Bootstrap, Client, Driver, Failure, Feed, Replies, Request, Workload};
+use crate::{Bootstrap, Client, Driver, Failure, Feed, Replies, Request, Security, Workload};
 
 /// Enough for a JVM that starts beside a whole cluster on two cores.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(60);
@@ -45,6 +45,7 @@ fn indented(lines: &[String]) -> String {
 pub struct Probe {
     supervisor: Arc<Supervisor>,
     task: JoinHandle<()>,
+    security: Security,
 }
 
 impl Probe {
@@ -62,7 +63,11 @@ impl Probe {
             Ok(VERSION) => {
                 let supervisor = Arc::new(Supervisor::new(name, process));
                 let task = tokio::spawn(supervisor.clone().run(pipes, sink));
-                Ok(Self { supervisor, task })
+                Ok(Self {
+                    supervisor,
+                    task,
+                    security: Security::default(),
+                })
             }
             Ok(theirs) => Err(ProbeError::Version { client, theirs }),
             Err(reason) => Err(ProbeError::Handshake {
@@ -71,6 +76,12 @@ impl Probe {
                 log_tail: process.log_tail().await,
             }),
         }
+    }
+
+    /// Each client that it opens is told this.
+    pub fn secured(mut self, security: Security) -> Self {
+        self.security = security;
+        self
     }
 
     pub fn pid(&self) -> u32 {
@@ -121,8 +132,8 @@ impl Driver for Probe {
         replies: Replies,
     ) -> Result<Box<dyn Client>, Failure> {
         let supervisor = self.supervisor.clone();
-        let (number, opened) =
-            supervisor.update(|clients| clients.open(workload, &bootstrap, replies))?;
+        let (number, opened) = supervisor
+            .update(|clients| clients.open(workload, &bootstrap, &self.security, replies))?;
         // Made before the wait, so that a failed or abandoned attempt is closed too.
         let client = ProbeClient { supervisor, number };
         opened.await.expect("an open client is always answered")?;

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-use crate::{DataSet, OpKind, Request, Row, Workload};
+use crate::schema::Cell;
+use crate::{Change, Credentials, DataSet, OpKind, Request, Security, TlsFiles, Workload};
 
 /// Raised only for a change that an existing probe could not ignore.
 pub(super) const VERSION: u32 = 1;
@@ -30,6 +32,10 @@ pub(super) enum ToProbe<'a> {
         batch_delay_ms: u64,
         timeout_ms: u64,
         config: &'a BTreeMap<String, String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        auth: Option<&'a Credentials>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        tls: Option<&'a TlsFiles>,
     },
     Request {
         client: u64,
@@ -42,6 +48,8 @@ pub(super) enum ToProbe<'a> {
         value: Option<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
         expected: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        row: Option<Vec<Cell>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         partition: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,7 +70,12 @@ pub(super) enum ToProbe<'a> {
 }
 
 impl<'a> ToProbe<'a> {
-    pub fn open(client: u64, workload: &'a Workload, bootstrap: &'a [String]) -> Self {
+    pub fn open(
+        client: u64,
+        workload: &'a Workload,
+        bootstrap: &'a [String],
+        security: &'a Security,
+    ) -> Self {
         Self::Open {
             client,
             bootstrap,
@@ -72,32 +85,44 @@ impl<'a> ToProbe<'a> {
             batch_delay_ms: millis_rounded_up(workload.batch_delay),
             timeout_ms: millis_rounded_up(workload.timeout),
             config: &workload.config,
+            auth: security.credentials.as_ref(),
+            tls: security.tls.as_ref().map(|it| &it.files),
         }
     }
 
-    pub fn request(client: u64, workload: &'a Workload, request: &'a Request) -> Self {
+    /// `None` if the key does not fit the data's columns.
+    pub fn request(client: u64, workload: &'a Workload, request: &'a Request) -> Option<Self> {
         let (op, _) = &workload.ops[usize::from(request.op)];
         let place = (workload.data.as_ref())
             .zip(request.bucket)
             .map(|(data, bucket)| data.locate(bucket));
+        let partition = place.and_then(|(partition, _)| partition);
+        let row = match workload.schema() {
+            Some(schema) if op.kind.stores() => {
+                Some(schema.row(workload, request.key, request.stamp, partition)?)
+            }
+            Some(schema) if op.kind.has_key() => Some(schema.key_row(request.key, partition)?),
+            _ => None,
+        };
         // A time still to run would go stale in the pipe, and the wall clock may jump.
         let now = ClockId::CLOCK_MONOTONIC
             .now()
             .expect("Linux has this clock");
         let deadline =
             Duration::from(now) + request.deadline.saturating_duration_since(Instant::now());
-        Self::Request {
+        Some(Self::Request {
             client,
             id: request.id,
             op: &op.name,
             deadline_monotonic_ms: millis_rounded_up(deadline),
             key: op.kind.has_key().then_some(request.key),
-            value: op.kind.stores().then(|| workload.value(request.stamp)),
+            value: (op.kind.stores() && row.is_none()).then(|| workload.value(request.stamp)),
             expected: (op.kind == OpKind::Cas).then(|| workload.value(request.expected)),
-            partition: place.and_then(|(partition, _)| partition),
+            row,
+            partition,
             bucket: place.map(|(_, number)| number),
             name: request.name.as_deref(),
-        }
+        })
     }
 
     pub fn line(&self) -> Vec<u8> {
@@ -137,6 +162,12 @@ pub(super) enum FromProbe {
         #[serde(deserialize_with = "Option::deserialize")]
         value: Option<String>,
     },
+    /// What a read found, as rows of a table.
+    Found {
+        client: u64,
+        id: u64,
+        rows: Vec<Value>,
+    },
     Mismatch {
         client: u64,
         id: u64,
@@ -157,13 +188,24 @@ pub(super) enum FromProbe {
         client: u64,
         partition: Option<String>,
         bucket: u16,
-        rows: Vec<Row>,
+        rows: Vec<ScannedRow>,
     },
     ScanFailed {
         client: u64,
         name: String,
         message: String,
     },
+}
+
+/// It has either `key` and `value`, or `row`.
+#[derive(Debug, Deserialize)]
+pub(super) struct ScannedRow {
+    pub offset: u64,
+    #[serde(default)]
+    pub change: Change,
+    pub key: Option<u64>,
+    pub value: Option<String>,
+    pub row: Option<Value>,
 }
 
 /// How a probe broke the protocol. It reads on from the probe's name.
@@ -184,6 +226,8 @@ pub(super) enum Violation {
     UnknownRequest { client: u64, id: u64 },
     #[error("sent rows of a bucket to which client {0} never subscribed")]
     Unsubscribed(u64),
+    #[error("sent a row that does not fit the data's columns: {0}")]
+    NotARow(String),
     #[error("answered `{op}` with `{answer}`")]
     WrongAnswer { op: String, answer: &'static str },
 }

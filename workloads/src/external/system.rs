@@ -65,6 +65,8 @@ pub enum ProbeSpecError {
         "`end` is for logs: they need `by_bucket`, the write `append` and the bucket-query `scan`"
     )]
     NoLogs,
+    #[error("an op of the kind `changes` needs the chore `end`")]
+    NoEnd,
 }
 
 impl ProbeSpecError {
@@ -72,12 +74,19 @@ impl ProbeSpecError {
     pub fn key(&self) -> &'static str {
         match self {
             Self::ReservedName(_) | Self::NothingToDrop(..) => "op",
-            Self::NoLogs => "chores",
+            Self::NoLogs | Self::NoEnd => "chores",
         }
     }
 }
 
 impl ProbeSpec {
+    fn can_scan(&self) -> bool {
+        let kind = |name: &str| self.op.get(name).map(|op| &op.kind);
+        self.by_bucket
+            && kind(APPEND) == Some(&OpKind::Write)
+            && kind(SCAN) == Some(&OpKind::BucketQuery)
+    }
+
     pub fn check(&self) -> Result<(), ProbeSpecError> {
         let kind = |name: &str| self.op.get(name).map(|op| &op.kind);
         for (name, op) in &self.op {
@@ -90,11 +99,12 @@ impl ProbeSpec {
                 return Err(ProbeSpecError::NothingToDrop(name.clone(), creator.clone()));
             }
         }
-        let can_scan = self.by_bucket
-            && kind(APPEND) == Some(&OpKind::Write)
-            && kind(SCAN) == Some(&OpKind::BucketQuery);
-        if self.keeps_logs() && !can_scan {
-            return Err(ProbeSpecError::NoLogs);
+
+        let has_changes = self.op.values().any(|op| op.kind == OpKind::Changes);
+        match self.chores.contains(&Chore::End) {
+            true if !self.can_scan() && !has_changes => return Err(ProbeSpecError::NoLogs),
+            false if has_changes => return Err(ProbeSpecError::NoEnd),
+            _ => {}
         }
         Ok(())
     }
@@ -105,7 +115,7 @@ impl Capabilities for ProbeSpec {
         let op = |(name, spec): (&String, &OpSpec)| Op {
             name: name.clone(),
             kind: spec.kind.clone(),
-            needs_data: spec.needs_data || spec.kind.has_key() || spec.kind == OpKind::BucketQuery,
+            needs_data: spec.needs_data || spec.kind.has_bucket() || spec.kind == OpKind::Count,
             needs_partitions: false,
         };
         self.op.iter().map(op).collect()
@@ -133,7 +143,7 @@ impl Capabilities for ProbeSpec {
     }
 
     fn keeps_logs(&self) -> bool {
-        self.chores.contains(&Chore::End)
+        self.chores.contains(&Chore::End) && self.can_scan()
     }
 }
 

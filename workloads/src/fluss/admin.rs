@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::json;
 
+use super::descriptor::descriptor;
 use super::errors::{bad_response, decode};
 use super::layout::Layout;
 use super::proto::{self, Api, Message, TablePath};
 use crate::{DataSet, Failure};
 
 pub const USUAL_DATABASE: &str = "faultgauge";
-const PARTITION_COLUMN: &str = "p";
+
 /// Even out the replicas, and then the leaders.
 const REBALANCE_GOALS: [i32; 2] = [0, 1];
 
@@ -22,6 +22,7 @@ pub enum Query {
     Partitions,
     /// Of the table, or of its first partition.
     Snapshots,
+    ServerNodes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -39,19 +40,21 @@ pub enum Object {
 }
 
 impl Query {
-    pub fn message(self, data: &DataSet) -> Message {
-        let path = table_path(data);
-        match self {
-            Self::TableInfo => Api::GetTableInfo.with(&proto::TableRequest { path }),
-            Self::Partitions => Api::ListPartitionInfos.with(&proto::TableRequest { path }),
+    /// `None` when the query needs data and has none.
+    pub fn message(self, data: Option<&DataSet>) -> Option<Message> {
+        let path = data.map(table_path);
+        Some(match self {
+            Self::TableInfo => Api::GetTableInfo.with(&proto::TableRequest { path: path? }),
+            Self::Partitions => Api::ListPartitionInfos.with(&proto::TableRequest { path: path? }),
             Self::Snapshots => Api::GetLatestKvSnapshots.with(&proto::SnapshotsRequest {
-                path,
-                partition: data.partitions.iter().flatten().next().cloned(),
+                path: path?,
+                partition: data?.partitions.iter().flatten().next().cloned(),
             }),
             Self::Tables => Api::ListTables.with(&proto::ListTablesRequest {
-                database: path.database,
+                database: path?.database,
             }),
-        }
+            Self::ServerNodes => Api::Metadata.with(&proto::MetadataRequest::default()),
+        })
     }
 }
 
@@ -73,10 +76,8 @@ impl Change {
                     name: name?.to_owned(),
                     buckets: 1,
                     replicas: data?.replicas,
-                    partitions: None,
-                    log: false,
                     database: data?.database.clone(),
-                    config: BTreeMap::new(),
+                    ..DataSet::default()
                 };
                 create_table(&small, false)
             }
@@ -109,14 +110,17 @@ pub fn set_up(data: &DataSet) -> Vec<Message> {
 }
 
 /// The layout of a table, from the answer to [`Query::TableInfo`].
-pub fn layout(body: &[u8]) -> Result<Layout, Failure> {
+pub fn layout(body: &[u8], data: &DataSet) -> Result<Layout, Failure> {
     #[derive(Deserialize)]
     struct Descriptor {
         properties: BTreeMap<String, String>,
     }
     let json = decode::<proto::TableInfoResponse>(body)?.json;
     let table: Descriptor = serde_json::from_slice(&json).map_err(bad_response)?;
-    Layout::from_properties(&table.properties).map_err(Failure::unsupported)
+    let layout = Layout::from_properties(&table.properties);
+    layout
+        .and_then(|it| it.suiting(data))
+        .map_err(Failure::unsupported)
 }
 
 /// Drops the run's own database with all that it holds, if the data is in one.
@@ -147,48 +151,17 @@ fn create_database(name: &str, ignore_if_exists: bool) -> Message {
 }
 
 fn create_table(data: &DataSet, ignore_if_exists: bool) -> Message {
-    let column = |id: u8, name: &str, kind: &str, nullable: bool| {
-        let data_type = json!({"type": kind, "nullable": nullable});
-        json!({"id": id, "name": name, "data_type": data_type})
-    };
-    let mut columns = vec![
-        column(0, "k", "BIGINT", false),
-        column(1, "v", "STRING", true),
-    ];
-    let (mut primary_key, mut partition_key) = (vec!["k"], vec![]);
-    if data.partitions.is_some() {
-        columns.push(column(2, PARTITION_COLUMN, "STRING", false));
-        primary_key.push(PARTITION_COLUMN);
-        partition_key.push(PARTITION_COLUMN);
-    }
-    let mut properties = data.config.clone();
-    properties.insert("table.replication.factor".into(), data.replicas.to_string());
-    let mut descriptor = json!({
-        "version": 1,
-        "schema": {
-            "version": 1,
-            "highest_field_id": columns.len() - 1,
-            "columns": columns,
-        },
-        "partition_key": partition_key,
-        "bucket_key": ["k"],
-        "bucket_count": data.buckets,
-        "properties": properties,
-        "custom_properties": {},
-    });
-    if !data.log {
-        descriptor["schema"]["primary_key"] = json!(primary_key);
-    }
     Api::CreateTable.with(&proto::CreateTableRequest {
         path: table_path(data),
-        json: descriptor.to_string().into_bytes(),
+        json: descriptor(data).to_string().into_bytes(),
         ignore_if_exists,
     })
 }
 
 fn partition(data: &DataSet, name: &str, ignore_if_done: bool) -> proto::PartitionRequest {
+    let table = data.table();
     let values = vec![proto::KeyValue {
-        key: PARTITION_COLUMN.to_owned(),
+        key: String::from_iter(table.partition_key.map(|it| &*table.columns[it].name)),
         value: name.to_owned(),
     }];
     proto::PartitionRequest {

@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -15,12 +15,14 @@ use super::admin::Change;
 use super::cluster::Cluster;
 use super::connection::Lane;
 use super::layout::Layout;
+use super::log::Codec;
 use super::proto::{self, Message};
-use super::rows::Batch;
+use super::scanner::{Scanner, Subscription};
 use super::topology::Endpoint;
-use super::{Action, data, errors};
+use super::writes::{Batch, Writer};
+use super::{Action, Write, data, errors};
 use crate::alarm::Alarm;
-use crate::{Answer, Bootstrap, Client, Failure, Replies, Request, Workload};
+use crate::{Answer, Bootstrap, Client, Credentials, Failure, Feed, Replies, Request, Workload};
 
 /// A dead server must not hold up a client that may never need it.
 const WARM_UP_LIMIT: Duration = Duration::from_millis(250);
@@ -32,41 +34,60 @@ const FULL_BATCH_BYTES: usize = 256 << 10;
 const DELAY_FOR_EACH_CALL: Duration = Duration::from_micros(50);
 const LONGEST_STRETCH: Duration = Duration::from_millis(50);
 
-pub struct FlussClient(mpsc::UnboundedSender<Vec<Request>>);
+pub struct FlussClient {
+    requests: mpsc::UnboundedSender<Vec<Request>>,
+    subscriptions: mpsc::UnboundedSender<Subscription>,
+}
 
 impl Client for FlussClient {
     fn send(&mut self, requests: Vec<Request>) {
-        let sent = self.0.send(requests);
+        let sent = self.requests.send(requests);
         sent.expect("the dispatcher runs for as long as its client");
+    }
+
+    fn subscribe(&mut self, bucket: u16, offset: u64, feed: &Feed) {
+        let sent = self.subscriptions.send((bucket, offset, feed.clone()));
+        sent.expect("only a client that scans is asked to");
     }
 }
 
 pub async fn connect(
     workload: Arc<Workload>,
     bootstrap: Bootstrap,
+    login: Option<Credentials>,
     replies: Replies,
 ) -> Result<FlussClient, Failure> {
     let actions = workload.ops.iter().map(|(op, _)| Action::named(&op.name));
     let actions = actions.collect::<Result<Vec<Action>, Failure>>()?;
-    let needs_buckets = actions.iter().any(|action| action.is_for_a_bucket());
+    let needs_buckets = actions.iter().any(|action| action.needs_leaders());
     let followed = workload.data.clone().filter(|_| needs_buckets);
-    let cluster = Arc::new(Cluster::discover(bootstrap, followed).await?);
+    let cluster = Arc::new(Cluster::discover(bootstrap, login, followed).await?);
     warm_up(&cluster, &actions).await;
+    let (data, (subscriptions, subscribed)) = (workload.data.as_ref(), mpsc::unbounded_channel());
+    if let Some(data) = data.filter(|_| actions.contains(&Action::Scan)) {
+        tokio::spawn(
+            Scanner::new(workload.clone(), cluster.clone(), Codec::new(data)?).run(subscribed),
+        );
+    }
     let dispatcher = Dispatcher {
-        layout: workload.data.as_ref().map(Layout::of).unwrap_or_default(),
+        layout: data.map(Layout::of).unwrap_or_default(),
+        writer: data
+            .map(|data| Writer::new(workload.clone(), data))
+            .transpose()?,
         workload,
         actions,
         cluster,
         replies,
         writes: Vec::new(),
-        batch_bytes: 0,
         writes_due: None,
-        value: Vec::new(),
         tasks: JoinSet::new(),
     };
-    let (sender, requests) = mpsc::unbounded_channel();
-    tokio::spawn(dispatcher.run(requests, Alarm::new()?));
-    Ok(FlussClient(sender))
+    let (requests, requested) = mpsc::unbounded_channel();
+    tokio::spawn(dispatcher.run(requested, Alarm::new()?));
+    Ok(FlussClient {
+        requests,
+        subscriptions,
+    })
 }
 
 /// Opens the connections that the first operations would otherwise wait for.
@@ -134,10 +155,9 @@ struct Dispatcher {
     replies: Replies,
     /// The writes that wait for company, by bucket index.
     writes: Vec<Option<(Group, Batch)>>,
-    /// Of the last batch. The next will be much like it.
-    batch_bytes: usize,
+    /// `None` without data.
+    writer: Option<Writer>,
     writes_due: Option<Instant>,
-    value: Vec<u8>,
     /// The calls in flight and the metadata refresher. They end with the dispatcher.
     tasks: JoinSet<()>,
 }
@@ -158,7 +178,7 @@ impl Dispatcher {
                 .take_if(|due| *due <= Instant::now())
                 .is_some()
             {
-                (0..self.writes.len()).for_each(|bucket| self.put(bucket));
+                (0..self.writes.len()).for_each(|bucket| self.write(bucket));
             }
             while let Some(ended) = self.tasks.try_join_next() {
                 ended.expect("no call panics");
@@ -167,42 +187,50 @@ impl Dispatcher {
     }
 
     fn dispatch(&mut self, requests: Vec<Request>) {
-        let mut lookups: BTreeMap<Option<u16>, Vec<Request>> = BTreeMap::new();
+        let mut lookups: BTreeMap<(u16, bool), Vec<Request>> = BTreeMap::new();
         for request in requests {
-            match self.actions[usize::from(request.op)] {
-                Action::Put => self.add_write(&request),
-                Action::Lookup => lookups.entry(request.bucket).or_default().push(request),
-                action => self.send_alone(action, request),
+            match (self.actions[usize::from(request.op)], request.bucket) {
+                (Action::Write(write), Some(bucket)) => self.add_write(write, bucket, &request),
+                (Action::Lookup { by_prefix }, Some(bucket)) => lookups
+                    .entry((bucket, by_prefix))
+                    .or_default()
+                    .push(request),
+                (Action::Write(_) | Action::Lookup { .. }, None) => {
+                    self.replies
+                        .send(vec![request.id], Answer::Error(Failure::key_too_large()));
+                }
+                (Action::Count, _) => self.count(&request),
+                (action, _) => self.send_alone(action, request),
             }
         }
-        for (bucket, requests) in lookups {
+        for ((bucket, by_prefix), requests) in lookups {
             for requests in requests.chunks(self.workload.batch_rows.max(1)) {
-                self.lookup(bucket, requests);
+                self.lookup(bucket, by_prefix, requests);
             }
         }
     }
 
-    fn add_write(&mut self, request: &Request) {
-        let workload = &self.workload;
-        let (Some(data), Some(bucket)) = (&workload.data, request.bucket) else {
-            let failure = Failure::refused("BadRequest", "the write has no bucket");
-            return self.replies.send(vec![request.id], Answer::Error(failure));
-        };
-        let (partition, bucket) = (data.locate(bucket).0, usize::from(bucket));
-        self.value.clear();
-        workload.write_value(request.stamp, &mut self.value);
-        if bucket >= self.writes.len() {
-            self.writes.resize_with(bucket + 1, || None);
+    fn add_write(&mut self, write: Write, bucket: u16, request: &Request) {
+        let index = usize::from(bucket);
+        if index >= self.writes.len() {
+            self.writes.resize_with(index + 1, || None);
         }
-        let open = || {
-            (
-                Group::due(request.deadline),
-                Batch::with_capacity(self.batch_bytes),
-            )
-        };
-        let (group, batch) = self.writes[bucket].get_or_insert_with(open);
+        if self.writes[index]
+            .as_ref()
+            .is_some_and(|(_, batch)| !batch.takes(write))
+        {
+            self.write(index);
+        }
+        let workload = &self.workload;
+        let (data, writer) = workload
+            .data
+            .as_ref()
+            .zip(self.writer.as_mut())
+            .expect("a bucket is of data");
+        let open = || (Group::due(request.deadline), writer.open(write));
+        let (group, batch) = self.writes[index].get_or_insert_with(open);
         group.add(request);
-        batch.push(self.layout, request.key, &self.value, partition);
+        let bytes = writer.push(batch, write, request, data.locate(bucket).0);
         self.writes_due.get_or_insert_with(|| {
             let stretched = (DELAY_FOR_EACH_CALL * self.tasks.len() as u32).min(LONGEST_STRETCH);
             Instant::now()
@@ -210,36 +238,80 @@ impl Dispatcher {
                     .batch_delay
                     .max(stretched.min(workload.timeout / 10))
         });
-        if group.ids.len() >= workload.batch_rows || batch.size_bytes() >= FULL_BATCH_BYTES {
-            self.put(bucket);
+        if group.ids.len() >= workload.batch_rows || bytes >= FULL_BATCH_BYTES {
+            self.write(index);
         }
     }
 
     /// Sends the writes that wait for this bucket, if any do.
-    fn put(&mut self, bucket: usize) {
-        let Some((group, batch)) = self.writes[bucket].take() else {
+    fn write(&mut self, bucket: usize) {
+        let (Some((group, batch)), Some(writer)) = (self.writes[bucket].take(), &mut self.writer)
+        else {
             return;
         };
-        self.batch_bytes = batch.size_bytes();
-        let bucket = Some(bucket as u16);
-        let acks = self.workload.acks;
         let timeout = group
             .deadlines
             .end
             .saturating_duration_since(Instant::now());
-        let route = self.cluster.topology().route(bucket);
-        let call = route.map(|route| (data::put(&route, batch, acks, timeout), route.endpoint));
-        self.send(Action::Put, group, call, move |body| {
-            data::put_result(body, acks).map(|()| Finding::Done)
+        let (route, acks) = (
+            self.cluster.topology().route(Some(bucket as u16)),
+            self.workload.acks,
+        );
+        let call =
+            route.and_then(|route| Ok((writer.finish(batch, &route, timeout)?, route.endpoint)));
+        self.send(Action::Write(Write::Put), group, call, move |body| {
+            data::write_result(body, acks).map(|()| Finding::Done)
         });
     }
 
-    fn lookup(&mut self, bucket: Option<u16>, requests: &[Request]) {
-        let (keys, count) = (requests.iter().map(|request| request.key), requests.len());
-        let route = self.cluster.topology().route(bucket);
-        let call = route.map(|route| (data::lookup(&route, self.layout, keys), route.endpoint));
-        self.send(Action::Lookup, Group::of(requests), call, move |body| {
-            data::lookup_result(body, count).map(Finding::Values)
+    fn lookup(&mut self, bucket: u16, by_prefix: bool, requests: &[Request]) {
+        let (keys, workload) = (
+            requests.iter().map(|request| request.key).collect(),
+            self.workload.clone(),
+        );
+        let (lookup, route) = (
+            data::Lookup { keys, by_prefix },
+            self.cluster.topology().route(Some(bucket)),
+        );
+        let call = route.map(|route| {
+            (
+                lookup.message(&route, &workload, self.layout),
+                route.endpoint,
+            )
+        });
+        self.send(
+            Action::Lookup { by_prefix },
+            Group::of(requests),
+            call,
+            move |body| lookup.values(body, &workload).map(Finding::Values),
+        );
+    }
+
+    /// Each bucket's leader counts its own rows.
+    fn count(&mut self, &Request { id, deadline, .. }: &Request) {
+        let (cluster, replies, buckets) = (
+            self.cluster.clone(),
+            self.replies.clone(),
+            self.workload.bucket_count(),
+        );
+        self.tasks.spawn(async move {
+            let cluster = &*cluster;
+            let count = |bucket| async move {
+                let route = cluster.topology().route(Some(bucket as u16))?;
+                let call = cluster.call(
+                    &route.endpoint,
+                    Lane::Reads,
+                    data::row_count(&route),
+                    deadline..deadline,
+                );
+                data::row_count_result(&call.await?).map(i128::from)
+            };
+            let counts = try_join_all((0..buckets).map(count))
+                .await
+                .inspect_err(|_| cluster.doubt(None));
+            let total =
+                counts.map(|counts| Some(counts.iter().sum::<i128>().to_string().into_bytes()));
+            replies.send(vec![id], total.map_or_else(Answer::Error, Answer::Value));
         });
     }
 
@@ -256,7 +328,7 @@ impl Dispatcher {
     fn address(&self, action: Action, request: &Request) -> Result<(Message, Endpoint), Failure> {
         let (data, topology) = (self.workload.data.as_ref(), self.cluster.topology());
         let (message, endpoint) = match action {
-            Action::Query(query) => (data.map(|it| query.message(it)), topology.query_server()?),
+            Action::Query(query) => (query.message(data), topology.query_server()?),
             Action::Change(change) => {
                 let message = change.message(data, request.name.as_deref());
                 (message, topology.coordinator()?)

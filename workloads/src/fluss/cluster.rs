@@ -19,7 +19,7 @@ use super::connection::{Connection, Lane};
 use super::errors::{PARTITION_NOT_EXIST, bad_response, decode};
 use super::proto::{Api, Message, MetadataRequest, MetadataResponse, PartitionPath};
 use super::topology::{Endpoint, Topology};
-use crate::{Bootstrap, DataSet, Failure};
+use crate::{Bootstrap, Credentials, DataSet, Failure};
 
 const BETWEEN_REFRESHES: Duration = Duration::from_millis(200);
 /// A server that has not answered by then is not waited for alone: the next is asked too.
@@ -29,27 +29,37 @@ const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(1);
 /// The coordinator knows best, but answers from its event queue, which is being measured. So it is
 /// asked first only once in this many refreshes.
 const COORDINATOR_FIRST_EVERY: usize = 8;
+/// A deposed leader answers too, with an old log and no error, so a view of logs is never trusted for long.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
 /// A client may open a connection to each.
 const MAX_TABLET_SERVERS: usize = 1000;
 
 pub struct Cluster {
     bootstrap: Vec<Endpoint>,
+    login: Option<Credentials>,
     /// The table whose buckets to follow.
     data: Option<DataSet>,
     topology: Mutex<Topology>,
     /// By endpoint, never by server id: ids move between addresses.
     connections: Mutex<HashMap<(Endpoint, Lane), Connection>>,
     doubted: Notify,
+    trusted_since: Mutex<Instant>,
 }
 
 impl Cluster {
-    pub async fn discover(bootstrap: Bootstrap, data: Option<DataSet>) -> Result<Self, Failure> {
+    pub async fn discover(
+        bootstrap: Bootstrap,
+        login: Option<Credentials>,
+        data: Option<DataSet>,
+    ) -> Result<Self, Failure> {
         let cluster = Self {
             bootstrap: bootstrap.into_iter().map(Endpoint::from).collect(),
             data,
             topology: Mutex::default(),
             connections: Mutex::default(),
             doubted: Notify::new(),
+            trusted_since: Mutex::new(Instant::now()),
+            login,
         };
         cluster.refresh(cluster.bootstrap.clone()).await?;
         Ok(cluster)
@@ -76,7 +86,7 @@ impl Cluster {
         if connections.get(&key).is_none_or(Connection::is_spent) {
             connections.retain(|_, connection| !connection.is_spent());
         }
-        let open = || Connection::open(endpoint.clone(), lane);
+        let open = || Connection::open(endpoint.clone(), lane, self.login.clone());
         let connection = connections.entry(key).or_insert_with(open);
         connection.call(message, deadlines)
     }
@@ -87,6 +97,14 @@ impl Cluster {
             self.topology().avoid_for_queries(endpoint);
         }
         self.doubted.notify_one();
+    }
+
+    pub fn doubt_in_time(&self) {
+        let mut since = self.trusted_since.lock().expect("no holder panics");
+        if since.elapsed() >= TRUSTED_FOR {
+            *since = Instant::now();
+            self.doubt(None);
+        }
     }
 
     /// Refreshes the topology whenever it is in doubt, one refresh at a time.

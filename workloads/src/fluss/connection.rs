@@ -18,7 +18,7 @@ use super::errors::decode;
 use super::frames::{self, Response};
 use super::proto::{self, Message};
 use super::topology::Endpoint;
-use crate::Failure;
+use crate::{Credentials, Failure};
 
 /// Short, because TCP waits ever longer between tries and would miss a server's return.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -39,6 +39,7 @@ const TABLET_SERVER: i32 = 2;
 pub enum Lane {
     Writes,
     Reads,
+    Scans,
     Admin,
     Metadata,
 }
@@ -46,7 +47,7 @@ pub enum Lane {
 impl Lane {
     fn accepts(self, server_type: Option<i32>) -> bool {
         match self {
-            Self::Writes | Self::Reads => server_type == Some(TABLET_SERVER),
+            Self::Writes | Self::Reads | Self::Scans => server_type == Some(TABLET_SERVER),
             Self::Admin => server_type == Some(COORDINATOR),
             Self::Metadata => true,
         }
@@ -72,10 +73,10 @@ struct Call {
 
 impl Connection {
     /// Connects in the background. Calls queue up meanwhile.
-    pub fn open(endpoint: Endpoint, lane: Lane) -> Self {
+    pub fn open(endpoint: Endpoint, lane: Lane, login: Option<Credentials>) -> Self {
         let (calls, queue) = mpsc::unbounded_channel();
         let peer = Arc::default();
-        tokio::spawn(run(endpoint.clone(), lane, Arc::clone(&peer), queue));
+        tokio::spawn(run(endpoint.clone(), lane, login, Arc::clone(&peer), queue));
         Self {
             endpoint,
             peer,
@@ -134,18 +135,21 @@ fn network(endpoint: &str, problem: impl ToString) -> Failure {
 }
 
 fn fail(outcome: Outcome, failure: &Failure, refused: bool) {
-    let kind = failure.kind.clone();
     // The caller may have stopped waiting.
-    let _ = outcome.send(Err(Failure { kind, refused }));
+    let _ = outcome.send(Err(Failure {
+        refused,
+        ..failure.clone()
+    }));
 }
 
 async fn run(
     endpoint: Endpoint,
     lane: Lane,
+    login: Option<Credentials>,
     peer: Arc<OnceLock<SocketAddr>>,
     mut queue: mpsc::UnboundedReceiver<Call>,
 ) {
-    let failure = match handshake(&endpoint, lane).await {
+    let failure = match handshake(&endpoint, lane, login).await {
         Ok(stream) => {
             if let Ok(address) = stream.peer_addr() {
                 peer.get_or_init(|| address);
@@ -177,25 +181,36 @@ fn refuse_queued(queue: &mut mpsc::UnboundedReceiver<Call>, failure: &Failure) {
     }
 }
 
-async fn handshake(endpoint: &str, lane: Lane) -> Result<TcpStream, Failure> {
+async fn handshake(
+    endpoint: &str,
+    lane: Lane,
+    login: Option<Credentials>,
+) -> Result<TcpStream, Failure> {
     let unreachable = |why: &str| Failure::refused("Unreachable", format!("{endpoint}: {why}"));
     let broken = |error: std::io::Error| unreachable(&error.to_string());
     let connected = timeout(CONNECT_TIMEOUT, TcpStream::connect(endpoint)).await;
     let connected = connected.map_err(|_| unreachable("connecting timed out"))?;
     let mut stream = connected.map_err(broken)?;
     stream.set_nodelay(true).map_err(broken)?;
-    let greet = async {
+    let mut exchange = async |message: Message| {
         let mut buffer = BytesMut::new();
-        frames::put_request(&mut buffer, 0, &proto::greeting());
+        frames::put_request(&mut buffer, 0, &message);
         stream.write_all_buf(&mut buffer).await.map_err(broken)?;
         loop {
             if let Some(response) = frames::take_response(&mut buffer)? {
-                return decode::<proto::ApiVersionsResponse>(&response.result?);
+                return response.result;
             }
             if stream.read_buf(&mut buffer).await.map_err(broken)? == 0 {
                 return Err(unreachable("closed during the handshake"));
             }
         }
+    };
+    let greet = async {
+        let versions = exchange(proto::greeting()).await?;
+        if let Some(Credentials::Password { user, password }) = &login {
+            exchange(proto::log_in(user, password)).await?;
+        }
+        decode::<proto::ApiVersionsResponse>(&versions)
     };
     let greeted = timeout(HANDSHAKE_TIMEOUT, greet).await;
     let versions = greeted.map_err(|_| unreachable("the handshake timed out"))??;

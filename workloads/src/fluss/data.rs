@@ -3,63 +3,108 @@
 //! Each request is for one bucket. The server answers a request as a whole, so a slow bucket would
 //! otherwise lend its latency to the others.
 
-use std::time::Duration;
-
 use super::errors::{self, bad_response, check_bucket, decode};
 use super::layout::Layout;
-use super::proto::{self, Api, Message};
-use super::rows::{self, Batch};
+use super::proto::{self, Api, FROM_A_CLIENT, Message};
 use super::topology::Route;
-use crate::Failure;
+use super::{compacted, rows};
+use crate::{Failure, Workload};
 
-const FROM_A_CLIENT: i32 = -1;
 const LATEST_OFFSET: i32 = 1;
+/// A stored row begins with the id of its schema.
+const SCHEMA_ID_BYTES: usize = 2;
 
-pub fn put(route: &Route, batch: Batch, acks: i32, timeout: Duration) -> Message {
-    Api::PutKv.with(&proto::PutKvRequest {
-        acks,
-        table_id: route.table_id,
-        // Rounded up, so that the server never gives up before the client does.
-        timeout_ms: i32::try_from(timeout.as_millis() + 1).unwrap_or(i32::MAX),
-        buckets: vec![proto::PutKvBucket {
-            partition_id: route.partition_id,
-            bucket_id: route.bucket_id,
-            records: batch.finish(route.schema_id),
-        }],
-    })
-}
-
-pub fn put_result(body: &[u8], acks: i32) -> Result<(), Failure> {
-    let result = only(decode::<proto::PutKvResponse>(body)?.buckets)?;
+pub fn write_result(body: &[u8], acks: i32) -> Result<(), Failure> {
+    let result = only(decode::<proto::WriteResponse>(body)?.buckets)?;
     check_bucket(result.error_code, result.error_message)
         .map_err(|failure| errors::of_write(failure, acks))
 }
 
-pub fn lookup(route: &Route, layout: Layout, keys: impl Iterator<Item = u64>) -> Message {
-    Api::Lookup.with(&proto::LookupRequest {
+/// A look-up of keys, or of their prefixes.
+pub struct Lookup {
+    pub keys: Vec<u64>,
+    pub by_prefix: bool,
+}
+
+impl Lookup {
+    pub fn message(&self, route: &Route, load: &Workload, layout: Layout) -> Message {
+        let encoded = |key: &u64| match load.schema() {
+            None => layout.key(*key).to_vec(),
+            Some(table) => {
+                let row = table.key_row(*key, None).expect("a key with a bucket fits");
+                let columns = if self.by_prefix {
+                    &table.bucket_key
+                } else {
+                    &table.stored_key()
+                };
+                compacted::key(table, columns, &row)
+            }
+        };
+        let api = if self.by_prefix {
+            Api::PrefixLookup
+        } else {
+            Api::Lookup
+        };
+        api.with(&proto::LookupRequest {
+            table_id: route.table_id,
+            buckets: vec![proto::LookupBucket {
+                partition_id: route.partition_id,
+                bucket_id: route.bucket_id,
+                keys: self.keys.iter().map(encoded).collect(),
+            }],
+        })
+    }
+
+    /// The value of each key, in the order asked.
+    pub fn values(&self, body: &[u8], load: &Workload) -> Result<Vec<Option<Vec<u8>>>, Failure> {
+        let result = only(decode::<proto::LookupResponse>(body)?.buckets)?;
+        check_bucket(result.error_code, result.error_message)?;
+        let (found, keys) = (result.values.len(), self.keys.len());
+        if found != keys {
+            return Err(bad_response(format!("{found} values for {keys} keys")));
+        }
+        let value =
+            |(key, found): (&u64, proto::LookupValue)| match (load.schema(), &found.rows[..]) {
+                (_, []) => Some(None),
+                (None, [.., row]) => Some(Some(rows::value_of(row)?.to_vec())),
+                (Some(table), rows) => {
+                    let rows = rows
+                        .iter()
+                        .map(|it| compacted::read_row(&table.columns, it.get(SCHEMA_ID_BYTES..)?));
+                    let rows = rows.collect::<Option<Vec<_>>>()?;
+                    Some(
+                        table
+                            .find(load.seed, *key, self.by_prefix, &rows)
+                            .map(String::into_bytes),
+                    )
+                }
+            };
+        let values = self
+            .keys
+            .iter()
+            .zip(result.values)
+            .map(value)
+            .collect::<Option<_>>();
+        values.ok_or_else(|| bad_response("a row that does not fit the schema"))
+    }
+}
+
+pub fn row_count(route: &Route) -> Message {
+    Api::GetTableStats.with(&proto::StatsRequest {
         table_id: route.table_id,
-        buckets: vec![proto::LookupBucket {
+        buckets: vec![proto::StatsBucket {
             partition_id: route.partition_id,
             bucket_id: route.bucket_id,
-            keys: keys.map(|key| layout.key(key).to_vec()).collect(),
         }],
     })
 }
 
-/// The value of each key, in the order asked.
-pub fn lookup_result(body: &[u8], keys: usize) -> Result<Vec<Option<Vec<u8>>>, Failure> {
-    let result = only(decode::<proto::LookupResponse>(body)?.buckets)?;
+pub fn row_count_result(body: &[u8]) -> Result<i64, Failure> {
+    let result = only(decode::<proto::StatsResponse>(body)?.buckets)?;
     check_bucket(result.error_code, result.error_message)?;
-    let found = result.values.len();
-    if found != keys {
-        return Err(bad_response(format!("{found} values for {keys} keys")));
-    }
-    let value = |stored: Vec<u8>| {
-        let value = rows::value_of(&stored).map(<[u8]>::to_vec);
-        value.ok_or_else(|| bad_response("a row that does not fit the schema"))
-    };
-    let values = result.values.into_iter();
-    values.map(|it| it.stored.map(value).transpose()).collect()
+    result
+        .rows
+        .ok_or_else(|| Failure::unsupported("the table keeps no count of its rows"))
 }
 
 pub fn list_offsets(route: &Route) -> Message {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use faultgauge_record::TIMEOUT;
+
 use crate::Failure;
 
 pub const NOT_LEADER_OR_FOLLOWER: &str = "NotLeaderOrFollower";
@@ -96,14 +98,27 @@ const CODES: [(i32, &str, bool); 74] = [
     (73, "HistoricalPartitionThrottled", UNKNOWN),
 ];
 
+/// Those that come from what the request says, and so would come again.
+const FINAL: [&str; 7] = [
+    "Authentication",
+    "Authorization",
+    "InvalidConfig",
+    "InvalidTable",
+    "InvalidTargetColumn",
+    "TooManyBuckets",
+    "UnsupportedVersion",
+];
+
 /// The errors that the driver finds by itself, and that no code shares a name with.
-const OWN: [&str; 6] = [
+const OWN: [&str; 8] = [
     "BadRequest",
     "BadResponse",
     "CoordinatorNotAvailable",
     "InvalidServerType",
     "ServerNotAvailable",
+    "TieredSegment",
     "Unreachable",
+    "key-too-large",
 ];
 
 /// The names under which the native driver's operations can end, beside the harness's own.
@@ -121,6 +136,7 @@ pub fn from_code(code: i32, message: Option<String>) -> Failure {
     let first_line = message.lines().next().unwrap_or("no message");
     Failure {
         refused,
+        is_final: FINAL.contains(&name),
         ..Failure::unknown(name, first_line)
     }
 }
@@ -146,6 +162,21 @@ pub fn of_drop(mut failure: Failure) -> Failure {
     let gone = [DATABASE_NOT_EXIST, TABLE_NOT_EXIST, PARTITION_NOT_EXIST];
     failure.refused &= !gone.contains(&failure.kind.name.as_str());
     failure
+}
+
+/// Whether it says only that the bucket is not to be had from this server now.
+pub fn is_of_the_route(failure: &Failure) -> bool {
+    let moved = [
+        NOT_LEADER_OR_FOLLOWER,
+        UNKNOWN_TABLE_OR_BUCKET,
+        LEADER_NOT_AVAILABLE,
+        "InvalidServerType",
+    ];
+    let unreached = ["Network", "Unreachable", TIMEOUT];
+    moved
+        .iter()
+        .chain(&unreached)
+        .any(|it| *it == failure.kind.name)
 }
 
 pub fn bad_response(problem: impl ToString) -> Failure {

@@ -3,6 +3,7 @@
 //! again when it recovers, so rows under other bytes would seem lost after the first failover.
 //!
 //! The key is `k` alone in the tables `(k, v)` and `(k, v, p)`: Fluss leaves partition columns out.
+//! Columns of the user's own are known only in the plain layout.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -48,20 +49,33 @@ const LAKE_FORMATS: [(&str, Layout); 4] = [
 ];
 
 #[derive(Debug, thiserror::Error)]
-#[error(
+pub enum UnknownKeys {
+    #[error(
     "the keys of the lake format {0:?} are not known: choose one of {names}",
     names = LAKE_FORMATS.map(|(name, _)| name).join(", ")
 )]
-pub struct UnknownFormat(String);
+    Format(String),
+    #[error(
+        "this lake format has keys of its own, which are known only for the usual columns: leave it out, or `columns`"
+    )]
+    Columns,
+}
 
 impl Layout {
-    pub fn named(lake_format: &str) -> Result<Self, UnknownFormat> {
+    pub fn named(lake_format: &str) -> Result<Self, UnknownKeys> {
         let found = (LAKE_FORMATS.iter()).find(|(name, _)| name.eq_ignore_ascii_case(lake_format));
-        (found.map(|(_, layout)| *layout)).ok_or_else(|| UnknownFormat(lake_format.to_owned()))
+        (found.map(|(_, layout)| *layout))
+            .ok_or_else(|| UnknownKeys::Format(lake_format.to_owned()))
     }
 
-    pub fn from_properties(properties: &BTreeMap<String, String>) -> Result<Self, UnknownFormat> {
+    pub fn from_properties(properties: &BTreeMap<String, String>) -> Result<Self, UnknownKeys> {
         (properties.get(LAKE_FORMAT)).map_or(Ok(Self::Plain), |format| Self::named(format))
+    }
+
+    pub fn suiting(self, data: &DataSet) -> Result<Self, UnknownKeys> {
+        (self == Self::Plain || data.schema.is_none())
+            .then_some(self)
+            .ok_or(UnknownKeys::Columns)
     }
 
     /// As the servers have it, or as the data asks if it has not been created yet.
@@ -99,10 +113,7 @@ impl Layout {
         const NO_SIGN: u32 = i32::MAX as u32;
         let hash = |seed| murmur(&self.key(key), seed);
         let spread = match self {
-            Self::Plain => {
-                let twice = murmur(&hash(42).to_le_bytes(), 0) as i32;
-                twice.checked_abs().unwrap_or(0) as u32
-            }
+            Self::Plain => return plain_bucket(&self.key(key), buckets),
             Self::Paimon => (hash(42) as i32).unsigned_abs(),
             Self::Iceberg => hash(0) & NO_SIGN,
             // Java's hash code of a list that holds the key in decimal.
@@ -114,6 +125,17 @@ impl Layout {
         };
         Some(spread.checked_rem(buckets.into())? as u16)
     }
+}
+
+/// The bucket of an encoded bucket key.
+pub fn plain_bucket(key: &[u8], buckets: u16) -> Option<u16> {
+    let twice = murmur(&murmur(key, 42).to_le_bytes(), 0) as i32;
+    Some(
+        twice
+            .checked_abs()
+            .unwrap_or(0)
+            .checked_rem(buckets.into())? as u16,
+    )
 }
 
 /// Unlike standard Murmur3, Fluss mixes each byte of the tail as a signed word.

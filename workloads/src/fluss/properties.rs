@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use super::layout::{LAKE_FORMAT, Layout};
+use crate::schema::Merge;
 use crate::{Cause, DataSet, Objection, Use};
 
 const CLUSTER_LAKE_FORMAT: &str = "datalake.format";
 const RETENTION: &str = "table.auto-partition.num-retention";
+const MERGE_ENGINE: &str = "table.merge-engine";
+const VERSION_COLUMN: &str = "table.merge-engine.versioned.ver-column";
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;
 
@@ -19,16 +22,44 @@ pub fn objections(data: &DataSet, cluster: &BTreeMap<String, String>) -> Vec<Obj
     });
     let inherited = cluster.get(CLUSTER_LAKE_FORMAT);
     let inherited = inherited.filter(|_| !data.config.contains_key(LAKE_FORMAT));
-    let inherited = inherited.and_then(|format| Layout::named(format).err());
+    let inherited =
+        inherited.and_then(|format| Layout::named(format).and_then(|it| it.suiting(data)).err());
     let cause = Cause::ClusterSetting(CLUSTER_LAKE_FORMAT.to_owned());
     own.chain(inherited.map(|why| Objection::always(cause, why.to_string())))
         .collect()
 }
 
+pub fn merge(config: &BTreeMap<String, String>) -> Merge {
+    match config
+        .get(MERGE_ENGINE)
+        .map(|it| it.to_ascii_lowercase())
+        .as_deref()
+    {
+        Some("first_row") => Merge::FirstRow,
+        Some("versioned") => {
+            Merge::Versioned(config.get(VERSION_COLUMN).cloned().unwrap_or_default())
+        }
+        Some("aggregation") => Merge::Aggregate,
+        _ => Merge::Replace,
+    }
+}
+
+/// Whether the data has this property with this value.
+pub fn has(data: &DataSet, key: &str, value: &str) -> bool {
+    data.config
+        .get(key)
+        .is_some_and(|it| it.eq_ignore_ascii_case(value))
+}
+
 fn trouble(data: &DataSet, key: &str, value: &str) -> Option<(Use, String)> {
     let always = |why: &str| Some((Use::Any, why.to_owned()));
     match key {
-        LAKE_FORMAT => always(&Layout::named(value).err()?.to_string()),
+        LAKE_FORMAT => always(
+            &Layout::named(value)
+                .and_then(|it| it.suiting(data))
+                .err()?
+                .to_string(),
+        ),
         "table.kv.format" if !data.log && value != "compacted" => {
             always("the native driver reads and writes only \"compacted\" rows: leave this out")
         }
@@ -38,9 +69,7 @@ fn trouble(data: &DataSet, key: &str, value: &str) -> Option<(Use, String)> {
         "table.replication.factor" if value != data.replicas.to_string() => {
             always("the data's `replicas` would win: set that, and leave this out")
         }
-        // The only column that can be a version is the key, and of equal versions the later wins.
-        // A column with no aggregate function takes its last value.
-        "table.merge-engine" if !["versioned", "aggregation"].contains(&value) => {
+        MERGE_ENGINE if merge(&data.config) == Merge::Replace => {
             let why = "this engine may acknowledge a write and keep the older row";
             Some((Use::Overwrites, why.to_owned()))
         }
@@ -55,7 +84,7 @@ fn trouble(data: &DataSet, key: &str, value: &str) -> Option<(Use, String)> {
                 format!("Fluss will drop the partition `{name}`, which sorts before `{oldest}`");
             Some((Use::ReadsBackAfter(Duration::ZERO), why))
         }
-        "bucket.key" => always("rows are bucketed by their key `k`: leave this out"),
+        "bucket.key" => always("set the data's `bucket_key` instead"),
         "bucket.num" => always("set the data's `buckets` instead"),
         _ if !key.starts_with("table.") => {
             always("Fluss takes only table properties here, whose names begin with `table.`")

@@ -1,4 +1,5 @@
-//! Fluss's encodings of rows and batches for the tables `(k, v)` and `(k, v, p)`.
+//! Fluss's KV record batches. The rows of the usual tables, `(k, v)` and `(k, v, p)`, are encoded
+//! right here, since benchmarks write millions of them in a second.
 
 use prost::encoding::{decode_varint, encode_varint};
 
@@ -30,18 +31,28 @@ impl Batch {
     }
 
     pub fn push(&mut self, layout: Layout, key: u64, value: &[u8], partition: Option<&str>) {
+        self.push_with(&layout.key(key), |bytes| {
+            bytes.push(NO_NULLS);
+            encode_varint(key, bytes);
+            for text in [value].into_iter().chain(partition.map(str::as_bytes)) {
+                encode_varint(text.len() as u64, bytes);
+                bytes.extend_from_slice(text);
+            }
+        });
+    }
+
+    /// A delete has no row.
+    pub fn push_encoded(&mut self, key: &[u8], row: &[u8]) {
+        self.push_with(key, |bytes| bytes.extend_from_slice(row));
+    }
+
+    fn push_with(&mut self, key: &[u8], put_row: impl FnOnce(&mut Vec<u8>)) {
         let bytes = &mut self.bytes;
         let start = bytes.len().max(HEADER_BYTES);
         bytes.resize(start + 4, 0);
-        let stored_key = layout.key(key);
-        bytes.push(stored_key.len() as u8);
-        bytes.extend_from_slice(&stored_key);
-        bytes.push(NO_NULLS);
-        encode_varint(key, bytes);
-        for text in [value].into_iter().chain(partition.map(str::as_bytes)) {
-            encode_varint(text.len() as u64, bytes);
-            bytes.extend_from_slice(text);
-        }
+        encode_varint(key.len() as u64, bytes);
+        bytes.extend_from_slice(key);
+        put_row(bytes);
         let length = (bytes.len() - start - 4) as u32;
         bytes[start..start + 4].copy_from_slice(&length.to_le_bytes());
         self.rows += 1;

@@ -11,7 +11,7 @@ use crate::{DataSet, Failure, Placement};
 pub type Endpoint = Arc<str>;
 
 /// Where to send a request for a bucket, and what the server calls that bucket.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Route {
     pub endpoint: Endpoint,
     pub table_id: i64,

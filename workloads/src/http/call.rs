@@ -1,6 +1,5 @@
 //! One checked [`CallSpec`]: it makes requests, and says what their responses mean.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
@@ -13,6 +12,7 @@ use super::template::{Placeholder, Template, Values, for_json_string, for_url};
 use crate::{Answer, Failure, OpKind};
 
 const QUOTED_BYTES: usize = 500;
+const UNAUTHORIZED: u16 = 401;
 
 /// What all the calls of a system share.
 #[derive(Clone)]
@@ -76,10 +76,14 @@ impl Call {
         let given: &[Placeholder] = match self.spec.kind {
             Some(OpKind::Write) => &[Placeholder::Key, Placeholder::Value],
             Some(OpKind::Cas) => &[Placeholder::Key, Placeholder::Value, Placeholder::Expected],
-            Some(OpKind::Read) => &[Placeholder::Key],
+            Some(OpKind::Read | OpKind::Delete) => &[Placeholder::Key],
+            Some(OpKind::Changes) => &[Placeholder::Offset],
+            Some(OpKind::Count) if self.spec.value.is_none() => {
+                return Err(Problem::MissingField("value"));
+            }
             Some(OpKind::BucketQuery) => &[Placeholder::Bucket],
             Some(OpKind::Create | OpKind::Drop(_)) => &[Placeholder::Name],
-            Some(OpKind::Query | OpKind::Update) | None => &[],
+            Some(OpKind::Query | OpKind::Count | OpKind::Update) | None => &[],
         };
         for placeholder in Placeholder::OF_REQUEST {
             match (given.contains(&placeholder), self.uses(placeholder)) {
@@ -98,19 +102,20 @@ impl Call {
     fn check_fields(&self) -> Result<(), Problem> {
         let spec = &self.spec;
         let reads = spec.kind == Some(OpKind::Read);
-        let drops = matches!(spec.kind, Some(OpKind::Drop(_)));
+        let counts = spec.kind == Some(OpKind::Count);
+        let drops = matches!(spec.kind, Some(OpKind::Drop(_) | OpKind::Delete));
         let creates = spec.kind == Some(OpKind::Create);
         let compares = spec.kind == Some(OpKind::Cas);
         let is_chore = spec.kind.is_none();
         for (field, present, needed, allowed) in [
             ("mismatch", spec.mismatch.is_some(), compares, compares),
-            ("value", spec.value.is_some(), false, reads),
+            ("value", spec.value.is_some(), false, reads || counts),
             ("encoding", spec.encoding.is_some(), false, reads),
             (
                 "missing",
                 spec.missing.is_some(),
                 reads,
-                reads || drops || is_chore,
+                reads || counts || drops || is_chore,
             ),
             (
                 "exists",
@@ -154,7 +159,7 @@ impl Call {
 
     pub fn answer(&self, response: &Response) -> Answer {
         let is = |pattern: &Option<Pattern>| pattern.as_ref().map(|p| matches(p, response));
-        let reads = self.spec.kind == Some(OpKind::Read);
+        let reads = matches!(self.spec.kind, Some(OpKind::Read | OpKind::Count));
         let ok = is(&self.spec.ok).unwrap_or((200..300).contains(&response.status));
         if is(&self.spec.exists) == Some(true) {
             match self.spec.kind {
@@ -182,16 +187,18 @@ impl Call {
             None => body.to_vec(),
             Some(pointer) => {
                 let json: serde_json::Value = serde_json::from_slice(body).ok()?;
-                json.pointer(pointer)?.as_str()?.into()
+                match json.pointer(pointer)? {
+                    serde_json::Value::Number(count) if self.spec.kind == Some(OpKind::Count) => {
+                        count.to_string().into()
+                    }
+                    text => text.as_str()?.into(),
+                }
             }
         };
-        match self.spec.encoding {
-            None => Some(value),
-            Some(Encoding::Base64) => BASE64_STANDARD.decode(value).ok(),
-        }
+        Encoding::decode(self.spec.encoding, value)
     }
 
-    fn failure(&self, response: &Response) -> Failure {
+    pub fn failure(&self, response: &Response) -> Failure {
         let status = response.status;
         let name = match status {
             200..300 => "unexpected-response".to_owned(),
@@ -200,10 +207,11 @@ impl Call {
         // "It does not exist" may be the drop's own doing, as "it exists" may be a create's.
         let is_gone = matches!(
             (&self.spec.kind, status),
-            (Some(OpKind::Drop(_)), 404 | 410)
+            (Some(OpKind::Drop(_) | OpKind::Delete), 404 | 410)
         );
         Failure {
             refused: self.conventions.refused.contains(&status) && !is_gone,
+            is_final: status == UNAUTHORIZED,
             ..Failure::unknown(&name, quoted(response))
         }
     }

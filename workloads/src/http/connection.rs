@@ -6,11 +6,15 @@ use std::net::SocketAddr;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{HOST, HeaderValue};
+use hyper::header::{AUTHORIZATION, HOST, HeaderValue};
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
+
+use crate::Security;
 
 pub(super) type HttpRequest = hyper::Request<Full<Bytes>>;
 
@@ -25,6 +29,8 @@ pub enum HttpError {
     Path(String),
     #[error("cannot connect to {endpoint}: {source}")]
     Connect { endpoint: String, source: io::Error },
+    #[error("TLS with {endpoint} fails: {source}")]
+    Tls { endpoint: String, source: io::Error },
     /// The request may have arrived.
     #[error("the exchange broke off: {}", with_cause(.0))]
     Exchange(#[from] hyper::Error),
@@ -46,9 +52,22 @@ pub async fn get(
     path: &str,
     limit_bytes: usize,
 ) -> Result<(u16, Bytes), HttpError> {
-    let request = hyper::Request::get(path).body(Full::default());
+    fetch(endpoint, &Security::default(), (path, None), limit_bytes).await
+}
+
+/// As [`get`], but it is a POST if there is a body.
+pub async fn fetch(
+    endpoint: SocketAddr,
+    security: &Security,
+    (path, body): (&str, Option<&str>),
+    limit_bytes: usize,
+) -> Result<(u16, Bytes), HttpError> {
+    let request = hyper::Request::builder()
+        .method(body.map_or("GET", |_| "POST"))
+        .uri(path);
+    let request = request.body(body.unwrap_or_default().to_owned().into());
     let request = request.map_err(|_| HttpError::Path(path.to_owned()))?;
-    let mut connection = Connection::open(&endpoint.to_string()).await?;
+    let mut connection = Connection::open(&endpoint.to_string(), security).await?;
     let response = connection.exchange(request, limit_bytes).await?;
     Ok((response.status, response.body))
 }
@@ -56,27 +75,57 @@ pub async fn get(
 /// Closed when dropped, even in the middle of an exchange.
 pub(super) struct Connection {
     host: HeaderValue,
+    authorization: Option<HeaderValue>,
     sender: SendRequest<Full<Bytes>>,
     io: JoinHandle<hyper::Result<()>>,
 }
 
 impl Connection {
-    pub async fn open(endpoint: &str) -> Result<Self, HttpError> {
-        let connect = async {
-            let host = HeaderValue::try_from(endpoint).map_err(io::Error::other)?;
-            let stream = TcpStream::connect(endpoint).await?;
-            stream.set_nodelay(true)?;
-            let handshake = http1::Builder::new()
-                .writev(false)
-                .handshake(TokioIo::new(stream))
-                .await;
-            let (sender, io) = handshake.map_err(io::Error::other)?;
-            let io = tokio::spawn(io);
-            Ok(Self { host, sender, io })
-        };
-        connect.await.map_err(|source| HttpError::Connect {
-            endpoint: endpoint.to_owned(),
+    pub async fn open(address: &str, security: &Security) -> Result<Self, HttpError> {
+        let endpoint = || address.to_owned();
+        let unconnected = |source| HttpError::Connect {
+            endpoint: endpoint(),
             source,
+        };
+        let stream = TcpStream::connect(address).await.map_err(unconnected)?;
+        stream.set_nodelay(true).map_err(unconnected)?;
+        let Some(tls) = &security.tls else {
+            return Self::over(stream, address, security)
+                .await
+                .map_err(unconnected);
+        };
+        let stream = tls
+            .connect(address, stream)
+            .await
+            .map_err(|source| match source.kind() {
+                io::ErrorKind::InvalidData => HttpError::Tls {
+                    endpoint: endpoint(),
+                    source,
+                },
+                _ => unconnected(source),
+            })?;
+        Self::over(stream, address, security)
+            .await
+            .map_err(unconnected)
+    }
+
+    async fn over(
+        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        endpoint: &str,
+        security: &Security,
+    ) -> io::Result<Self> {
+        let header = |text: &str| HeaderValue::try_from(text).map_err(io::Error::other);
+        let authorization = security.credentials.as_ref().map(|it| header(&it.header()));
+        let handshake = http1::Builder::new()
+            .writev(false)
+            .handshake(TokioIo::new(stream))
+            .await;
+        let (sender, io) = handshake.map_err(io::Error::other)?;
+        Ok(Self {
+            host: header(endpoint)?,
+            authorization: authorization.transpose()?,
+            sender,
+            io: tokio::spawn(io),
         })
     }
 
@@ -85,13 +134,25 @@ impl Connection {
         self.sender.ready().await.is_ok()
     }
 
-    pub async fn exchange(
+    /// Returns when the response begins.
+    pub async fn send(
         &mut self,
         mut request: HttpRequest,
+    ) -> Result<hyper::Response<Incoming>, HttpError> {
+        let headers = request.headers_mut();
+        headers.entry(HOST).or_insert_with(|| self.host.clone());
+        if let Some(authorization) = &self.authorization {
+            headers.insert(AUTHORIZATION, authorization.clone());
+        }
+        Ok(self.sender.send_request(request).await?)
+    }
+
+    pub async fn exchange(
+        &mut self,
+        request: HttpRequest,
         limit_bytes: usize,
     ) -> Result<Response, HttpError> {
-        (request.headers_mut().entry(HOST)).or_insert_with(|| self.host.clone());
-        let mut response = self.sender.send_request(request).await?;
+        let mut response = self.send(request).await?;
         let mut body = Vec::new();
         while let Some(frame) = response.frame().await {
             let data = frame?.into_data().unwrap_or_default();

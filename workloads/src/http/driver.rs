@@ -16,9 +16,10 @@ use super::placements::Placements;
 use super::pool::Pool;
 use super::spec::{CallSpec, HttpSpec, Problem, SpecError};
 use super::template::{Placeholder, Values};
+use super::watch::{self, Watch};
 use crate::{
-    Answer, Bootstrap, Capabilities, Client, DataSet, Driver, Failure, Lookup, Objection, Op,
-    OpKind, Placement, Replies, Request, SetUp, Workload, system,
+    Answer, Bootstrap, Capabilities, Client, DataSet, Driver, Failure, Feed, LogEnds, Lookup,
+    Objection, Op, OpKind, Placement, Replies, Request, Security, SetUp, Workload, system,
 };
 
 /// Requests of one client that are in flight or wait for a connection.
@@ -26,13 +27,14 @@ const MAX_UNANSWERED: usize = 4096;
 const ADMIN_CALL_LIMIT: Duration = Duration::from_secs(30);
 
 /// Beside the statuses, and the harness's own names.
-const ERRORS: [&str; 8] = [
+const ERRORS: [&str; 9] = [
     "already-exists",
     "bad-request",
     "connection-lost",
     "connection-refused",
     "no-endpoint",
     "response-too-long",
+    "tls",
     "unexpected-response",
     "unreachable",
 ];
@@ -42,6 +44,8 @@ pub struct Http {
     create: Option<Call>,
     remove: Option<Call>,
     placements: Option<Placements>,
+    watch: Option<Arc<Watch>>,
+    security: Security,
     pools_made: AtomicUsize,
 }
 
@@ -53,6 +57,15 @@ impl Http {
             let op = checked_op(name, &spec.op, &conventions);
             let op = op.map_err(|problem| problem.at(&format!("op.{name}")))?;
             ops.insert(name.clone(), op);
+        }
+        let watch = spec
+            .watch
+            .map(|spec| Watch::new(spec, &conventions).map(Arc::new));
+        let watch = watch.transpose().map_err(|p| p.at(watch::OP))?;
+        if let Some(watch) = &watch
+            && ops.insert(watch::OP.to_owned(), watch.op()).is_some()
+        {
+            return Err(Problem::MisplacedField(watch::OP).at("op"));
         }
         let admin_call = |call: CallSpec| match call.kind {
             Some(_) => Err(Problem::MisplacedField("kind")),
@@ -73,13 +86,23 @@ impl Http {
             create: create.transpose().map_err(|p| p.at("create"))?,
             remove: remove.transpose().map_err(|p| p.at("remove"))?,
             placements: placements.transpose().map_err(|p| p.at("placements"))?,
+            watch,
+            security: Security::default(),
             pools_made: AtomicUsize::new(0),
         })
     }
 
+    pub fn secured(self, security: Security) -> Self {
+        Self { security, ..self }
+    }
+
     /// Each starts at another endpoint, or one stuck server would fail every fresh client.
     fn pool(&self, bootstrap: Bootstrap) -> Pool {
-        Pool::new(bootstrap, self.pools_made.fetch_add(1, Ordering::Relaxed))
+        Pool::new(
+            bootstrap,
+            self.security.clone(),
+            self.pools_made.fetch_add(1, Ordering::Relaxed),
+        )
     }
 
     /// The body of a response that is no error.
@@ -91,7 +114,7 @@ impl Http {
     ) -> Result<Bytes, Failure> {
         let request = call.request(Values {
             data: Some(data),
-            request: None,
+            ..Values::default()
         })?;
         let pool = self.pool(bootstrap);
         let response = (pool.send(request, Instant::now() + ADMIN_CALL_LIMIT).await)
@@ -115,11 +138,14 @@ fn checked_op(
     {
         return Err(Problem::NothingToDrop(creator.clone()));
     }
+    if kind == OpKind::Changes {
+        return Err(Problem::Kind);
+    }
     let call = Call::new(spec, conventions)?;
     let op = Op {
         name: name.to_owned(),
-        needs_data: kind.has_key()
-            || kind == OpKind::BucketQuery
+        needs_data: kind.has_bucket()
+            || kind == OpKind::Count
             || Placeholder::OF_DATA.into_iter().any(|p| call.uses(p)),
         needs_partitions: false,
         kind,
@@ -144,6 +170,7 @@ impl Driver for Http {
             workload,
             pool: Arc::new(self.pool(bootstrap)),
             replies,
+            watch: self.watch.clone(),
             unanswered: JoinSet::new(),
             runtime: Handle::current(),
         }))
@@ -169,8 +196,9 @@ impl Capabilities for Http {
     }
 
     fn stays_in_database(&self, op: &Op) -> bool {
-        let writes_to_data =
-            |(op, call): &(Op, Arc<Call>)| op.kind == OpKind::Write && call.uses(Placeholder::Data);
+        let writes_to_data = |(op, call): &(Op, Arc<Call>)| {
+            matches!(op.kind, OpKind::Write | OpKind::Delete) && call.uses(Placeholder::Data)
+        };
         !op.kind.mutates() || self.ops.get(&op.name).is_some_and(writes_to_data)
     }
 
@@ -230,6 +258,18 @@ impl Lookup for Http {
             data,
         )
     }
+
+    async fn log_ends(
+        &self,
+        bootstrap: Bootstrap,
+        data: &DataSet,
+    ) -> Result<Box<dyn LogEnds>, Failure> {
+        let watch = self
+            .watch
+            .clone()
+            .ok_or_else(|| Failure::unsupported("the system has no watch"))?;
+        Ok(Box::new(watch.ends(self.pool(bootstrap), data.clone())))
+    }
 }
 
 struct HttpClient {
@@ -238,6 +278,8 @@ struct HttpClient {
     calls: Vec<Arc<Call>>,
     pool: Arc<Pool>,
     replies: Replies,
+    watch: Option<Arc<Watch>>,
+    /// The exchanges, and the watch.
     unanswered: JoinSet<()>,
     runtime: Handle,
 }
@@ -252,6 +294,7 @@ impl HttpClient {
         let message = call.request(Values {
             data: self.workload.data.as_ref(),
             request: Some((&self.workload, request)),
+            offset: None,
         })?;
         let (pool, replies) = (self.pool.clone(), self.replies.clone());
         let (id, deadline) = (request.id, request.deadline);
@@ -274,5 +317,16 @@ impl Client for HttpClient {
                 self.replies.send(vec![request.id], Answer::Error(failure));
             }
         }
+    }
+
+    fn subscribe(&mut self, _bucket: u16, offset: u64, feed: &Feed) {
+        let watch = self.watch.clone().expect("only a watch has a scanner");
+        let follow = watch.follow(
+            self.pool.clone(),
+            self.workload.clone(),
+            offset,
+            feed.clone(),
+        );
+        self.unanswered.spawn_on(follow, &self.runtime);
     }
 }

@@ -7,7 +7,8 @@ mod placements;
 mod pool;
 mod spec;
 mod template;
+mod watch;
 
-pub use connection::{HttpError, get};
+pub use connection::{HttpError, fetch, get};
 pub use driver::Http;
 pub use spec::{HttpSpec, SpecError};

@@ -59,11 +59,11 @@ impl Placements {
     }
 }
 
-fn has_all(item: &Value, values: &BTreeMap<String, String>) -> bool {
+pub(super) fn has_all(item: &Value, values: &BTreeMap<String, String>) -> bool {
     (values.iter()).all(|(pointer, value)| text(item, pointer).as_ref() == Some(value))
 }
 
-fn text(item: &Value, pointer: &str) -> Option<String> {
+pub(super) fn text(item: &Value, pointer: &str) -> Option<String> {
     match item.pointer(pointer)? {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),

@@ -12,14 +12,15 @@ use faultgauge_record::TIMEOUT;
 use tokio::sync::Semaphore;
 
 use super::connection::{Connection, HttpError, HttpRequest, Response};
-use crate::{Bootstrap, Failure};
+use crate::{Bootstrap, Failure, Security};
 
 const CONNECTIONS_PER_ENDPOINT: usize = 64;
 const CONNECT_LIMIT: Duration = Duration::from_secs(2);
-const MAX_BODY_BYTES: usize = 4 << 20;
+pub(super) const MAX_BODY_BYTES: usize = 4 << 20;
 
 pub(super) struct Pool {
     endpoints: Vec<Endpoint>,
+    security: Security,
     turn: AtomicUsize,
 }
 
@@ -30,7 +31,7 @@ struct Endpoint {
 }
 
 impl Pool {
-    pub fn new(bootstrap: Bootstrap, first_turn: usize) -> Self {
+    pub fn new(bootstrap: Bootstrap, security: Security, first_turn: usize) -> Self {
         let endpoint = |address| Endpoint {
             address,
             idle: Mutex::default(),
@@ -38,8 +39,18 @@ impl Pool {
         };
         Self {
             endpoints: bootstrap.into_iter().map(endpoint).collect(),
+            security,
             turn: AtomicUsize::new(first_turn),
         }
+    }
+
+    /// A connection of the caller's own, to the endpoint whose turn it is.
+    pub async fn open_next(&self) -> Option<Connection> {
+        let turn = self
+            .turn
+            .fetch_add(1, Ordering::Relaxed)
+            .checked_rem(self.endpoints.len())?;
+        self.endpoints[turn].connection(&self.security).await.ok()
     }
 
     /// `None` when the deadline came first.
@@ -63,7 +74,7 @@ impl Pool {
         let mut unreachable = Failure::refused("no-endpoint", "there is no endpoint to connect to");
         for endpoint in (0..count).map(|step| &self.endpoints[(turn + step) % count]) {
             let _slot = endpoint.slots.acquire().await.expect("it is never closed");
-            let mut connection = match endpoint.connection().await {
+            let mut connection = match endpoint.connection(&self.security).await {
                 Ok(connection) => connection,
                 Err(error) => {
                     unreachable = failure(error);
@@ -84,7 +95,7 @@ impl Pool {
 }
 
 impl Endpoint {
-    async fn connection(&self) -> Result<Connection, HttpError> {
+    async fn connection(&self, security: &Security) -> Result<Connection, HttpError> {
         let take_idle = || self.idle().pop();
         while let Some(mut connection) = take_idle() {
             if connection.is_usable().await {
@@ -94,7 +105,7 @@ impl Endpoint {
         // Boxed, or every request would carry the room for it.
         let opened = Box::pin(tokio::time::timeout(
             CONNECT_LIMIT,
-            Connection::open(&self.address),
+            Connection::open(&self.address, security),
         ))
         .await;
         opened.map_err(|elapsed| HttpError::Connect {
@@ -115,6 +126,7 @@ fn failure(error: HttpError) -> Failure {
             Failure::refused("connection-refused", error)
         }
         HttpError::Connect { .. } => Failure::refused("unreachable", error),
+        HttpError::Tls { .. } => Failure::for_good("tls", error),
         HttpError::Exchange(_) => Failure::unknown("connection-lost", error),
         HttpError::TooLong(_) => Failure::unknown("response-too-long", error),
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,8 @@ pub struct HttpSpec {
     /// Removes a data set. Only an attached run does, and it needs this.
     pub(super) remove: Option<CallSpec>,
     pub(super) placements: Option<PlacementsSpec>,
+    /// Gives the system the operation `watch`.
+    pub(super) watch: Option<WatchSpec>,
     pub(super) op: BTreeMap<String, CallSpec>,
 }
 
@@ -38,7 +41,7 @@ pub(super) struct CallSpec {
     pub value: Option<String>,
     /// How that value is encoded.
     pub encoding: Option<Encoding>,
-    /// A read's key has no value, or there is nothing for a drop to drop.
+    /// A read's key has no value, or there is nothing for a drop or a delete to remove.
     pub missing: Option<Pattern>,
     /// A create found its name taken.
     pub exists: Option<Pattern>,
@@ -50,6 +53,15 @@ pub(super) struct CallSpec {
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Encoding {
     Base64,
+}
+
+impl Encoding {
+    pub fn decode(encoding: Option<Self>, text: Vec<u8>) -> Option<Vec<u8>> {
+        match encoding {
+            None => Some(text),
+            Some(Self::Base64) => BASE64_STANDARD.decode(text).ok(),
+        }
+    }
 }
 
 /// A kind of response: its status, and some text that its body has or lacks.
@@ -77,6 +89,28 @@ pub(super) struct PlacementsSpec {
     pub only: BTreeMap<String, String>,
 }
 
+/// A request whose response goes on with a line of JSON whenever keys of the data change.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WatchSpec {
+    pub method: String,
+    pub path: String,
+    pub body: Option<String>,
+    /// A JSON pointer into a line, to its list of changes.
+    pub changes: String,
+    /// JSON pointers into a change. The key is the number that its text ends with.
+    pub offset: String,
+    pub key: String,
+    pub value: String,
+    /// How key and value are encoded.
+    pub encoding: Option<Encoding>,
+    /// The values, by JSON pointer, that mark a change as a delete.
+    #[serde(default)]
+    pub deleted: BTreeMap<String, String>,
+    /// Reads the offset of the data's latest change, as its `value`.
+    pub latest: CallSpec,
+}
+
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("`{place}` of the HTTP driver: {problem}")]
 pub struct SpecError {
@@ -99,6 +133,8 @@ pub(super) enum Problem {
     MissingField(&'static str),
     #[error("`{0}` has no meaning here")]
     MisplacedField(&'static str),
+    #[error("no call can have this `kind`")]
+    Kind,
     #[error("`{0}` is not a method: write one in capitals, such as \"PUT\"")]
     Method(String),
     #[error("`{0}` is not a path: it starts with a slash, and has no space or `#`")]

@@ -23,6 +23,8 @@ pub(super) enum Placeholder {
     Expected,
     Bucket,
     Name,
+    /// Where a watch begins.
+    Offset,
     /// Differs in each call, for an update that a server would skip if it changed nothing.
     Unique,
 }
@@ -35,12 +37,13 @@ impl Placeholder {
         Self::Followers,
         Self::Config,
     ];
-    pub const OF_REQUEST: [Self; 5] = [
+    pub const OF_REQUEST: [Self; 6] = [
         Self::Key,
         Self::Value,
         Self::Expected,
         Self::Bucket,
         Self::Name,
+        Self::Offset,
     ];
 
     pub fn word(self) -> &'static str {
@@ -55,6 +58,7 @@ impl Placeholder {
             Self::Expected => "expected",
             Self::Bucket => "bucket",
             Self::Name => "name",
+            Self::Offset => "offset",
             Self::Unique => "unique",
         }
     }
@@ -73,10 +77,11 @@ impl Placeholder {
 }
 
 /// What placeholders stand for in one call.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Values<'a> {
     pub data: Option<&'a DataSet>,
     pub request: Option<(&'a Workload, &'a Request)>,
+    pub offset: Option<u64>,
 }
 
 /// Appends text in the form that its surroundings need.
@@ -103,6 +108,7 @@ impl Values<'_> {
             Placeholder::Expected => self.request.map(|(load, it)| load.value(it.expected))?,
             Placeholder::Bucket => self.request?.1.bucket?.to_string(),
             Placeholder::Name => self.request?.1.name.as_deref()?.to_owned(),
+            Placeholder::Offset => self.offset?.to_string(),
             Placeholder::Unique => NEXT_UNIQUE.fetch_add(1, Ordering::Relaxed).to_string(),
         };
         escape(&text, out);
@@ -228,17 +234,13 @@ mod tests {
     fn render(template: &Template, text: &str, escape: Escape) -> Result<String, Placeholder> {
         let data = DataSet {
             name: text.to_owned(),
-            database: None,
-            buckets: 1,
-            replicas: 1,
-            partitions: None,
-            log: false,
             config: [(format!("k{text}"), text.to_owned())].into(),
+            ..DataSet::default()
         };
         template.render(
             Values {
                 data: Some(&data),
-                request: None,
+                ..Values::default()
             },
             escape,
         )

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use faultgauge_record::{Access, Call, Event, Micros, Outcome};
 
 use super::window::Ending;
+use crate::stored::Stored;
 use crate::{Answer, OpKind, Request, Workload};
 
 pub struct Accesses {
@@ -53,7 +54,8 @@ impl Accesses {
 
     pub fn note_answer(&mut self, id: u64, answer: &Answer) {
         if let (Some(access), Answer::Value(Some(value))) = (self.open.get_mut(&id), answer) {
-            access.call = Call::Read(Some(self.workload.stamp_of(value).unwrap_or(Call::GARBLED)));
+            let stamp = self.workload.stamp_of(Stored::parse(value).value);
+            access.call = Call::Read(Some(stamp.unwrap_or(Call::GARBLED)));
         }
     }
 

@@ -53,7 +53,7 @@ impl Attempt {
         let mut request = Request::bare(self.op, deadline);
         let bucket = self.bucket.filter(|_| workload.bucket_count() > 0);
         match workload.ops[usize::from(self.op)].0.kind {
-            OpKind::Write | OpKind::Read | OpKind::Cas => {
+            OpKind::Write | OpKind::Read | OpKind::Cas | OpKind::Delete => {
                 (request.key, request.bucket) = match self.key {
                     Some(key) => (key, bucket),
                     None => {
@@ -62,7 +62,7 @@ impl Attempt {
                     }
                 };
             }
-            OpKind::BucketQuery => request.bucket = bucket,
+            OpKind::BucketQuery | OpKind::Changes => request.bucket = bucket,
             OpKind::Create | OpKind::Drop(_) => {
                 request.name = Some(
                     self.given_name
@@ -70,7 +70,7 @@ impl Attempt {
                         .map_or_else(spare_name, Arc::from),
                 );
             }
-            OpKind::Query | OpKind::Update => {}
+            OpKind::Query | OpKind::Count | OpKind::Update => {}
         }
         request
     }

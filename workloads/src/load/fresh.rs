@@ -43,11 +43,10 @@ pub(super) async fn try_fresh_from(
     let mut attempts = Vec::new();
     let ops = workload.ops.iter().enumerate();
     for (index, (op, _)) in ops.filter(|(_, (_, weight))| *weight > 0) {
-        let buckets = match op.kind {
-            OpKind::Write | OpKind::Read | OpKind::Cas | OpKind::BucketQuery => {
-                workload.bucket_count()
-            }
-            _ => 0,
+        let buckets = if op.kind.has_bucket() {
+            workload.bucket_count()
+        } else {
+            0
         };
         let on = |bucket| Attempt::on(index as u8, bucket);
         if buckets == 0 {

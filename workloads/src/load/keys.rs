@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use crate::shape::Draw;
-use crate::{Capabilities, Workload};
+use crate::{Capabilities, Request, Workload};
 
 pub const KEYS_PER_LOAD: u64 = 1 << 40;
-const FIRST_SPARE_KEY: u64 = 1 << 52;
+pub const FIRST_SPARE_KEY: u64 = 1 << 52;
 /// Keys kept for a bucket that is not yet due. Further ones are passed over.
 const MAX_KEYS_AHEAD: usize = 64;
 /// Keys to try, for each bucket that there is, before concluding that none falls in a given one.
@@ -21,6 +22,17 @@ static NEXT_SPARE: AtomicU64 = AtomicU64::new(0);
 pub struct Key {
     pub key: u64,
     pub bucket: Option<u16>,
+}
+
+impl Key {
+    /// For a client whose one operation is a read.
+    pub fn read(self, deadline: Instant) -> Request {
+        Request {
+            key: self.key,
+            bucket: self.bucket,
+            ..Request::bare(0, deadline)
+        }
+    }
 }
 
 /// The keys of one load, in an order that visits the buckets in turn. Keys taken as they come
@@ -126,6 +138,15 @@ pub fn spare_key(workload: &Workload, capabilities: &dyn Capabilities, bucket: O
         }
         tries_left -= 1;
     }
+}
+
+/// Every key that a single attempt may have written so far.
+pub fn spare_keys<'a>(
+    workload: &'a Workload,
+    capabilities: &'a dyn Capabilities,
+) -> impl Iterator<Item = Key> + Send + 'a {
+    (0..NEXT_SPARE.load(Ordering::Relaxed))
+        .map(|number| locate(workload, capabilities, FIRST_SPARE_KEY + number))
 }
 
 /// A name that nothing has used.

@@ -4,7 +4,7 @@
 //! the load's walk.
 
 use std::collections::HashMap;
-use std::num::NonZeroU64;
+
 use std::sync::Arc;
 
 use faultgauge_record::{Micros, Outcome};
@@ -12,8 +12,10 @@ use roaring::RoaringTreemap;
 
 use super::keys::KeyWalk;
 use super::losses::WriteTimes;
+use super::order::{Floor, Kind, Order, is_below};
 use crate::shape::Draw;
-use crate::{Capabilities, Workload};
+use crate::stored::{Rest, Stored};
+use crate::{Capabilities, OpKind, Workload};
 
 /// The writes of a load that have ended, up to the first that has not.
 #[derive(Clone)]
@@ -27,9 +29,11 @@ pub struct Ledger {
     unacknowledged: RoaringTreemap,
     /// Those of the unacknowledged that are known not to have been applied.
     refused: RoaringTreemap,
-    /// By place, when keys repeat: one more than a number below which every write had ended before
-    /// an acknowledged write to the key was sent. `None` until the key has an acknowledged write.
-    superseded_below: Vec<Option<NonZeroU64>>,
+    /// Both also hold those that have not ended.
+    deletes: RoaringTreemap,
+    updates: RoaringTreemap,
+    /// Empty unless keys repeat.
+    order: Order,
     /// By partition, or `None` for all the data: a step has dropped the writes below this number.
     dropped_below: HashMap<Option<usize>, u64>,
 }
@@ -45,6 +49,19 @@ pub(super) enum Wrong {
     Refused,
     #[error("was reported missing after its write had been acknowledged")]
     Missing,
+    #[error("had a value again after its delete had been acknowledged")]
+    Returned,
+    #[error("had columns changed that its update did not name")]
+    Overreached,
+    #[error("had a sum of more writes than were sent")]
+    Overcounted,
+}
+
+/// What was known of a key when a read of it was sent.
+#[derive(Clone, Copy)]
+pub(super) struct Outlook {
+    floor: Floor,
+    delete_floor: Floor,
 }
 
 impl Ledger {
@@ -57,7 +74,9 @@ impl Ledger {
             times: WriteTimes::default(),
             unacknowledged: RoaringTreemap::new(),
             refused: RoaringTreemap::new(),
-            superseded_below: Vec::new(),
+            deletes: RoaringTreemap::new(),
+            updates: RoaringTreemap::new(),
+            order: Order::new(workload),
             dropped_below: HashMap::new(),
         }
     }
@@ -78,7 +97,26 @@ impl Ledger {
     pub(super) fn places(&self) -> u64 {
         match self.workload.keys {
             None => self.writes,
-            Some(_) => self.superseded_below.len() as u64,
+            Some(_) => self.order.places(),
+        }
+    }
+
+    /// Notes a write that is being sent.
+    pub(super) fn expect(&mut self, op: u8, write: u64) {
+        let (op, _) = &self.workload.ops[usize::from(op)];
+        if op.kind == OpKind::Delete {
+            self.deletes.insert(write);
+            self.order.expect_delete(self.draw.place(write));
+        } else if self.workload.is_partial(op) {
+            self.updates.insert(write);
+        }
+    }
+
+    fn kind_of(&self, write: u64) -> Kind {
+        match (self.deletes.contains(write), self.updates.contains(write)) {
+            (true, _) => Kind::Delete,
+            (_, true) => Kind::Partial,
+            _ => Kind::Whole,
         }
     }
 
@@ -94,13 +132,9 @@ impl Ledger {
             self.refused.insert(write);
         }
         if self.workload.keys.is_some() {
-            let place = self.draw.place(write) as usize;
-            if place >= self.superseded_below.len() {
-                self.superseded_below.resize(place + 1, None);
-            }
-            if outcome == Outcome::Ok {
-                self.superseded_below[place] = NonZeroU64::new(write - u64::from(overlap) + 1);
-            }
+            let (place, ended) = (self.draw.place(write), write - u64::from(overlap));
+            self.order
+                .push(place, (write, self.kind_of(write)), outcome, ended);
         }
     }
 
@@ -137,7 +171,7 @@ impl Ledger {
     fn acknowledged(&self, place: u64) -> Option<u64> {
         match self.workload.keys {
             None => (place < self.writes && !self.unacknowledged.contains(place)).then_some(place),
-            Some(_) => self.floor(place).map(|floor| floor.get() - 1),
+            Some(_) => self.order.floor(place).map(|floor| floor.get() - 1),
         }
     }
 
@@ -155,23 +189,89 @@ impl Ledger {
         self.refused.contains(write)
     }
 
-    fn floor(&self, place: u64) -> Option<NonZeroU64> {
-        *self.superseded_below.get(place as usize)?
+    /// The acknowledged writes that carried a value.
+    pub(super) fn acknowledged_values(&self) -> RoaringTreemap {
+        let mut all = RoaringTreemap::new();
+        all.insert_range(0..self.writes);
+        all - &self.unacknowledged - &self.deletes
+    }
+
+    pub(super) fn place_of(&self, write: u64) -> u64 {
+        self.draw.place(write)
+    }
+
+    pub(super) fn has_drops(&self) -> bool {
+        !self.dropped_below.is_empty()
     }
 
     /// The write that gave a key this value, out of the first `planned` ones.
     pub(super) fn source(&self, place: u64, value: &[u8], planned: u64) -> Result<u64, Wrong> {
-        match self.workload.stamp_of(value).filter(|it| *it < planned) {
+        let stored = Stored::parse(value);
+        let kind_of = |write: Option<u64>| match write
+            .filter(|it| *it < planned && !self.deletes.contains(*it))
+        {
             None => Err(Wrong::NeverWritten),
             Some(write) if self.draw.place(write) != place => Err(Wrong::Misplaced),
             Some(write) if self.was_refused(write) => Err(Wrong::Refused),
-            Some(write) => Ok(write),
+            Some(write) => Ok((write, self.kind_of(write))),
+        };
+        let (write, kind) = kind_of(self.workload.stamp_of(stored.value))?;
+        let has_sum = self.workload.schema().is_some_and(|it| it.has_sum());
+        match (kind, stored.rest) {
+            _ if stored.writes.is_some() != has_sum => Err(Wrong::NeverWritten),
+            (Kind::Whole, Rest::Same) | (Kind::Partial, Rest::Empty) => Ok(write),
+            (Kind::Partial, Rest::Of(put)) if kind_of(Some(put))?.1 == Kind::Whole => Ok(write),
+            (Kind::Partial, _) => Err(Wrong::Overreached),
+            _ => Err(Wrong::NeverWritten),
         }
     }
 
-    /// Whether a later acknowledged write must have replaced this one. Writes in flight together
-    /// may land in any order, and one whose outcome is unknown at any later time.
-    pub(super) fn is_superseded(&self, place: u64, write: u64) -> bool {
-        NonZeroU64::new(write + 1) < self.floor(place) && !self.unacknowledged.contains(write)
+    pub(super) fn outlook(&self, place: u64) -> Outlook {
+        Outlook {
+            floor: self.order.floor(place),
+            delete_floor: self.order.delete_floor(place),
+        }
+    }
+
+    pub(super) fn may_be_deleted(&self, place: u64, outlook: Outlook) -> bool {
+        self.order.may_be_deleted(place, outlook.floor)
+    }
+
+    /// Whether an acknowledged delete must have removed this write.
+    pub(super) fn was_deleted(&self, write: u64, outlook: Outlook) -> bool {
+        is_below(write, outlook.delete_floor) && !self.unacknowledged.contains(write)
+    }
+
+    /// Once all writes have ended: whether the key shows all that it is owed, and what is wrong with it.
+    pub(super) fn judge(&self, place: u64, value: Option<&[u8]>) -> (bool, Option<Wrong>) {
+        let outlook = self.outlook(place);
+        let Some(value) = value else {
+            return (self.may_be_deleted(place, outlook), None);
+        };
+        let write = match self.source(place, value, self.writes) {
+            Ok(write) if self.was_deleted(write, outlook) => return (false, Some(Wrong::Returned)),
+            Ok(write) => write,
+            Err(wrong) => return (false, Some(wrong)),
+        };
+        let (stored, rest_floor) = (Stored::parse(value), self.order.rest_floor(place));
+        let is_acknowledged = |write| !self.unacknowledged.contains(write);
+        let has_rest = match stored.rest {
+            Rest::Same => true,
+            Rest::Empty => rest_floor.is_none() || self.order.may_be_deleted(place, rest_floor),
+            Rest::Of(put) => !(is_acknowledged(put) && is_below(put, rest_floor)),
+        };
+        let applied = self
+            .workload
+            .keys
+            .and(self.order.applied(place))
+            .unwrap_or(1..=1);
+        let writes = stored.writes.unwrap_or(*applied.start());
+        let holds = has_rest
+            && writes >= *applied.start()
+            && !self.order.excludes(place, write, is_acknowledged(write));
+        (
+            holds,
+            (writes > *applied.end()).then_some(Wrong::Overcounted),
+        )
     }
 }

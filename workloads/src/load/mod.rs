@@ -3,12 +3,14 @@
 
 mod accesses;
 mod attempt;
+mod census;
 mod control;
 mod fresh;
 mod health;
 mod keys;
 mod ledger;
 mod losses;
+mod order;
 mod pacer;
 mod plan;
 mod preload;
@@ -31,6 +33,7 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
 pub use fresh::{once, try_fresh};
+pub(crate) use keys::{FIRST_SPARE_KEY, KEYS_PER_LOAD};
 pub use read_back::Server;
 
 use crate::alarm::Alarm;

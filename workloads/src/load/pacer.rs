@@ -317,8 +317,12 @@ impl Pacer {
             }
             let mut request = self.plan.next_request(id, deadline_of.1);
             (self.accesses.iter_mut()).for_each(|it| it.send(&mut request, now));
-            if *self.kind(request.op) == OpKind::Read {
-                (self.reads).send(&request, self.plan.place_of_read(id), &self.ledger);
+            match self.kind(request.op) {
+                OpKind::Read => {
+                    (self.reads).send(&request, self.plan.place_of_read(id), &self.ledger)
+                }
+                kind if kind.changes_a_key() => self.ledger.expect(request.op, request.stamp),
+                _ => {}
             }
             let overlap = request.stamp.saturating_sub(self.ledger.writes());
             let overlap = u32::try_from(overlap).unwrap_or(u32::MAX);
@@ -385,7 +389,7 @@ impl Pacer {
             let Some((slot, ending)) = self.window.retire(&mut self.batch) else {
                 return;
             };
-            if self.kind(slot.op).stores() {
+            if self.kind(slot.op).changes_a_key() {
                 self.ledger
                     .push(ending.of_a_write(), slot.overlap, slot.planned);
                 self.reads.write_ended(&self.ledger);

@@ -46,7 +46,7 @@ impl Plan {
         }
     }
 
-    /// A write's stamp is the number of writes before it.
+    /// A write's stamp is the number of writes before it. A delete counts as one.
     pub fn next_request(&mut self, id: u64, deadline: Instant) -> Request {
         let op = self.choose_op();
         let turn = self.planned[op];
@@ -57,7 +57,7 @@ impl Plan {
         };
         let buckets = self.buckets;
         match self.workload.ops[op].0.kind {
-            OpKind::Write | OpKind::Cas => {
+            OpKind::Write | OpKind::Cas | OpKind::Delete => {
                 let key = self.write_keys.take(&self.write_draw, self.writes);
                 (request.key, request.bucket, request.stamp) = (key.key, key.bucket, self.writes);
                 self.writes += 1;
@@ -71,13 +71,15 @@ impl Plan {
                 let key = self.read_keys.take(&self.read_draw, id);
                 (request.key, request.bucket) = (key.key, key.bucket);
             }
-            OpKind::BucketQuery => request.bucket = turn.checked_rem(buckets).map(|b| b as u16),
+            OpKind::BucketQuery | OpKind::Changes => {
+                request.bucket = turn.checked_rem(buckets).map(|b| b as u16)
+            }
             OpKind::Create => request.name = Some(planned_name(&self.workload, id)),
             OpKind::Drop(_) => {
                 let creator = self.droppable[op].pop_front().unwrap_or(id);
                 request.name = Some(planned_name(&self.workload, creator));
             }
-            OpKind::Query | OpKind::Update => {}
+            OpKind::Query | OpKind::Count | OpKind::Update => {}
         }
         request
     }

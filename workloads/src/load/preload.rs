@@ -29,7 +29,7 @@ pub(super) async fn preload(
     let writes = load.ops.iter().filter(|(op, _)| op.kind == OpKind::Write);
     let workload = Arc::new(Workload {
         index: load.index + INDEX_OFFSET,
-        ops: writes.take(1).cloned().collect(),
+        ops: Vec::from_iter(writes.min_by_key(|(op, _)| load.is_partial(op)).cloned()),
         keys: None,
         shape: Shape::default(),
         acks: -1,
@@ -54,6 +54,7 @@ pub(super) async fn preload(
         });
         for answer in session.ask(requests.collect()).await {
             Attempt::on(0, None).judge(answer, CHUNK_LIMIT)?;
+            ledger.expect(0, ledger.writes());
             ledger.push(Outcome::Ok, 0, 0);
         }
     }

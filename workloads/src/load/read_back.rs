@@ -18,7 +18,7 @@ use super::ledger::{Ledger, Wrong};
 use super::losses::Losses;
 use super::reads::Findings;
 use crate::pending::Session;
-use crate::{Answer, Bootstrap, OpKind, Request, SystemDriver, Workload};
+use crate::{Answer, Bootstrap, OpKind, SystemDriver, Workload};
 
 pub(super) const LISTED_KEYS: usize = 100;
 const MAX_KEYS_IN_FLIGHT: usize = 4096;
@@ -123,13 +123,17 @@ pub(super) async fn read_back_with(
     events
 }
 
-/// Each key counts once, and not at all if it is already counted as lost.
+/// Each key counts once. One that is counted as lost counts again only if it has outlived its delete.
 fn wrong_answers(ledger: &Ledger, found: &[Found], lost: &RoaringTreemap) -> Findings {
     let mut findings = Findings::default();
     findings.reads = found.iter().map(|it| it.answers).sum();
     let mut counted = lost.clone();
     for (how, places) in found.iter().flat_map(|it| &it.wrong) {
-        let new = places - &counted;
+        let new = match how {
+            // A server that is catching up may show it for a moment.
+            Wrong::Returned => places & lost,
+            _ => places - &counted,
+        };
         let first = new.min().and_then(|at| keys_of(ledger).nth(at as usize));
         if let Some((_, key)) = first {
             findings.note(key.key, *how, new.len());
@@ -139,12 +143,16 @@ fn wrong_answers(ledger: &Ledger, found: &[Found], lost: &RoaringTreemap) -> Fin
     findings
 }
 
-fn keys_of(ledger: &Ledger) -> impl Iterator<Item = (u64, Key)> {
+pub(super) fn keys_of(ledger: &Ledger) -> impl Iterator<Item = (u64, Key)> {
     let mut keys = ledger.keys();
     (0..ledger.places()).map(move |place| (place, keys.next_key()))
 }
 
-fn reader_for(load: &Workload, system: &SystemDriver, patience: Patience) -> Option<Arc<Workload>> {
+pub(super) fn reader_for(
+    load: &Workload,
+    system: &SystemDriver,
+    patience: Patience,
+) -> Option<Arc<Workload>> {
     let read = system
         .capabilities
         .ops()
@@ -157,6 +165,10 @@ fn reader_for(load: &Workload, system: &SystemDriver, patience: Patience) -> Opt
         batch_rows: KEYS_PER_REQUEST,
         ..load.clone()
     }))
+}
+
+pub(super) fn keys_in_flight(reader: &Workload) -> usize {
+    (MAX_BYTES_IN_FLIGHT / reader.value_bytes.max(1)).clamp(1, MAX_KEYS_IN_FLIGHT)
 }
 
 /// The read-back by one route.
@@ -234,8 +246,7 @@ impl Audit<'_> {
     }
 
     async fn pass(&self, session: Session, found: &mut Found) {
-        let value_bytes = self.ledger.workload().value_bytes.max(1);
-        let chunk_keys = (MAX_BYTES_IN_FLIGHT / value_bytes).clamp(1, MAX_KEYS_IN_FLIGHT);
+        let chunk_keys = keys_in_flight(self.reader);
         // Asking on in a bucket that gave no answer would cost a time-out for each chunk.
         let mut silent: HashSet<Option<u16>> = HashSet::new();
         let (mut keys, mut last_progress) = (keys_of(self.ledger), Instant::now());
@@ -248,11 +259,7 @@ impl Audit<'_> {
                 return;
             }
             let deadline = Instant::now() + self.patience.timeout;
-            let requests = chunk.iter().map(|(_, key)| Request {
-                key: key.key,
-                bucket: key.bucket,
-                ..Request::bare(0, deadline)
-            });
+            let requests = chunk.iter().map(|(_, key)| key.read(deadline));
             let answers = session.ask(requests.collect()).await;
             for ((place, key), answer) in chunk.into_iter().zip(answers) {
                 if let Some(Answer::Value(value)) = answer {
@@ -269,13 +276,11 @@ impl Audit<'_> {
         let ledger = self.ledger;
         found.answers += 1;
         found.unanswered.remove(place);
-        let source = value.map(|value| ledger.source(place, value, ledger.writes()));
-        let holds_its_write =
-            matches!(source, Some(Ok(write)) if !ledger.is_superseded(place, write));
-        if self.owed.contains(place) && !holds_its_write {
+        let (holds, wrong) = ledger.judge(place, value);
+        if self.owed.contains(place) && !holds {
             found.lost.insert(place);
         }
-        if let Some(Err(how)) = source {
+        if let Some(how) = wrong {
             found.wrong.entry(how).or_default().insert(place);
         }
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use faultgauge_record::{Event, Micros, SECOND};
 
 use super::health::Stream;
-use super::ledger::{Ledger, Wrong};
+use super::ledger::{Ledger, Outlook, Wrong};
 use crate::Request;
 
 /// The count of reads that were held against the writes, and of those that were wrong.
@@ -18,8 +18,12 @@ pub(super) struct Findings {
 
 impl Findings {
     pub fn note(&mut self, key: u64, wrong: Wrong, times: u64) {
+        self.note_in_words(format_args!("key {key} {wrong}"), times);
+    }
+
+    pub fn note_in_words(&mut self, what: impl ToString, times: u64) {
         self.wrong += times;
-        (self.example).get_or_insert_with(|| format!("key {key} {wrong}"));
+        self.example.get_or_insert_with(|| what.to_string());
     }
 
     pub fn into_event(self, load: usize) -> Option<Event> {
@@ -35,8 +39,8 @@ impl Findings {
 struct Read {
     key: u64,
     place: u64,
-    /// A write to the key had been acknowledged when the read was sent, and has to show.
-    must_find: bool,
+    /// Set if a write to the key had been acknowledged when the read was sent, and has to show.
+    owed: Option<Outlook>,
 }
 
 #[derive(Default)]
@@ -52,12 +56,12 @@ pub(super) struct Reads {
 
 impl Reads {
     pub fn send(&mut self, request: &Request, place: u64, ledger: &Ledger) {
-        let must_find =
+        let is_owed =
             ledger.workload().sees_its_writes(request.op) && ledger.is_owed(place, request.bucket);
         let read = Read {
             key: request.key,
             place,
-            must_find,
+            owed: is_owed.then(|| ledger.outlook(place)),
         };
         self.open.insert(request.id, read);
     }
@@ -75,13 +79,17 @@ impl Reads {
             return;
         };
         self.findings.reads += 1;
+        // A step may have dropped the key since the read was sent.
+        let owed = read.owed.filter(|_| ledger.is_owed(read.place, bucket));
         match value.map(|value| ledger.source(read.place, value, planned)) {
+            Some(Ok(write)) if owed.is_some_and(|it| ledger.was_deleted(write, it)) => {
+                self.findings.note(read.key, Wrong::Returned, 1);
+            }
             Some(Ok(write)) if write >= ledger.writes() => {
                 self.seen_early.entry(write).or_insert((read.key, 0)).1 += 1;
             }
             Some(Err(wrong)) => self.findings.note(read.key, wrong, 1),
-            // A step may have dropped the key since the read was sent.
-            None if read.must_find && ledger.is_owed(read.place, bucket) => {
+            None if owed.is_some_and(|it| !ledger.may_be_deleted(read.place, it)) => {
                 self.findings.note(read.key, Wrong::Missing, 1);
             }
             Some(Ok(_)) | None => {}

@@ -40,8 +40,8 @@ pub(super) fn not_connected(limit: Duration) -> Failure {
 
 /// A value is kept as far as it could be one of the workload's own, and a little further.
 pub(super) fn pending_for(workload: &Workload) -> Pending {
-    const LONGER_THAN_A_STAMP: usize = 32;
-    Pending::new(workload.value_bytes + LONGER_THAN_A_STAMP)
+    const LONGER_THAN_TWO_STAMPS: usize = 48;
+    Pending::new(workload.value_bytes + LONGER_THAN_TWO_STAMPS)
 }
 
 impl Session {

@@ -6,7 +6,7 @@ use super::fresh::try_fresh_from;
 use super::preload::preload;
 use super::read_back::{PATIENCE, Patience, Server, read_back_with};
 use super::scan::Start;
-use super::{Ledger, Load, Shared, scan};
+use super::{Ledger, Load, Shared, census, scan};
 use crate::{DataSet, Failure, OpKind, Workload};
 
 impl Load {
@@ -56,7 +56,7 @@ impl Load {
         let buckets = data.map(DataSet::bucket_names);
         let own = workload.data.as_ref().map(DataSet::bucket_names);
         for (op, weight) in &mut workload.ops {
-            let needs_buckets = op.kind.has_key() || op.kind == OpKind::BucketQuery;
+            let needs_buckets = op.kind.has_bucket();
             if op.needs_data
                 && buckets
                     .as_ref()
@@ -131,14 +131,37 @@ impl Load {
         loads: &[&Load],
     ) -> Option<Event> {
         let scanner = self.shared.scanner.get()?;
-        let writers = loads.iter().filter(|it| it.data_name() == self.data_name());
-        let ledgers: Vec<Ledger> = writers.flat_map(|load| load.ledgers()).collect();
+        let ledgers = self.ledgers_of_its_data(loads);
         let (findings, _) = scanner.finish(&Vec::from_iter(&ledgers), patience).await;
         Some(Event::Scanned {
             load: self.shared.workload.index,
             fresh: false,
             findings,
         })
+    }
+
+    /// Holds a row count against the rows, if the load counts them. `data` is its data as that is now.
+    pub async fn audit_count(&self, loads: &[&Load], data: Option<&DataSet>) -> Option<Event> {
+        self.audit_count_with(PATIENCE, loads, data).await
+    }
+
+    pub(super) async fn audit_count_with(
+        &self,
+        patience: Patience,
+        loads: &[&Load],
+        data: Option<&DataSet>,
+    ) -> Option<Event> {
+        let (own, ledgers) = (&*self.shared.workload, self.ledgers_of_its_data(loads));
+        let (count, _) = own.ops.iter().find(|(op, _)| op.kind == OpKind::Count)?;
+        // Once partitions have come or gone, nothing tells where the keys of single attempts went.
+        let is_as_planned = |it: &Ledger| !it.has_drops() && it.workload().data.as_ref() == data;
+        ledgers.iter().all(is_as_planned).then_some(())?;
+        census::audit_count((own, &self.shared.access), count, &ledgers, patience).await
+    }
+
+    fn ledgers_of_its_data(&self, loads: &[&Load]) -> Vec<Ledger> {
+        let writers = loads.iter().filter(|it| it.data_name() == self.data_name());
+        writers.flat_map(|load| load.ledgers()).collect()
     }
 
     fn data_name(&self) -> Option<&str> {

@@ -21,10 +21,7 @@ pub fn data(name: &str) -> DataSet {
         name: name.to_owned(),
         buckets: 2,
         replicas: 3,
-        partitions: None,
-        log: false,
-        database: None,
-        config: BTreeMap::new(),
+        ..DataSet::default()
     }
 }
 

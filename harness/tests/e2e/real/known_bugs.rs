@@ -378,3 +378,29 @@ fn the_documented_driver_serves_a_rolling_upgrade() {
     let log = sandbox.read("out/nodes/data-2/server.log");
     assert!(log.find("version[2.17.1]").unwrap() < log.find("version[2.18.0]").unwrap());
 }
+
+#[test]
+fn three_ways_to_lose_writes_are_found_and_explained() {
+    let sandbox = Sandbox::new();
+    for (scenario, check, cause) in [
+        (
+            "fluss/missing-snapshot",
+            "no-lost-writes",
+            "Fail to init kv tablet",
+        ),
+        ("fluss/crash-truncation", "no-lost-writes", "Truncating"),
+        ("fluss/divergent-follower", "replicas-agree", "Truncat"),
+    ] {
+        red(&sandbox, &[scenario], &[check]);
+        assert_explains(&sandbox, &[cause]);
+    }
+}
+
+#[test]
+fn a_leader_outside_its_isr_is_found() {
+    red(
+        &Sandbox::new(),
+        &["fluss/leader-outside-isr"],
+        &["no-empty-isr", "leader-in-isr"],
+    );
+}

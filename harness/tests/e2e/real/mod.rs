@@ -3,6 +3,7 @@
 mod fluss_clients;
 mod fluss_faults;
 mod fluss_logs;
+mod fluss_tables;
 mod fluss_verdicts;
 mod grafana;
 mod history;

@@ -15,7 +15,7 @@ fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
         "load.writes.config={}",
     ];
     let control = [&["kafka/lost-writes"], &safe[..]].concat();
-    green(&sandbox, &control, &["no-lost-writes"]);
+    green(&sandbox, &control, &["no-lost-writes", "leader-in-isr"]);
 }
 
 #[test]
@@ -53,4 +53,36 @@ fn the_guides_redis_loses_writes_only_without_its_append_only_file() {
     let summary = sandbox.run(&[&[crash], &forgetful[..]].concat(), 1);
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
     assert!(number(&summary["writes"]["lost"]) > 100.0);
+}
+
+#[test]
+fn deletes_and_a_watch_go_through_a_leader_kill_on_etcd() {
+    let sandbox = Sandbox::new();
+    let scenario = "duration = 'kill.end + 4s'
+        cluster.system = 'etcd'
+        data.keys = {}
+        load.writes = { op = { put = 3, delete = 1, get = 1 }, data = 'keys', rate = '100/s' }
+        load.changes = { op = 'watch', data = 'keys', rate = '5/s' }
+        step.kill = { at = '1s', fault = 'power-loss', nodes = 'leader:member' }";
+    sandbox.write("test.toml", scenario);
+    green(
+        &sandbox,
+        &["test.toml"],
+        &["no-lost-writes", "scans-are-exact", "replicas-agree"],
+    );
+}
+
+#[test]
+fn deletes_work_on_opensearch_nodes_that_both_manage_and_hold_data() {
+    let sandbox = Sandbox::new();
+    let scenario = "duration = '4s'
+        cluster = { system = 'opensearch', nodes = { manager = 2, data = 0 } }
+        data.docs = {}
+        load.writes = { op = { put = 3, delete = 1, get = 1 }, data = 'docs', rate = '20/s', timeout = '10s' }";
+    sandbox.write("test.toml", scenario);
+    green(
+        &sandbox,
+        &["test.toml"],
+        &["no-lost-writes", "no-wrong-reads"],
+    );
 }

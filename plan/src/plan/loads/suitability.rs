@@ -1,6 +1,6 @@
 //! Whether operations, data, client and settings go together.
 
-use faultgauge_workloads::{APPEND, DataSet, Op, OpKind, SCAN};
+use faultgauge_workloads::{APPEND, Arrivals, DataSet, Op, OpKind, SCAN, Workload};
 
 use super::{ClientChoice, LoadPlan};
 use crate::input::{Key, Problem};
@@ -9,6 +9,10 @@ use crate::plan::data::{MAX_BUCKETS, check_partitions};
 use crate::spec::load::Load;
 
 const MAX_PRELOAD: u64 = 1_000_000_000;
+/// A load that deletes or updates comes back to a key after this long, when its last write has ended.
+const REVISIT_SECONDS: f64 = 2.0;
+const FEWEST_REVISITED: f64 = 10.0;
+const MOST_REVISITED: f64 = 100_000.0;
 
 /// The data as one load sees it. Its new partitions come last, so that a bucket that other loads
 /// know too has the same index for all.
@@ -37,6 +41,34 @@ pub(super) fn with_new_partitions(
     Ok(data)
 }
 
+/// Gives a load what its operations and its data call for.
+pub(super) fn fit(context: &Context<'_>, load: &mut Workload) {
+    let writes = load.ops.iter().filter(|(op, _)| op.kind.changes_a_key());
+    if writes
+        .clone()
+        .any(|(op, weight)| *weight > 0 && (op.kind == OpKind::Delete || load.is_partial(op)))
+    {
+        let sum = |ops: &mut dyn Iterator<Item = &(Op, u32)>| {
+            ops.map(|(_, weight)| f64::from(*weight)).sum::<f64>()
+        };
+        let keys = match load.shape.arrivals {
+            Arrivals::Closed(_) => MOST_REVISITED,
+            _ => REVISIT_SECONDS * load.rate * sum(&mut writes.clone()) / sum(&mut load.ops.iter()),
+        };
+        load.keys
+            .get_or_insert(keys.clamp(FEWEST_REVISITED, MOST_REVISITED) as u64);
+    }
+    let follows_changes = load.ops.iter().any(|(op, _)| op.kind == OpKind::Changes);
+    let Some(data) = &mut load.data else { return };
+    if data.schema.as_ref().is_some_and(|it| !it.holds_values()) {
+        load.value_bytes = 0;
+    }
+    // Where keys have no known bucket, all of their changes come as one's.
+    if follows_changes && context.driver.bucket_of(data, 0).is_none() {
+        data.buckets = 1;
+    }
+}
+
 pub(super) fn check(
     context: &Context<'_>,
     owner: &Key,
@@ -53,6 +85,24 @@ pub(super) fn check(
     // In a file they may be meant for another client, in a run that this one is the control of.
     let is_set = |field| context.document.is_overridden(&owner.join(field));
     let unbatched = "the HTTP driver sends no batches, so it would have no effect";
+    let library = match plan.client {
+        ClientChoice::Python(_) => context.system.python_client.as_ref(),
+        ClientChoice::Rust(_) => context.system.rust_client.as_ref(),
+        _ => None,
+    };
+    for op in ops() {
+        let (name, data) = (&op.name, workload.data.as_ref().filter(|_| is_native));
+        if library.is_some_and(|it| it.lacks.contains(name)) {
+            return Err(owner.join("op").problem(format_args!(
+                "{} has no call for `{name}`: choose another `client`",
+                plan.client_name
+            )));
+        } else if let Some(lack) = data.and_then(|data| context.driver.own_client_lacks(op, data)) {
+            return Err(owner.join("data").problem(format_args!(
+                "`{name}` with the native client needs {lack}: change the data, or set `client`"
+            )));
+        }
+    }
     let mistakes = [
         (
             "config",
@@ -76,8 +126,19 @@ pub(super) fn check(
         ),
         (
             "op",
-            is_native && workload.is_on_a_log() && ops().any(is_for_logs),
-            "the native client cannot append or scan: set `client`, such as to \"java:1.0.0\"",
+            workload.plans(&OpKind::Delete) && !workload.plans(&OpKind::Write),
+            "a load deletes only keys of its own, so it has to write too, as in { put = 3, delete = 1 }",
+        ),
+        (
+            "value_bytes",
+            load.value_bytes
+                .is_some_and(|it| it != workload.value_bytes),
+            "the data has no STRING column for a value, so it would have no effect",
+        ),
+        (
+            "threads",
+            workload.scan_op().is_some() && !workload.is_on_a_log() && workload.shape.threads > 1,
+            "changes are followed by one client: give the writes a load of their own",
         ),
         (
             "keys",
@@ -134,7 +195,12 @@ impl Context<'_> {
     pub(in crate::plan) fn has_scanner(&self) -> bool {
         self.scenario.load.values().any(|load| {
             let data = load.data.as_ref().and_then(|it| self.scenario.data.get(it));
-            load.weights().contains_key(SCAN) && data.is_some_and(|data| data.log)
+            let scans = |op: &Op| {
+                op.kind == OpKind::Changes || (op.name == SCAN && data.is_some_and(|data| data.log))
+            };
+            self.ops
+                .iter()
+                .any(|op| scans(op) && load.weights().contains_key(&op.name))
         })
     }
 
@@ -146,7 +212,7 @@ impl Context<'_> {
         data: Option<&DataSet>,
     ) -> Result<Op, Problem> {
         let op = self.load_op(owner, name, data)?;
-        if data.is_some_and(|data| data.log) && is_for_logs(&op) {
+        if op.kind == OpKind::Changes || (data.is_some_and(|data| data.log) && is_for_logs(&op)) {
             let help = format_args!("only a load can {name}: give it one, with `at`");
             return Err(owner.join("op").problem(help));
         }
@@ -163,7 +229,7 @@ impl Context<'_> {
         let op = (self.ops.iter())
             .find(|op| op.name == name)
             .ok_or_else(|| owner.join("op").unknown("op", name, names))?;
-        let by_key = op.kind.has_key();
+        let by_key = op.kind.has_key() || op.kind == OpKind::Changes;
         let own_lack = data.and_then(|data| self.driver.lacks(op, data));
         let needs_log = self.driver.keeps_logs() && is_for_logs(op);
         let is_log = data.is_some_and(|data| data.log);
@@ -173,9 +239,7 @@ impl Context<'_> {
             _ if by_key && is_log && !needs_log => "data with keys: a log has `append` and `scan`",
 
             Some(None) if op.needs_partitions => "data with `partitions`",
-            Some(Some([])) if by_key || op.kind == OpKind::BucketQuery => {
-                "data with at least one partition"
-            }
+            Some(Some([])) if op.kind.has_bucket() => "data with at least one partition",
             _ => match own_lack {
                 Some(lack) => lack,
                 None => return Ok(op.clone()),

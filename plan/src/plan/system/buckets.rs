@@ -2,7 +2,7 @@
 
 use super::known;
 use crate::input::{Key, Problem};
-use crate::spec::system::{Format, JsonBuckets, System};
+use crate::spec::system::{Format, JsonBuckets, Replicas, System};
 use crate::spec::template;
 
 pub(super) fn check(system: &System) -> Result<(), Problem> {
@@ -44,7 +44,32 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
             check_json(&key, buckets)?;
         }
     }
-    Ok(())
+    let has_history = system.buckets.sources.len() + system.buckets.logs.len() > 0;
+    let no_history = "this needs the history of buckets: give `sources` or `logs` under [buckets]";
+    match &system.replicas {
+        _ if system.buckets.leader_in_isr && !has_history => {
+            Err(Key::new(["buckets", "leader_in_isr"]).problem(no_history))
+        }
+        Some(Replicas::Logs { .. }) if !has_history => {
+            Err(Key::new(["replicas", "logs"]).problem(no_history))
+        }
+        Some(Replicas::Logs { files, .. })
+            if !["data", "bucket", "offset"]
+                .iter()
+                .all(|it| files.0.capture_names().any(|own| own == Some(it))) =>
+        {
+            Err(Key::new(["replicas", "logs", "files"])
+                .problem("it has to capture `data`, `bucket` and `offset`"))
+        }
+        Some(Replicas::Digest { path, at, .. })
+            if at.is_empty() || !at.iter().chain([path]).all(|it| it.starts_with('/')) =>
+        {
+            Err(Key::new(["replicas", "digest"]).problem(
+                "give a `path` and at least one pointer in `at`, each starting with a slash",
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_json(key: &Key, buckets: &JsonBuckets) -> Result<(), Problem> {

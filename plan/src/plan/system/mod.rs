@@ -18,7 +18,7 @@ pub(super) use settings::settings_read;
 use super::signals;
 use crate::InputError;
 use crate::input::{Document, Key, Problem, Settings, check_name};
-use crate::spec::system::{Artifact, Role, System};
+use crate::spec::system::{Artifact, Probe, Role, StandIn, System};
 
 pub fn read_system(document: &Document) -> Result<System, InputError> {
     let mut system: System = document.read()?;
@@ -100,16 +100,34 @@ fn check(system: &System) -> Result<(), Problem> {
     }
     for (name, role) in &system.role {
         check_role(name, role)?;
+        if let Some(StandIn { role: other, .. }) = &role.stands_in
+            && (other == name || !system.role.contains_key(other))
+        {
+            let others = system.role.keys().filter(|it| *it != name);
+            return Err(Key::new(["role", name, "stands_in", "for"]).unknown(
+                "other role",
+                other,
+                others,
+            ));
+        }
+    }
+    for (field, library) in [
+        ("python_client", &system.python_client),
+        ("rust_client", &system.rust_client),
+    ] {
+        if let Some(library) = library {
+            check_name(&Key::new([field, "package"]), &library.package)?;
+            if !matches!(library.probe, Probe::Fluss) {
+                return Err(Key::new([field, "probe"])
+                    .problem("only the probe `fluss` exists in this language"));
+            }
+        }
     }
     if !system.role.values().any(|role| role.serves_clients) {
         return Err(Key::new(["role"])
             .problem("give the role that clients connect to `serves_clients = true`"));
     }
-    let mut configured = system.clone();
-    settings::fill(&mut configured, &Settings::default())?;
-    reading::check(&configured)?;
-    buckets::check(system)?;
-    templates::check(&configured)?;
+    check_readings(system)?;
     for name in &system.settled {
         let key = Key::new(["settled"]);
         if known(&key, "signal", name, &system.signal)?.kind != SignalKind::Gauge {
@@ -117,6 +135,14 @@ fn check(system: &System) -> Result<(), Problem> {
         }
     }
     signals::plan(system, &Settings::default()).map(drop)
+}
+
+pub(super) fn check_readings(system: &System) -> Result<(), Problem> {
+    let mut configured = system.clone();
+    settings::fill(&mut configured, &Settings::default())?;
+    reading::check(&configured)?;
+    buckets::check(system)?;
+    templates::check(&configured)
 }
 
 /// The operations that the system names have to be its driver's.

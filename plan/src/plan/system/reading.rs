@@ -1,5 +1,7 @@
 //! Checks a system's sources and log patterns, and the states that roles read from them.
 
+use faultgauge_faults::Folder;
+
 use super::known;
 use crate::input::{Key, Problem};
 use crate::plan::signals::source_of;
@@ -80,7 +82,14 @@ fn check_source(system: &System, name: &str, source: &Source) -> Result<(), Prob
         let why = "a `path` starts with a slash, and has no spaces";
         return Err(key.join("read").problem(why));
     }
-    if source.read.reads_files() && !source.cluster_wide {
+    if let Format::Files { folder, .. } = source.read
+        && source.cluster_wide != (folder == Folder::Shared)
+    {
+        return Err(
+            key.problem("the shared folder, and no other, is read with `cluster_wide = true`")
+        );
+    }
+    if matches!(source.read, Format::ZookeeperLog { .. }) && !source.cluster_wide {
         let why = "every server logs the same transactions: add `cluster_wide = true`";
         return Err(key.problem(why));
     }

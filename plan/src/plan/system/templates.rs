@@ -11,7 +11,7 @@ use super::known;
 use crate::input::{Key, Problem, Settings};
 use crate::plan::Placeholders;
 use crate::spec::system::{Role, System};
-use crate::spec::template::FillError;
+use crate::spec::template::{self, FillError};
 
 pub(super) fn check(system: &System) -> Result<(), Problem> {
     let place = |role: &String| Place {
@@ -63,6 +63,27 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
     for flag in system.jvm.iter().flat_map(|jvm| &jvm.flags) {
         fill(values, &Key::new(["jvm", "flags"]), flag)?;
     }
+    if let Some(auth) = &system.auth {
+        let key = Key::new(["auth"]);
+        settings(values, &key.join("config"), &auth.config)?;
+        auth.flags
+            .iter()
+            .try_for_each(|flag| fill(values, &key.join("flags"), flag))?;
+        for (name, text) in &auth.files {
+            let key = key.join("files").join(name);
+            if Path::new(name).file_name() != Some(name.as_ref()) {
+                return Err(key.problem("give a name with no folder"));
+            }
+            let filled = template::fill(text, |name| {
+                ["user", "password"].contains(&name).then(String::new)
+            });
+            filled.map_err(|error| {
+                key.problem(format_args!(
+                    "{error}: it may hold {{user}} and {{password}}"
+                ))
+            })?;
+        }
+    }
     for (name, source) in &system.source {
         if let Some(words) = &source.command {
             command(values, &Key::new(["source", name, "command"]), words)?;
@@ -76,6 +97,13 @@ pub(super) fn check(system: &System) -> Result<(), Problem> {
     for (name, role) in &system.role {
         let key = Key::new(["role", name]);
         settings(values, &key.join("config"), &role.config)?;
+        if let Some(stand_in) = &role.stands_in {
+            settings(
+                values,
+                &key.join("stands_in").join("config"),
+                &stand_in.config,
+            )?;
+        }
         files(with_config, &key.join("files"), &role.files)?;
         command(with_config, &key.join("command"), &role.command)?;
         if let Some(words) = &role.initialize {

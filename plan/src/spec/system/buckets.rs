@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::input::Pattern;
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Buckets {
@@ -14,6 +16,32 @@ pub struct Buckets {
     pub logs: Vec<String>,
     /// A new leader is the first live in-sync replica, in the order in which the driver lists them.
     pub elects_in_order: bool,
+    /// A leader is always among its bucket's in-sync replicas, so `leader-in-isr` applies.
+    pub leader_in_isr: bool,
+}
+
+/// How to tell that the replicas agree.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+pub enum Replicas {
+    /// Each holds the same bytes, as batches that begin with 8 bytes of offset and 4 of length.
+    Logs {
+        /// The path of a segment in a server's data. It captures `data`, `bucket` and `offset`, and any `partition`.
+        files: Pattern,
+        #[serde(default)]
+        little_endian: bool,
+        /// Data is left out if a setting of its own has such a text in it.
+        #[serde(default)]
+        unless: BTreeMap<String, String>,
+    },
+    /// Each server holds all the data, and answers this request alike.
+    Digest {
+        path: String,
+        /// It makes the request a POST.
+        body: Option<String>,
+        /// JSON pointers to the parts of the answer that count.
+        at: Vec<String>,
+    },
 }
 
 /// Finds buckets in a JSON answer that lists all their replicas.

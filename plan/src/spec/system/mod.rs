@@ -1,25 +1,24 @@
 //! A system file: how to get, start, read and slow down one kind of cluster.
 
 mod buckets;
+mod clients;
 mod reading;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use faultgauge_faults::Method;
 use faultgauge_record::{Span, parse_duration};
-use faultgauge_workloads::external::{self, ProbeDriver, ProbeSpec};
-use faultgauge_workloads::fluss::Fluss;
-use faultgauge_workloads::http::{Http, HttpSpec, SpecError};
-use faultgauge_workloads::{Capabilities, SystemDriver};
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use buckets::{Buckets, JsonBuckets};
+pub use buckets::{Buckets, JsonBuckets, Replicas};
+pub use clients::{Driver, JavaClient, Library, Probe};
 pub use reading::{
-    Compare, Condition, Explain, Format, Indicator, JsonSeries, LogPattern, Signal, Source, process,
+    Compare, Condition, Explain, FileSeries, Format, Indicator, JsonSeries, LogPattern, Signal,
+    Source, process,
 };
 
 use super::template::{self, FillError};
@@ -66,11 +65,14 @@ pub struct System {
     pub list: IndexMap<String, List>,
     #[serde(default)]
     pub small: Small,
+    pub auth: Option<AuthSettings>,
     /// Files that are written into every server's folder.
     #[serde(default)]
     pub files: IndexMap<String, String>,
     pub role: IndexMap<String, Role>,
     pub java_client: Option<JavaClient>,
+    pub python_client: Option<Library>,
+    pub rust_client: Option<Library>,
     /// Named places for `slow-apply`, each with its alternatives.
     #[serde(default)]
     pub point: IndexMap<String, Vec<Method>>,
@@ -83,6 +85,7 @@ pub struct System {
     /// Where the leader, the ISR and the epoch of each bucket come from.
     #[serde(default)]
     pub buckets: Buckets,
+    pub replicas: Option<Replicas>,
     /// What `{here}` holds: the file's own folder. A built-in has none.
     #[serde(default)]
     #[schemars(skip)]
@@ -97,6 +100,17 @@ impl System {
         for own in clients.chain(self.jvm.iter_mut().map(|jvm| &mut jvm.flags)) {
             own.extend(flags.iter().cloned());
         }
+        self.config.0.extend(config.0);
+    }
+
+    /// Applies the `[auth]` settings. Its files are left for each server's start.
+    pub fn ask_for_passwords(&mut self) {
+        let Some(AuthSettings { flags, config, .. }) = self.auth.clone() else {
+            return;
+        };
+        self.jvm
+            .iter_mut()
+            .for_each(|jvm| jvm.flags.extend(flags.iter().cloned()));
         self.config.0.extend(config.0);
     }
 
@@ -167,62 +181,14 @@ impl Small {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Driver {
-    Fluss,
-    Http(Box<HttpSpec>),
-    Probe(ProbeSpec),
-}
-
-impl Driver {
-    pub(crate) fn check(&self) -> Result<(), SpecError> {
-        match self {
-            Self::Http(spec) => Http::new(HttpSpec::clone(spec)).map(drop),
-            Self::Fluss | Self::Probe(_) => Ok(()),
-        }
-    }
-
-    pub fn capabilities(&self) -> Arc<dyn Capabilities> {
-        match self {
-            Self::Fluss => Arc::new(Fluss),
-            Self::Http(spec) => Arc::new(checked_http(spec)),
-            Self::Probe(spec) => Arc::new(spec.clone()),
-        }
-    }
-
-    /// `probe` is the process of a driver that is one.
-    pub fn start(&self, probe: Option<Arc<external::Probe>>) -> SystemDriver {
-        let capabilities = self.capabilities();
-        match self {
-            Self::Fluss => SystemDriver::new(Fluss, capabilities),
-            Self::Http(spec) => SystemDriver::new(checked_http(spec), capabilities),
-            Self::Probe(spec) => {
-                let probe = probe.expect("a run starts its driver's probe");
-                let chores = Arc::new(ProbeDriver {
-                    spec: spec.clone(),
-                    probe: probe.clone(),
-                });
-                SystemDriver {
-                    load: probe,
-                    capabilities,
-                    set_up: chores.clone(),
-                    lookup: chores,
-                }
-            }
-        }
-    }
-
-    pub fn probe(&self) -> Option<&ProbeSpec> {
-        match self {
-            Self::Probe(spec) => Some(spec),
-            Self::Fluss | Self::Http(_) => None,
-        }
-    }
-}
-
-fn checked_http(spec: &HttpSpec) -> Http {
-    Http::new(spec.clone()).expect("the system was checked")
+/// What makes servers ask for a password, in a scenario with `auth`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AuthSettings {
+    pub flags: Vec<String>,
+    pub config: Settings,
+    /// They may hold `{user}` and `{password}`, and go into `{tmp}`, which no run folder keeps.
+    pub files: IndexMap<String, String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -298,6 +264,18 @@ pub struct Role {
     pub config: Settings,
     #[serde(default)]
     pub files: IndexMap<String, String>,
+    pub stands_in: Option<StandIn>,
+}
+
+/// When a scenario gives another role no servers, these serve its clients and hold its data.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StandIn {
+    #[serde(rename = "for")]
+    pub role: String,
+    /// The settings that they then have.
+    #[serde(default)]
+    pub config: Settings,
 }
 
 fn one() -> usize {
@@ -313,24 +291,4 @@ impl Role {
     pub fn is_jvm(&self) -> bool {
         self.command.iter().any(|word| word == Self::JAVA)
     }
-}
-
-/// What `--client java:...` builds and runs.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct JavaClient {
-    pub probe: Probe,
-    pub artifact: Artifact,
-    /// Further artifacts on its class path.
-    #[serde(default)]
-    pub with: Vec<String>,
-    #[serde(default)]
-    pub flags: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Probe {
-    Fluss,
-    Kafka,
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use faultgauge_faults::{Folder, Glob};
 use faultgauge_record::{Better, Combine, Longhand, Sample, Shorthand, SignalKind, Span, Unit};
 use indexmap::IndexMap;
 use regex::Captures;
@@ -85,6 +86,9 @@ pub struct LogPattern {
     pub change: Option<Change>,
     /// The line counts once for each match of this within the capture `list`.
     pub each: Option<Pattern>,
+    /// Only the lines of these servers, if there are any.
+    #[serde(default)]
+    pub nodes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -95,6 +99,11 @@ pub enum Change {
 }
 
 impl LogPattern {
+    pub fn applies_to(&self, server: &String, role: &str) -> bool {
+        self.role.as_ref().is_none_or(|own| own == role)
+            && (self.nodes.is_empty() || self.nodes.contains(server))
+    }
+
     /// What the line tells of. Each may have a `key` and a `value`.
     pub fn events<'a>(&self, line: &'a str) -> Vec<Captures<'a>> {
         match (self.find(line), &self.each) {
@@ -133,6 +142,9 @@ pub mod process {
 #[serde(deny_unknown_fields)]
 pub struct Source {
     pub roles: Vec<String>,
+    /// Only these servers of those roles, if there are any.
+    #[serde(default)]
+    pub nodes: Vec<String>,
     /// The role's own port, unless given.
     pub port: Option<u16>,
     pub every: Option<Span>,
@@ -173,6 +185,12 @@ pub enum Format {
         send: Option<String>,
         series: IndexMap<String, Pattern>,
     },
+    /// Looks at the files of a server's data, or of the folder that all servers share.
+    Files {
+        #[serde(default)]
+        folder: Folder,
+        series: IndexMap<String, FileSeries>,
+    },
     /// Follows the state of Fluss's buckets in ZooKeeper, under this root.
     FlussBuckets { root: String },
     /// Follows every write in a ZooKeeper's transaction log, which lies in its data folder.
@@ -202,6 +220,7 @@ impl Format {
             Self::Prometheus { series, .. } => series.iter().map(String::as_str).collect(),
             Self::Json { series, .. } => series.keys().map(String::as_str).collect(),
             Self::Text { series, .. } => series.keys().map(String::as_str).collect(),
+            Self::Files { series, .. } => series.keys().map(String::as_str).collect(),
             Self::FlussBuckets { .. } => Self::FLUSS_SERIES.to_vec(),
             Self::ZookeeperLog { .. } => vec![Self::ZOOKEEPER_WRITES],
         }
@@ -209,7 +228,7 @@ impl Format {
 
     pub fn tells_of_buckets(&self) -> bool {
         match self {
-            Self::Prometheus { .. } | Self::Text { .. } => false,
+            Self::Prometheus { .. } | Self::Text { .. } | Self::Files { .. } => false,
             Self::Json { buckets, .. } => buckets.is_some(),
             Self::FlussBuckets { .. } => true,
             Self::ZookeeperLog { fluss_root, .. } => fluss_root.is_some(),
@@ -218,7 +237,7 @@ impl Format {
 
     /// Whether it reads the server's files, which only a lab can.
     pub fn reads_files(&self) -> bool {
-        matches!(self, Self::ZookeeperLog { .. })
+        matches!(self, Self::Files { .. } | Self::ZookeeperLog { .. })
     }
 
     /// Whether a client of the server's own protocol reads it, with no text in between. Such a
@@ -253,10 +272,19 @@ impl Format {
                 pointers.chain(path).collect()
             }
             Self::Text { path, send, .. } => path.iter_mut().chain(send).collect(),
+            Self::Files { .. } => Vec::new(),
             Self::FlussBuckets { root } => vec![root],
             Self::ZookeeperLog { fluss_root, .. } => fluss_root.iter_mut().collect(),
         }
     }
+}
+
+/// How many files match, or how much room they take.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileSeries {
+    Count(Glob),
+    Bytes(Glob),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

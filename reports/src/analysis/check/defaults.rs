@@ -2,7 +2,7 @@
 
 use faultgauge_record::{APPLIED_TWICE, DefaultCheck, Event, Phase};
 
-use super::{linearizable, reads, scans};
+use super::{linearizable, reads, replicas, scans};
 use crate::analysis::{Analysis, CheckResult, Verdict};
 use crate::words::{count, counted};
 
@@ -25,6 +25,14 @@ pub fn result(check: DefaultCheck, analysis: &Analysis) -> Option<CheckResult> {
         DefaultCheck::Linearizable => (
             "each key acts as a single copy",
             linearizable::judge(analysis),
+        ),
+        DefaultCheck::ReplicasAgree => (
+            "in-sync replicas hold the same at the end",
+            replicas::agree(analysis)?,
+        ),
+        DefaultCheck::LeaderInIsr => (
+            "each leader is in its own ISR",
+            replicas::leader_in_isr(analysis),
         ),
         DefaultCheck::NoServerFails => ("no server fails", failed_servers(analysis)),
         DefaultCheck::FreshClientWorks => (

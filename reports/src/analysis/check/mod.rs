@@ -6,9 +6,10 @@ mod operations;
 mod outage;
 mod reads;
 mod recovery;
+mod replicas;
 mod scans;
 
-use faultgauge_record::{CheckSpec, LoadSpec, Measure, Stat, Unit, Window};
+use faultgauge_record::{CheckSpec, Event, LoadSpec, Measure, Stat, Unit, Window, clipped, plain};
 
 pub use linearizable::Accesses;
 pub use operations::OperationTally;
@@ -18,6 +19,7 @@ pub use scans::anomalies;
 use crate::analysis::bench::Ladder;
 use crate::analysis::estimate::Estimate;
 use crate::analysis::signal::Scope;
+use crate::analysis::timeline::Span;
 use crate::analysis::{Analysis, CheckResult, Verdict};
 use crate::words::{number, quantity};
 
@@ -104,8 +106,33 @@ fn measure(
     let estimate = estimate
         .missing(check.stat, timeline.cut_short(&check.over))
         .missing(check.stat, operations::undrained(check, span, analysis));
-    let observed = shown(estimate.value, check, analysis) + &tally.remark();
+    let observed = shown(estimate.value, check, analysis)
+        + &tally.remark()
+        + &first_line(check, span, analysis).unwrap_or_default();
     Ok((estimate, observed))
+}
+
+/// For a check on a log line, whose pattern has the name of its signal.
+fn first_line(check: &CheckSpec, span: Span, analysis: &Analysis) -> Option<String> {
+    const QUOTED_CHARS: usize = 200;
+    let own = check.subject.as_ref().map(|_| check.measure.to_string())?;
+    let mut events = analysis
+        .journal
+        .events
+        .iter()
+        .filter(|it| span.contains(it.at));
+    events.find_map(|noted| match &noted.event {
+        Event::Log {
+            node,
+            pattern,
+            line,
+            ..
+        } if *pattern == own => Some(format!(
+            ", first on {node}: {}",
+            plain(&clipped(line, QUOTED_CHARS))
+        )),
+        _ => None,
+    })
 }
 
 fn shown(value: f64, check: &CheckSpec, analysis: &Analysis) -> String {
@@ -127,7 +154,7 @@ fn shown(value: f64, check: &CheckSpec, analysis: &Analysis) -> String {
 fn expected(check: &CheckSpec, analysis: &Analysis) -> String {
     let measure = match &check.measure {
         Measure::Error(name) => format!("{name} errors"),
-        other => other.to_string(),
+        other => check.subject.clone().unwrap_or_else(|| other.to_string()),
     };
     let stat = match check.stat {
         _ if matches!(check.measure, Measure::Recovery | Measure::Outage) => "",
@@ -136,6 +163,7 @@ fn expected(check: &CheckSpec, analysis: &Analysis) -> String {
         Stat::Max => "highest ",
         Stat::Min => "lowest ",
         Stat::Mean => "mean ",
+        Stat::Last if check.subject.is_some() => "at the end, ",
         Stat::Last => "last ",
         Stat::P50 => "p50 ",
         Stat::P90 => "p90 ",

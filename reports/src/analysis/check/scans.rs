@@ -15,6 +15,7 @@ pub fn anomalies(findings: &ScanFindings) -> String {
         (findings.out_of_order, "out of order"),
         (findings.backward_offsets, "at an offset already passed"),
         (findings.damaged, "damaged"),
+        (findings.unlike_table, "unlike the table"),
     ];
     let found = kinds.into_iter().filter(|(rows, _)| *rows > 0);
     let found = found.map(|(rows, kind)| format!("{} {kind}", count(rows)));
@@ -51,6 +52,11 @@ pub(super) fn exact(analysis: &Analysis) -> Finding {
             let buckets = counted(findings.unfinished_buckets, "bucket");
             let observed = format!("{got}, but did not reach the end of {buckets}");
             (Verdict::Inconclusive, observed)
+        } else if findings.table_is_unread {
+            (
+                Verdict::Inconclusive,
+                format!("{got}, but the table could not be read"),
+            )
         } else if findings.rows == 0 {
             unobserved(&format!("{name} had no row to scan"))
         } else {

@@ -297,6 +297,23 @@ fn of_default_check(analysis: &Analysis, name: &str, troubles: &[Trouble]) -> Op
                 ..since_the_last_step()?
             })
         }
+        DefaultCheck::LeaderInIsr => {
+            let (first, _) = analysis.buckets.strays.as_ref()?;
+            Some(Scope {
+                buckets: [first.name.clone()].into(),
+                ..Scope::leading_to(analysis, first.at, first.at)
+            })
+        }
+        DefaultCheck::ReplicasAgree => {
+            let differences = analysis.journal.iter().flat_map(|event| match event {
+                Event::ReplicasCompared { differences, .. } => &differences[..],
+                _ => &[],
+            });
+            Some(Scope {
+                buckets: differences.filter_map(|it| it.bucket.clone()).collect(),
+                ..since_the_last_step()?
+            })
+        }
         _ => None,
     }
 }

@@ -307,6 +307,7 @@ impl Story {
     /// Adds a check with an upper bound.
     pub fn check(&mut self, measure: Measure, stat: Stat, over: &str, max: f64) -> &mut CheckSpec {
         self.header.checks.push(CheckSpec {
+            subject: None,
             name: format!("check-{}", self.header.checks.len()),
             measure,
             of: None,

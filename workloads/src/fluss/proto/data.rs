@@ -8,12 +8,27 @@ pub struct PutKvRequest {
     pub table_id: i64,
     #[prost(int32, required, tag = "3")]
     pub timeout_ms: i32,
+    /// All of them, if it is empty.
+    #[prost(int32, repeated, packed = "true", tag = "4")]
+    pub columns: Vec<i32>,
     #[prost(message, repeated, tag = "5")]
-    pub buckets: Vec<PutKvBucket>,
+    pub buckets: Vec<WriteBucket>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-pub struct PutKvBucket {
+pub struct ProduceLogRequest {
+    #[prost(int32, required, tag = "1")]
+    pub acks: i32,
+    #[prost(int64, required, tag = "2")]
+    pub table_id: i64,
+    #[prost(int32, required, tag = "3")]
+    pub timeout_ms: i32,
+    #[prost(message, repeated, tag = "4")]
+    pub buckets: Vec<WriteBucket>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct WriteBucket {
     #[prost(int64, optional, tag = "1")]
     pub partition_id: Option<i64>,
     #[prost(int32, required, tag = "2")]
@@ -23,19 +38,20 @@ pub struct PutKvBucket {
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-pub struct PutKvResponse {
+pub struct WriteResponse {
     #[prost(message, repeated, tag = "1")]
-    pub buckets: Vec<PutKvResult>,
+    pub buckets: Vec<WriteResult>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-pub struct PutKvResult {
+pub struct WriteResult {
     #[prost(int32, optional, tag = "3")]
     pub error_code: Option<i32>,
     #[prost(string, optional, tag = "4")]
     pub error_message: Option<String>,
 }
 
+/// For PrefixLookup too.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct LookupRequest {
     #[prost(int64, required, tag = "1")]
@@ -72,8 +88,9 @@ pub struct LookupResult {
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct LookupValue {
-    #[prost(bytes = "vec", optional, tag = "1")]
-    pub stored: Option<Vec<u8>>,
+    /// A key has at most one, and a prefix any number.
+    #[prost(bytes = "vec", repeated, tag = "1")]
+    pub rows: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -104,4 +121,36 @@ pub struct ListOffsetsResult {
     pub error_message: Option<String>,
     #[prost(int64, optional, tag = "4")]
     pub offset: Option<i64>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct StatsRequest {
+    #[prost(int64, required, tag = "1")]
+    pub table_id: i64,
+    #[prost(message, repeated, tag = "2")]
+    pub buckets: Vec<StatsBucket>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct StatsBucket {
+    #[prost(int64, optional, tag = "1")]
+    pub partition_id: Option<i64>,
+    #[prost(int32, required, tag = "2")]
+    pub bucket_id: i32,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct StatsResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub buckets: Vec<StatsResult>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct StatsResult {
+    #[prost(int32, optional, tag = "1")]
+    pub error_code: Option<i32>,
+    #[prost(string, optional, tag = "2")]
+    pub error_message: Option<String>,
+    #[prost(int64, optional, tag = "5")]
+    pub rows: Option<i64>,
 }

@@ -3,11 +3,16 @@
 
 mod admin;
 mod data;
+mod log;
 mod metadata;
 
 pub use admin::*;
 pub use data::*;
+pub use log::*;
 pub use metadata::*;
+
+/// In place of the id of a follower.
+pub const FROM_A_CLIENT: i32 = -1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Api {
@@ -20,13 +25,18 @@ pub enum Api {
     ListTables = 1008,
     ListPartitionInfos = 1009,
     Metadata = 1012,
+    ProduceLog = 1014,
+    FetchLog = 1015,
     PutKv = 1016,
     Lookup = 1017,
     ListOffsets = 1021,
     GetLatestKvSnapshots = 1023,
+    PrefixLookup = 1034,
     CreatePartition = 1036,
     DropPartition = 1037,
+    Authenticate = 1038,
     Rebalance = 1049,
+    GetTableStats = 1059,
 }
 
 /// An encoded request.
@@ -71,5 +81,21 @@ pub fn greeting() -> Message {
     Api::Versions.with(&ApiVersionsRequest {
         software_name: "faultgauge".to_owned(),
         software_version: env!("CARGO_PKG_VERSION").to_owned(),
+    })
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+struct AuthenticateRequest {
+    #[prost(string, required, tag = "1")]
+    mechanism: String,
+    #[prost(string, required, tag = "2")]
+    token: String,
+}
+
+/// The second request, where there is a password. The token is that of RFC 4616.
+pub fn log_in(user: &str, password: &str) -> Message {
+    Api::Authenticate.with(&AuthenticateRequest {
+        mechanism: "PLAIN".to_owned(),
+        token: format!("\0{user}\0{password}"),
     })
 }

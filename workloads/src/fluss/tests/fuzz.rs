@@ -65,10 +65,11 @@ proptest! {
 
     #[test]
     fn a_damaged_lookup_answers_for_every_key_or_for_none(changes in vec(any::<(Index, u8)>(), 0..4)) {
-        let values = [Some(b"\x01\0\0\xac\x02\x02hi".to_vec()), None].map(|stored| LookupValue { stored });
+        let values = [vec![b"\x01\0\0\xac\x02\x02hi".to_vec()], vec![]].map(|rows| LookupValue { rows });
         let buckets = vec![LookupResult { values: values.into(), ..Default::default() }];
         let body = damaged(LookupResponse { buckets }.encode_to_vec(), changes);
-        if let Ok(values) = fluss::data::lookup_result(&body, 2) {
+        let lookup = fluss::data::Lookup { keys: vec![300, 1], by_prefix: false };
+        if let Ok(values) = lookup.values(&body, &crate::schema::tests::load()) {
             prop_assert_eq!(values.len(), 2);
         }
     }

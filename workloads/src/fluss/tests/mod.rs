@@ -26,10 +26,7 @@ fn data() -> DataSet {
         name: "rows".to_owned(),
         buckets: 1,
         replicas: 1,
-        partitions: None,
-        log: false,
-        database: None,
-        config: BTreeMap::new(),
+        ..DataSet::default()
     }
 }
 
@@ -42,7 +39,7 @@ struct Caller {
 impl Caller {
     async fn connect(bootstrap: &[&Server]) -> Self {
         let wanted = ["put", "create-database", "drop-table"];
-        let ops = Fluss.ops().into_iter();
+        let ops = Fluss::default().ops().into_iter();
         let ops = ops.filter(|op| wanted.contains(&op.name.as_str()));
         let workload = Workload {
             index: 0,
@@ -63,7 +60,9 @@ impl Caller {
         };
         let bootstrap = bootstrap.iter().map(|it| it.address.to_string()).collect();
         let (sender, replies) = Replies::channel();
-        let client = Fluss.connect(Arc::new(workload), bootstrap, sender).await;
+        let client = Fluss::default()
+            .connect(Arc::new(workload), bootstrap, sender)
+            .await;
         Self {
             client: client.unwrap(),
             replies,
@@ -222,9 +221,9 @@ async fn a_table_is_bucketed_by_the_format_that_the_cluster_gave_it() {
     let create = async |format| {
         coordinator.behave(Manner::GiveFormat(format));
         let bootstrap = vec![coordinator.address.to_string()];
-        Fluss.create(bootstrap, &inherits).await
+        Fluss::default().create(bootstrap, &inherits).await
     };
-    let bucket = || Fluss.bucket_of(&inherits, 300);
+    let bucket = || Fluss::default().bucket_of(&inherits, 300);
     let plain = bucket();
     create("iceberg").await.unwrap();
     assert_eq!(bucket(), Layout::Iceberg.bucket_of(300, 64));
@@ -268,6 +267,8 @@ async fn a_crowd_of_servers_is_not_believed() {
     let mut crowd = metadata(coordinator, [a, b], 0, 1);
     crowd.tablet_servers = vec![crowd.tablet_servers[0].clone(); 1001];
     a.believe(crowd);
-    let found = Fluss.placements(vec![a.address.to_string()], &data()).await;
+    let found = Fluss::default()
+        .placements(vec![a.address.to_string()], &data())
+        .await;
     assert!(found.unwrap_err().to_string().contains("more than 1000"));
 }

@@ -134,8 +134,8 @@ async fn serve(mut stream: TcpStream, state: Arc<Mutex<State>>) -> std::io::Resu
                 }
                 _ if key == Api::Metadata as i16 => (0, state.metadata.encode_to_vec()),
                 _ => {
-                    let buckets = vec![PutKvResult::default()];
-                    (0, PutKvResponse { buckets }.encode_to_vec())
+                    let buckets = vec![WriteResult::default()];
+                    (0, WriteResponse { buckets }.encode_to_vec())
                 }
             }
         };

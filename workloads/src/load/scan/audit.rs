@@ -6,12 +6,14 @@ use std::collections::{BTreeMap, HashMap};
 use faultgauge_record::ScanFindings;
 use roaring::RoaringTreemap;
 
+use super::replay::Replay;
 use crate::load::keys::KEYS_PER_LOAD;
 use crate::load::ledger::{Ledger, Wrong};
 use crate::load::losses::Losses;
 use crate::load::reads::Findings;
 use crate::spec::claimed_stamp;
-use crate::{Row, Workload};
+use crate::stored::Stored;
+use crate::{Change, Row, Workload};
 
 /// Keys from here on belong to single attempts, which no ledger knows.
 const MOST_WRITERS: u64 = 1 << 10;
@@ -22,7 +24,10 @@ pub(in crate::load) struct Audit {
     bucket_names: Vec<String>,
     /// By bucket: the offset that is due next, once the bucket is followed.
     positions: Vec<Option<u64>>,
+    /// Of a log.
     writers: HashMap<u64, Writer>,
+    /// Of the changes to other data.
+    replay: Option<Replay>,
     findings: ScanFindings,
     first_damaged: Option<u64>,
 }
@@ -60,6 +65,7 @@ impl Audit {
             bucket_names: bucket_names.collect(),
             positions: vec![None; workload.bucket_count()],
             writers: HashMap::new(),
+            replay: (!workload.is_on_a_log()).then(Replay::default),
             findings: ScanFindings::default(),
             first_damaged: None,
         }
@@ -82,24 +88,20 @@ impl Audit {
         let due = self.position(bucket).unwrap_or(0);
         self.follow(bucket, due.max(row.offset.saturating_add(1)));
         self.findings.rows += 1;
-        if row.offset > due {
+        if row.offset > due && self.replay.is_none() {
             let skipped = &mut self.findings.skipped_offsets;
             *skipped = skipped.saturating_add(row.offset - due);
             self.note(bucket, row, &format!("came when offset {due} was due"));
         }
-        let writer = row.key / KEYS_PER_LOAD;
-        let Some(stamp) = self.intact_stamp(row) else {
+        let Some(is_new) = self.is_new(bucket, row, due) else {
             self.findings.damaged += 1;
             self.first_damaged.get_or_insert(row.key);
-            return self.note(bucket, row, "has a value that was never written");
-        };
-        let is_new = match writer {
-            MOST_WRITERS.. => row.offset >= due,
-            _ => {
-                let writer = self.writers.entry(writer).or_default();
-                *writer.lengths.entry(row.value.len()).or_default() += 1;
-                writer.push(bucket, stamp)
-            }
+            let value = faultgauge_record::clipped(&row.value, 40);
+            return self.note(
+                bucket,
+                row,
+                &format!("has a value that was never written: {value}"),
+            );
         };
         if !is_new {
             self.findings.duplicates += 1;
@@ -107,15 +109,40 @@ impl Audit {
         } else if row.offset < due {
             self.findings.backward_offsets += 1;
             self.note(bucket, row, &format!("came when offset {due} was due"));
+        } else if let Some(why) = self.replay.as_mut().and_then(|it| it.apply(bucket, row)) {
+            self.findings.out_of_order += 1;
+            self.note(bucket, row, why);
         }
     }
 
-    fn intact_stamp(&mut self, row: &Row) -> Option<u64> {
-        let stamp = claimed_stamp(row.value.as_bytes())?;
-        let mut written = Vec::with_capacity(row.value.len());
-        self.pattern.value_bytes = row.value.len();
+    /// `None` if it is damaged.
+    fn is_new(&mut self, bucket: u16, row: &Row, due: u64) -> Option<bool> {
+        let stamp = match self.replay {
+            Some(_) if row.change == Change::Delete && row.value.is_empty() => 0,
+            Some(_) => self.intact_stamp(Stored::parse(row.value.as_bytes()).value)?,
+            None => self.intact_stamp(row.value.as_bytes())?,
+        };
+        Some(match (row.key / KEYS_PER_LOAD, &mut self.replay) {
+            (MOST_WRITERS.., _) => row.offset >= due,
+            (_, Some(replay)) => replay.is_new(row, stamp),
+            (writer, None) => {
+                let writer = self.writers.entry(writer).or_default();
+                *writer.lengths.entry(row.value.len()).or_default() += 1;
+                writer.push(bucket, stamp)
+            }
+        })
+    }
+
+    pub fn replay(&self) -> Option<&Replay> {
+        self.replay.as_ref()
+    }
+
+    fn intact_stamp(&mut self, value: &[u8]) -> Option<u64> {
+        let stamp = claimed_stamp(value)?;
+        let mut written = Vec::with_capacity(value.len());
+        self.pattern.value_bytes = value.len();
         self.pattern.write_value(stamp, &mut written);
-        (written == row.value.as_bytes()).then_some(stamp)
+        (written == value).then_some(stamp)
     }
 
     fn note(&mut self, bucket: u16, row: &Row, what: &str) {
@@ -180,6 +207,13 @@ impl Audit {
 
     pub fn findings(&self, ledgers: &[&Ledger], reached: &[bool]) -> ScanFindings {
         let mut findings = self.findings.clone();
+        findings.unfinished_buckets = reached.iter().filter(|reached| !**reached).count() as u64;
+        if let Some(replay) = &self.replay {
+            if findings.unfinished_buckets == 0 {
+                replay.add_missing(ledgers, &mut findings);
+            }
+            return findings;
+        }
         for ledger in ledgers {
             let tally = self.tally(ledger, reached, 1);
             findings.missing += tally.missing;
@@ -193,7 +227,6 @@ impl Audit {
                 (findings.example).get_or_insert_with(|| format!("key {key} of {load} never came"));
             }
         }
-        findings.unfinished_buckets = reached.iter().filter(|reached| !**reached).count() as u64;
         findings
     }
 }

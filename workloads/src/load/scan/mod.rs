@@ -3,6 +3,7 @@
 //! is judged apart from any writer: with nothing new to read, it has nothing to miss.
 
 mod audit;
+mod replay;
 mod verify;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -36,6 +37,7 @@ impl Start {
 }
 
 pub(super) struct Scanner {
+    access: Access,
     start: Start,
     buckets: u16,
     ends: Box<dyn LogEnds>,
@@ -73,6 +75,7 @@ impl Scanner {
             last_error: None,
         });
         let scanner = Self {
+            access: access.clone(),
             start,
             buckets: workload.bucket_count() as u16,
             ends,

@@ -1,4 +1,4 @@
-//! The end of a run on log data: a scanner reads to the end, and its rows are judged.
+//! The end of a run: a scanner reads to the end, and its rows are judged.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,8 +10,9 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::{sleep, timeout};
 
 use super::{Audit, Scanner, Start};
+use crate::load::census::look_up;
 use crate::load::ledger::Ledger;
-use crate::load::read_back::{LISTED_KEYS, Patience};
+use crate::load::read_back::{LISTED_KEYS, Patience, keys_of};
 use crate::pending::Session;
 use crate::{Access, SCAN, Workload, logs};
 
@@ -51,15 +52,47 @@ impl Scanner {
             let reached = self
                 .reach_the_ends(ledgers, patience.without_progress)
                 .await;
-            let findings = self.state.borrow().audit.findings(ledgers, &reached);
+            let mut findings = self.state.borrow().audit.findings(ledgers, &reached);
+            if findings.unfinished_buckets == 0 && self.state.borrow().audit.replay().is_some() {
+                self.compare_with_the_table(ledgers, patience, &mut findings)
+                    .await;
+            }
             (findings, reached)
         };
         let first = look().await;
-        if first.0.missing == 0 {
+        if first.0.missing + first.0.unlike_table == 0 {
             return first;
         }
         sleep(patience.grace).await;
         look().await
+    }
+
+    async fn compare_with_the_table(
+        &self,
+        ledgers: &[&Ledger],
+        patience: Patience,
+        findings: &mut ScanFindings,
+    ) {
+        for ledger in ledgers.iter().filter(|it| !it.has_drops()) {
+            let compare = |key, value: Option<&[u8]>| {
+                if !self
+                    .state
+                    .borrow()
+                    .audit
+                    .replay()
+                    .is_some_and(|it| it.agrees(key, value))
+                {
+                    findings.unlike_table += 1;
+                    (findings.example).get_or_insert_with(|| {
+                        format!("the changes leave key {key} unlike its row in the table")
+                    });
+                }
+            };
+            let keys = keys_of(ledger).map(|(_, key)| key);
+            let compared =
+                look_up((ledger.workload(), &self.access), patience, keys, compare).await;
+            findings.table_is_unread |= compared.is_none();
+        }
     }
 }
 

@@ -81,10 +81,7 @@ pub fn workload(ops: &[(&str, u32)]) -> Workload {
             name: "rows".to_owned(),
             buckets: BUCKETS,
             replicas: 1,
-            partitions: None,
-            log: false,
-            database: None,
-            config: BTreeMap::new(),
+            ..DataSet::default()
         }),
         rate: 2000.0,
         shape: Default::default(),
@@ -247,7 +244,7 @@ impl Capabilities for Rig {
     }
 
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16> {
-        fluss::Fluss.bucket_of(data, key)
+        fluss::Fluss::default().bucket_of(data, key)
     }
 }
 

@@ -37,6 +37,7 @@ impl Client for LogClient {
             workload.write_value(request.stamp, &mut value);
             let rows = &mut log.buckets.lock().unwrap()[usize::from(request.bucket.unwrap())];
             rows.push(Row {
+                change: Change::Append,
                 offset: rows.len() as u64,
                 key: request.key,
                 value: String::from_utf8(value).unwrap(),
@@ -80,7 +81,7 @@ impl Capabilities for Log {
     }
 
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16> {
-        fluss::Fluss.bucket_of(data, key)
+        fluss::Fluss::default().bucket_of(data, key)
     }
 }
 
@@ -250,6 +251,7 @@ async fn endless_nonsense_in_one_bucket_does_not_keep_a_stalled_scanner_going() 
     let babble = async {
         for offset in 0.. {
             let rows = vec![Row {
+                change: Change::Append,
                 offset,
                 key: 0,
                 value: "?".to_owned(),
