@@ -4,7 +4,7 @@ Handles are fetched once, and only those that the load uses: fetching a table re
 connection's metadata, which would hide a stale cache.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any
 
 import fluss
@@ -12,8 +12,9 @@ import fluss
 import cells
 
 Message = dict[str, Any]
-# It hands the request to the client at once, so that writes stay in order. Only a read gives an answer.
-Call = Callable[[Message], Awaitable[Any]]
+# It hands the request to the client at once, so that writes stay in order, and gives something to await.
+# Only a read gives an answer.
+Call = Callable[[Message], Any]
 
 USUAL_COLUMNS: list[cells.Field] = [
     {"name": "k", "type": "bigint"},
@@ -31,7 +32,7 @@ class Data:
         self.database, self.replicas = data.get("database", "faultgauge"), data["replicas"]
         self.path = fluss.TablePath(self.database, data["name"])
         partition = None if data["partitions"] is None else 2
-        usual = {"primary_key": [0, 2] if partition else [0], "partition_key": partition}
+        usual: Message = {"primary_key": [0, 2] if partition else [0], "partition_key": partition}
         self.schema: Message = data.get("schema", {**usual, "columns": USUAL_COLUMNS[:3 if partition else 2]})
         self.columns: list[cells.Field] = self.schema["columns"]
         for column in filter(cells.is_too_fine, self.columns):

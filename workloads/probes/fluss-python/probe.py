@@ -158,7 +158,7 @@ class Client:
 
     async def poll(self, scanner: Any, data: Data, partitions: dict[int | None, str]) -> None:
         for bucket, records in (await scanner.poll(POLL_MS)).items():
-            place = {"client": self.number, "bucket": bucket.bucket_id, "partition": partitions.get(bucket.partition_id)}
+            place = dict(client=self.number, bucket=bucket.bucket_id, partition=partitions.get(bucket.partition_id))
             rows, chars = [], 0
             for record in records:
                 row = cells.json(data.columns, record.row)

@@ -53,7 +53,12 @@ impl Load {
     /// Has a fresh client of its own kind do its job, on its data as that is now.
     pub async fn try_fresh(&self, data: Option<&DataSet>) -> Result<(), Failure> {
         let mut workload = Workload::clone(&self.shared.workload);
-        let buckets = data.map(DataSet::bucket_names);
+        // Only its partitions can have changed. A load that watches counts all buckets as one.
+        let data = data.map(|now| DataSet {
+            buckets: workload.data.as_ref().map_or(now.buckets, |it| it.buckets),
+            ..now.clone()
+        });
+        let buckets = data.as_ref().map(DataSet::bucket_names);
         let own = workload.data.as_ref().map(DataSet::bucket_names);
         for (op, weight) in &mut workload.ops {
             let needs_buckets = op.kind.has_bucket();
@@ -68,7 +73,7 @@ impl Load {
         if data.is_none() {
             workload.ops.retain(|(op, _)| !op.needs_data);
         }
-        workload.data = data.cloned();
+        workload.data = data;
         let start = match self.shared.scanner.get() {
             Some(scanner) if buckets == own => scanner.position(),
             _ => Start::LAST_ROW,
