@@ -36,7 +36,7 @@ pub struct Options {
     /// Your own build: an unpacked distribution, or a folder of jars
     #[arg(long, value_name = "DIR")]
     dist: Option<String>,
-    /// native, java:VERSION, java:PATH or exec:COMMAND
+    /// native, java:VERSION, java:PATH, python:VERSION, rust:VERSION or exec:COMMAND
     #[arg(long)]
     client: Option<String>,
     /// Change one key of the scenario, such as load.writes.rate=500/s

@@ -65,7 +65,7 @@ pub(super) fn python(
     Ok(program(
         name,
         choice,
-        sha256_of_texts([content.as_str()].into_iter()),
+        sha256_of_texts([content.as_str()]),
         &words,
     ))
 }

@@ -522,3 +522,59 @@ mod real {
         assert_has(&ran.stderr, "has no file like");
     }
 }
+
+#[test]
+fn a_table_or_a_step_that_cannot_work_is_refused() {
+    let own = |data: &str, load: &str| {
+        format!("data.t={{ {data} }} & load.t={{ data = 't', rate = '9/s', {load} }}")
+    };
+    let (plain, put) = ("columns = { k = 'BIGINT', v = 'STRING' }", "op = 'put'");
+    let cases = [
+        (own("columns = { k = 'BIGINT', v = 'STRNG' }", put), "STRNG"),
+        (
+            own("columns = { k = 'BOOLEAN', v = 'STRING' }", put),
+            "too few values",
+        ),
+        (
+            own("columns = { k = 'BIGINT', v = 'BOOLEAN' }", put),
+            "which write a row is from",
+        ),
+        (
+            own(&format!("{plain}, primary_key = 'id'"), put),
+            "unknown column `id`",
+        ),
+        (
+            own("primary_key = 'k'", put),
+            "give the data's `columns` too",
+        ),
+        (own(plain, "op = 'delete'"), "it has to write too"),
+        (
+            own(plain, "op = 'prefix-lookup'"),
+            "the start of a longer `primary_key`",
+        ),
+        (
+            own(plain, "op = 'row-count', client = 'python:1.0.0'"),
+            "no call for `row-count`",
+        ),
+        ("cluster.tls=true".to_owned(), "has no TLS"),
+        ("cluster.disk=nowhere".to_owned(), "cannot open"),
+        (
+            "check.x={ log = 'a', files = 'b', max = 0 }".to_owned(),
+            "give only one of",
+        ),
+        (
+            "check.x={ log = 'a', nodes = 'tablet-9', max = 0 }".to_owned(),
+            "unknown role or server",
+        ),
+        (
+            "step.x={ at = '0s', every = '1s', fault = 'pause', nodes = 'tablet-1', for = '2s' }"
+                .to_owned(),
+            "shorter than `every`",
+        ),
+    ];
+    assert_refused(&Vec::from_iter(
+        cases
+            .iter()
+            .map(|(settings, message)| (settings.as_str(), *message)),
+    ));
+}

@@ -243,29 +243,21 @@ fn parse_client(context: &Context<'_>, key: &Key, text: &str) -> Result<ClientCh
         None if text == NATIVE_CLIENT => Ok(ClientChoice::Native),
         Some((kind @ ("java" | "python" | "rust"), build)) => {
             let system = context.system;
-            let (language, choice): (_, Option<fn(BuildChoice) -> ClientChoice>) = match kind {
-                "java" => (
-                    "Java",
-                    system.java_client.as_ref().map(|_| ClientChoice::Java as _),
-                ),
+            let (language, exists, choice): (_, _, fn(_) -> _) = match kind {
+                "java" => ("Java", system.java_client.is_some(), ClientChoice::Java),
                 "python" => (
                     "Python",
-                    system
-                        .python_client
-                        .as_ref()
-                        .map(|_| ClientChoice::Python as _),
+                    system.python_client.is_some(),
+                    ClientChoice::Python,
                 ),
-                _ => (
-                    "Rust",
-                    system.rust_client.as_ref().map(|_| ClientChoice::Rust as _),
-                ),
+                _ => ("Rust", system.rust_client.is_some(), ClientChoice::Rust),
             };
-            let choice = choice.ok_or_else(|| {
-                key.problem(format_args!(
-                    "the system `{}` has no {language} client",
-                    system.name
-                ))
-            })?;
+            if !exists {
+                let name = &system.name;
+                return Err(
+                    key.problem(format_args!("the system `{name}` has no {language} client"))
+                );
+            }
             BuildChoice::parse(context.document, key, build).map(choice)
         }
         Some(("exec", command)) => {

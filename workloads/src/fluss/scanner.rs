@@ -24,6 +24,9 @@ const POLL: Duration = Duration::from_millis(100);
 /// A bucket, and the offset to begin at.
 pub type Subscription = (u16, u64, Feed);
 
+/// Buckets, and the route and the offset of each.
+type Due = (Vec<u16>, Vec<(Route, u64)>);
+
 struct Bucket {
     offset: u64,
     feed: Feed,
@@ -82,12 +85,9 @@ impl Scanner {
     }
 
     /// By leader.
-    fn take_due(&mut self) -> BTreeMap<Endpoint, (Vec<u16>, Vec<(Route, u64)>)> {
+    fn take_due(&mut self) -> BTreeMap<Endpoint, Due> {
         self.cluster.doubt_in_time();
-        let (now, mut all) = (
-            Instant::now(),
-            BTreeMap::<Endpoint, (Vec<_>, Vec<_>)>::new(),
-        );
+        let (now, mut all) = (Instant::now(), BTreeMap::<Endpoint, Due>::new());
         for (index, bucket) in &mut self.buckets {
             let route = self.cluster.topology().route(Some(*index));
             match route {
