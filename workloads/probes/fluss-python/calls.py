@@ -69,10 +69,10 @@ def on_table(op: str, table: Any, data: Data) -> Call:
     if op == "prefix-lookup":
         key = data.names("partition_key", "bucket_key")
         lookups = lookups.lookup_by(key)
-    lookuper = lookups.create_lookuper()
 
     async def look_up(request: Message) -> Message:
-        found = await lookuper.lookup(data.row(request, key))
+        # A lookuper serves one call at a time, and making one asks no server.
+        found = await lookups.create_lookuper().lookup(data.row(request, key))
         rows = [found] if isinstance(found, dict) else found or []
         return {"type": "found", "rows": [cells.json(data.columns, row) for row in rows]}
 

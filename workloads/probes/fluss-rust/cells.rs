@@ -2,10 +2,10 @@
 
 use fluss::error::Result;
 use fluss::metadata::{DataType, RowType};
-
+use fluss::row::view::{ArrayView, MapView};
 use fluss::row::{
-    DataGetters, Date, Datum, Decimal, FlussMapWriter, GenericRow, InternalArray, InternalMap,
-    Time, TimestampLtz, TimestampNtz,
+    DataGetters, Date, Datum, Decimal, FlussArray, FlussMapWriter, GenericRow, InternalArray,
+    InternalMap, Time, TimestampLtz, TimestampNtz,
 };
 use serde_json::{Value, json};
 
@@ -82,6 +82,14 @@ pub fn json(columns: &RowType, row: &dyn DataGetters) -> Result<Value> {
         .collect()
 }
 
+/// Such an array gives a row only if it is told the row's type.
+fn element(kind: &DataType, array: &FlussArray, at: usize) -> Result<Value> {
+    match kind {
+        DataType::Row(it) if !array.is_null_at(at) => json(it, &array.get_row(at, it)?),
+        _ => cell(kind, array, at),
+    }
+}
+
 fn cell(kind: &DataType, from: &dyn DataGetters, at: usize) -> Result<Value> {
     let timestamp = |millis: i64, nanos: i32| json!(millis * NANOS_IN_A_MILLI + i64::from(nanos));
     Ok(match kind {
@@ -123,7 +131,10 @@ fn cell(kind: &DataType, from: &dyn DataGetters, at: usize) -> Result<Value> {
         DataType::Array(it) => {
             let array = from.get_array(at)?;
             (0..array.size())
-                .map(|at| cell(it.get_element_type(), &array, at))
+                .map(|at| match &array {
+                    ArrayView::Binary(array) => element(it.get_element_type(), array, at),
+                    _ => cell(it.get_element_type(), &array, at),
+                })
                 .collect::<Result<_>>()?
         }
         DataType::Map(it) => {
@@ -131,7 +142,10 @@ fn cell(kind: &DataType, from: &dyn DataGetters, at: usize) -> Result<Value> {
             let pair = |at| {
                 Ok(json!([
                     cell(it.key_type(), map.key_array(), at)?,
-                    cell(it.value_type(), map.value_array(), at)?
+                    match &map {
+                        MapView::Binary(map) => element(it.value_type(), map.value_array(), at)?,
+                        _ => cell(it.value_type(), map.value_array(), at)?,
+                    }
                 ]))
             };
             (0..map.size()).map(pair).collect::<Result<_>>()?

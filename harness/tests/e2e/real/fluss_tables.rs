@@ -99,7 +99,8 @@ fn tables_suit(client: &str, further: &[&str]) {
         "",
     );
     text += &load("nodes", "{ server-nodes = 1, table-info = 1 }", "wide", "");
-    let counter = if client.starts_with("python") {
+    // The Python client has no such call, and the Rust client needs a newer server for it.
+    let counter = if !client.starts_with("java") {
         ", client = 'native'"
     } else {
         ""
