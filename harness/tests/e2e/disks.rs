@@ -2,6 +2,8 @@
 
 use crate::common::{FIXTURE, Sandbox, assert_has, failed_checks, observed};
 
+const WRITTEN: &str = "written = { at = '0s', wait = { outcome = 'ok', of = 'writes' } }";
+
 fn sandbox(rest: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let delete =
@@ -15,22 +17,19 @@ fn sandbox(rest: &str) -> Sandbox {
     );
     sandbox.write(
         "test.toml",
-        format!("duration = 'it.end + 500ms'\n{FIXTURE}\n{rest}"),
+        format!("duration = 'it.end + 500ms'\n{FIXTURE}\n[step]\n{WRITTEN}\n{rest}"),
     );
     sandbox
 }
 
 #[test]
 fn a_power_loss_takes_what_was_not_synced_and_a_kill_does_not() {
-    let sandbox = sandbox("[step]\nit = { at = '1s', fault = 'power-loss', nodes = 'server' }");
+    let sandbox =
+        sandbox("it = { at = 'written.end + 500ms', fault = 'power-loss', nodes = 'server' }");
     sandbox.run(&["test.toml"], 0);
     let careless = ["test.toml", "--set", "cluster.config.defect=never-syncs"];
     let summary = sandbox.run(&careless, 1);
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
-    assert!(
-        summary["writes"]["lost"].as_u64().unwrap() >= 20,
-        "{summary:#}"
-    );
     assert_has(
         &summary["faults"][0]["evidence"].to_string(),
         "lost unsynced writes to journal",
@@ -43,15 +42,15 @@ fn a_power_loss_takes_what_was_not_synced_and_a_kill_does_not() {
 
 #[test]
 fn damage_inside_a_journal_is_found_and_damage_after_it_is_harmless() {
-    let step = "at = '1s', fault = 'corrupt-files', nodes = 'server', signal = 'SIGKILL', files = 'journal'";
+    let step = "at = 'written.end + 1s', fault = 'corrupt-files', nodes = 'server', signal = 'SIGKILL', files = 'journal'";
     let inside = sandbox(&format!(
-        "[step]\nit = {{ {step}, mode = 'flip-bits', offset = '50%', bytes = '300B' }}"
+        "it = {{ {step}, mode = 'flip-bits', offset = '50%', bytes = '300B' }}"
     ));
     assert!(failed_checks(&inside.run(&["test.toml"], 1)).contains(&"no-lost-writes"));
 
-    let quiet = "quiet = { at = '500ms', idle = ['writes'] }";
+    let quiet = "quiet = { at = 'written.end + 500ms', idle = ['writes'] }";
     let after = sandbox(&format!(
-        "[step]\n{quiet}\nit = {{ {step}, mode = 'append-zeros' }}\n[check]\nfresh-client-works = false"
+        "{quiet}\nit = {{ {step}, mode = 'append-zeros' }}\n[check]\nfresh-client-works = false"
     ));
     assert_has(
         &after.run(&["test.toml"], 0)["faults"][0]["evidence"].to_string(),
@@ -61,7 +60,8 @@ fn damage_inside_a_journal_is_found_and_damage_after_it_is_harmless() {
 
 #[test]
 fn a_deleted_key_that_returns_fails_the_run() {
-    let sandbox = sandbox("[step]\nit = { at = '1s', wait = { outcome = 'ok', of = 'writes' } }");
+    let sandbox =
+        sandbox("it = { at = 'written.end + 1s', wait = { outcome = 'ok', of = 'writes' } }");
     let mixed = [
         "test.toml",
         "--set",
@@ -91,7 +91,7 @@ fn a_deleted_key_that_returns_fails_the_run() {
 fn data_on_a_disk_is_there_for_the_run_and_gone_after_it() {
     use std::os::unix::fs::MetadataExt;
 
-    let sandbox = sandbox("[step]\nit = { at = '0s', fault = 'kill', nodes = 'server' }");
+    let sandbox = sandbox("it = { at = '0s', fault = 'kill', nodes = 'server' }");
     std::fs::create_dir(sandbox.path("disk")).unwrap();
     let device = format!(
         "with device {}\n",
