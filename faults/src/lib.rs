@@ -13,5 +13,5 @@ pub use fault::{
 pub use lab::{
     Consumption, Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, Lines,
     MAX_NODES, Names, Naming, Node, Place, Program, Remote, SCRATCH, UserCommand, dns_name, enter,
-    enter_on_disk, find_tool, keep_short,
+    enter_on_disk, find_tool, keep_short, walk,
 };

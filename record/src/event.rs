@@ -191,6 +191,10 @@ pub enum Event {
         wrong: u64,
         example: Option<String>,
     },
+    /// A load's last row count, or the look-ups that it is held against, got no answer.
+    RowsUncounted {
+        load: usize,
+    },
     /// A scanner has read its log to the end, or has stalled. It is the load's long-lived one, or a
     /// `fresh` one that read the load's appends back.
     Scanned {

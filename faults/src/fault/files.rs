@@ -16,6 +16,7 @@ use super::amount::BadValue;
 use super::restart::{self, StopSignal};
 use super::{FaultError, Holding, Injection};
 use crate::lab::node::Extension;
+use crate::lab::walk::unless_gone;
 use crate::{Node, Place, SCRATCH};
 
 /// How many names a line of evidence lists.
@@ -226,14 +227,6 @@ impl Files<'_> {
             Pick::Newest => paths.rev().take(1).collect(),
             Pick::Oldest => paths.take(1).collect(),
         })
-    }
-}
-
-/// A running server may delete a file at any moment.
-pub(super) fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
     }
 }
 

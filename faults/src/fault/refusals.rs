@@ -6,12 +6,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use regex::Regex;
 
-use crate::{LineWatch, Node};
+use crate::{LineWatch, Node, walk};
 
 /// One empty file may be a lock or a marker.
 const EMPTY_FILES: usize = 3;
@@ -30,7 +30,7 @@ impl<'a> Refusals<'a> {
     /// To be made before the disk is full, so that no complaint is missed.
     pub fn of(node: &'a Node) -> Self {
         let complaint = Regex::new(r"(?i)no space left on device|\bENOSPC\b");
-        let old = walk(&node.place().data_folder()).into_iter();
+        let old = walk(&node.place().data_folder()).into_iter().flatten();
         Self {
             node,
             complaints: node.watch_lines(complaint.expect("it is a valid pattern")),
@@ -57,9 +57,8 @@ impl<'a> Refusals<'a> {
     }
 
     fn refused_write(&mut self) -> Option<String> {
-        let root = self.node.place().data_folder();
         let mut empty = 0;
-        for (path, file) in walk(&root) {
+        for (path, file) in walk(&self.node.place().data_folder()).ok()? {
             let now = (file.len(), file.modified().ok()?);
             let before = self.files.insert(path.clone(), now);
             empty += usize::from(file.len() == 0 && before.is_some() && !self.old.contains(&path));
@@ -68,7 +67,7 @@ impl<'a> Refusals<'a> {
                 && file.accessed().ok() != Some(now.1);
             let is_full = file.len().is_multiple_of(file.blksize());
             if was_written && is_full && (file.len() == 0 || self.is_appended_to(&file)) {
-                let name = path.strip_prefix(&root).unwrap_or(&path).display();
+                let name = path.display();
                 return Some(format!("its write to {name} found no room"));
             }
         }
@@ -94,19 +93,4 @@ impl<'a> Refusals<'a> {
                 .any(|it| is_at_end(process.pid, it) == Some(true))
         })
     }
-}
-
-/// The plain files under this folder. It follows no link, and passes over what has just gone.
-fn walk(root: &Path) -> Vec<(PathBuf, Metadata)> {
-    let (mut folders, mut files) = (vec![root.to_owned()], Vec::new());
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            match entry.metadata() {
-                Ok(found) if found.is_dir() => folders.push(entry.path()),
-                Ok(found) if found.is_file() => files.push((entry.path(), found)),
-                _ => {}
-            }
-        }
-    }
-    files
 }

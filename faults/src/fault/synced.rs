@@ -12,11 +12,10 @@ use std::time::UNIX_EPOCH;
 use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
 use procfs::process::{MMapPath, Process};
-use walkdir::WalkDir;
 
 use super::bytes;
-use super::files::unless_gone;
 use super::seccomp::{Call, Subject};
+use crate::lab::walk::{unless_gone, walk};
 
 /// After so many syncs, the copies of files that have been deleted are removed.
 const TIDY_EVERY: u64 = 1000;
@@ -105,21 +104,9 @@ impl Synced {
         self.state.lock().expect("no holder panics")
     }
 
-    /// It follows no link.
     fn files(&self) -> io::Result<Vec<PathBuf>> {
-        let mut files = Vec::new();
-        for entry in WalkDir::new(&self.data)
-            .follow_root_links(false)
-            .sort_by_file_name()
-        {
-            let entry = unless_gone(entry.map_err(io::Error::from))?;
-            files.extend(
-                entry
-                    .filter(|it| it.file_type().is_file())
-                    .map(|it| it.into_path()),
-            );
-        }
-        Ok(files)
+        let files = walk(&self.data)?.into_iter();
+        Ok(files.map(|(path, _)| self.data.join(path)).collect())
     }
 
     /// A file keeps this name when it is renamed, and a new one with a reused inode does not get it.

@@ -10,6 +10,7 @@ pub(crate) mod network;
 pub(crate) mod node;
 mod observer_host;
 mod remote;
+pub(crate) mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -31,6 +32,7 @@ pub use names::{Defect, Names, Naming, dns_name};
 pub use network::find_tool;
 pub use node::{Consumption, Node};
 pub use remote::Remote;
+pub use walk::walk;
 
 use active_faults::ActiveFaults;
 use network::Host;

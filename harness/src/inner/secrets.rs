@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use faultgauge_faults::walk;
 use faultgauge_record::{Entry, Event};
 use faultgauge_workloads::Security;
 use regex::bytes::Regex;
-
-use crate::observe::files::walk;
 
 const MASK: &[u8] = b"******";
 

@@ -1,6 +1,6 @@
 //! Tries the default checks that need the live cluster, after the last fault has healed.
 //!
-//! Records `Inspected`, `ReadBack`, `ServerReadBack`, `ReadsChecked` and `Scanned`.
+//! Records `Inspected`, `ReadBack`, `ServerReadBack`, `ReadsChecked`, `RowsUncounted` and `Scanned`.
 
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 mod error;
 mod exposition;
 mod extract;
-pub mod files;
+mod files;
 mod fluss;
 mod history;
 mod json_buckets;

@@ -47,6 +47,7 @@ fn files_are_counted_and_weighed() {
         small = { disk = '**', folder = 'shared', max = '2KiB' }
         enough = { files = 'things-*', folder = 'shared', min = 30 }
         roomy = { disk = '**', folder = 'shared', max = '1MiB' }
+        at-first = { files = 'things-*', folder = 'shared', over = '..100ms', max = 29 }
         none = { files = '**/*.tmp', nodes = 'server', max = 0 }",
     );
     assert_eq!(

@@ -128,3 +128,15 @@ fn what_keeps_a_client_out_is_named_before_any_load() {
         "a secret is never written here",
     );
 }
+
+#[test]
+fn a_server_that_asks_for_a_certificate_gets_the_clients_own() {
+    let sandbox = sandbox();
+    let asks = "cluster.config.clients=other-cert.pem";
+    run(&sandbox, PASSWORD, &[asks]).expect(4);
+    let own = [
+        "cluster.tls.cert=other-cert.pem",
+        "cluster.tls.key=other-key.pem",
+    ];
+    run(&sandbox, PASSWORD, &[asks, own[0], own[1]]).expect(0);
+}

@@ -88,6 +88,9 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
             counted(*wrong, "wrong read"),
             example.as_ref()?
         ),
+        Event::RowsUncounted { load } => {
+            format!("load {}: the rows could not be counted", load_name(load)?)
+        }
         Event::Scanned {
             load,
             fresh,

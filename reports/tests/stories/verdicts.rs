@@ -181,3 +181,24 @@ fn an_inspection_that_was_never_made_does_not_pass() {
         assert_ends(under(check).at(21.0, found(false)), Fail, "so it was");
     }
 }
+
+#[test]
+fn right_reads_do_not_stand_in_for_a_row_count_that_got_no_answer() {
+    let verdict = |is_counted: bool| {
+        let mut story = Story::lasting(20.0);
+        story.header.default_checks.push(DefaultCheck::NoWrongReads);
+        story.load(|_| OK);
+        let right = Event::ReadsChecked {
+            load: 0,
+            reads: 9,
+            wrong: 0,
+            example: None,
+        };
+        story.at(10.0, right);
+        if !is_counted {
+            story.at(20.0, Event::RowsUncounted { load: 0 });
+        }
+        story.summary().checks.remove(0).verdict
+    };
+    assert_eq!((verdict(true), verdict(false)), (Pass, Inconclusive));
+}

@@ -91,7 +91,10 @@ pub(super) async fn audit_count(
         sleep(patience.grace).await;
         found = both().await;
     }
-    let ((said, real), mut findings) = (found?, Findings::default());
+    let Some((said, real)) = found else {
+        return Some(Event::RowsUncounted { load: load.index });
+    };
+    let mut findings = Findings::default();
     findings.reads = 1;
     if said != real {
         findings.note_in_words(

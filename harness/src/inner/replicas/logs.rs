@@ -6,11 +6,11 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use faultgauge_faults::walk;
 use faultgauge_record::{BucketState, Difference};
 use regex::Regex;
 
 use super::Compared;
-use crate::observe::files::walk;
 
 /// The files of one log, by the offsets at which they begin.
 type Segments = BTreeMap<u64, PathBuf>;

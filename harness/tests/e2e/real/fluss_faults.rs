@@ -38,12 +38,14 @@ fn one_call_throws_and_one_reply_each_is_lost() {
         load.writes = {{ at = "applied.on", op = "put", data = "orders", rate = "1/s", timeout = "8s" }}
         [step]
         throw = {{ at = "0s", fault = "slow-apply", nodes = "tablet", point = {{ {replica}, method = "lookups" }}, throw = "java.lang.IllegalStateException", once = true }}
+        who = {{ at = "throw.end", fault = "pause", nodes = "caught:throw", for = "10ms" }}
         create = {{ at = "throw.end", fault = "lost-reply", nodes = "coordinator", point = "admin-reply", when = "$2.getApiKey() == 1001" }}
         put = {{ at = "create.end", fault = "lost-reply", nodes = "tablet", point = "put-reply" }}
         applied = {{ at = "put.on", fault = "slow-apply", nodes = "tablet", point = {{ {replica}, method = "putRecordsToLeader", at_exit = true }}, delay = "1ms" }}"#
     );
     let (sandbox, summary) = run(&scenario, 0);
     assert_eq!(count(&summary, "lookups", "failed"), 1);
+    assert_has(&evidence(&summary, "who"), "tablet-1");
     assert_has(
         &sandbox.read("out/nodes/tablet-1/server.log"),
         "IllegalStateException: thrown by faultgauge",

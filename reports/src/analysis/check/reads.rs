@@ -12,10 +12,12 @@ pub struct Reads {
     wrong: u64,
     /// The load and the words of the first wrong one.
     first: Option<(usize, String)>,
+    is_a_count_unchecked: bool,
 }
 
 impl Reads {
     pub fn push(&mut self, event: &Event) {
+        self.is_a_count_unchecked |= matches!(event, Event::RowsUncounted { .. });
         if let Event::ReadsChecked {
             load,
             reads,
@@ -48,6 +50,8 @@ pub(super) fn judge(analysis: &Analysis) -> Finding {
         (Verdict::Fail, format!("{wrong}{example}"))
     } else if reads.checked == 0 {
         unobserved("no read was answered")
+    } else if reads.is_a_count_unchecked {
+        unobserved("the rows could not be counted at the end")
     } else {
         let all = counted(reads.checked, "read");
         never_happened(format!("0 of {all} wrong"), analysis)

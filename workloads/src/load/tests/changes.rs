@@ -33,6 +33,7 @@ enum Defect {
     IgnoresItsEngine,
     AddsTwice,
     Miscounts,
+    CannotCount,
     DropsAChange,
     DoublesAChange,
     SwapsTwoChanges,
@@ -121,6 +122,10 @@ impl Client for TableClient {
             let text = match op.kind {
                 OpKind::Read => (state.rows.get(&request.key))
                     .map(|it| load.schema().unwrap().read(load.seed, it).1),
+                OpKind::Count if state.defect == Defect::CannotCount => {
+                    replies.send(vec![request.id], Answer::Done);
+                    continue;
+                }
                 OpKind::Count => Some(
                     (state.rows.len() + usize::from(state.defect == Defect::Miscounts)).to_string(),
                 ),
@@ -268,6 +273,7 @@ impl Table {
         }
         match counted {
             Some(Event::ReadsChecked { wrong, .. }) => note("miscounted", wrong),
+            Some(Event::RowsUncounted { .. }) => note("uncounted", 1),
             other => panic!("{other:?}"),
         }
         found
@@ -340,6 +346,7 @@ async fn each_defect_gives_its_finding() {
             Defect::Miscounts,
             "miscounted",
         ),
+        ("put", Merge::Replace, Defect::CannotCount, "uncounted"),
         ("put", Merge::Replace, Defect::DropsAChange, "missing"),
         ("put", Merge::Replace, Defect::DoublesAChange, "repeated"),
         (
