@@ -312,20 +312,6 @@ fn clock_skew_is_refused_for_a_program_that_would_not_feel_it() {
 }
 
 #[test]
-fn clock_skew_is_refused_at_once_for_a_server_that_hangs_under_it() {
-    let sandbox = Sandbox::new();
-    let system = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/redis.toml");
-    let step = "step.skew = { at = '0s', fault = 'clock-skew', nodes = 'primary', by = '1m' }";
-    sandbox.write(
-        "test.toml",
-        format!("duration = '1s'\ncluster.system = {system:?}\n{step}"),
-    );
-    let ran = sandbox.faultgauge(&["run", "test.toml"]).expect(2);
-    assert_has(&ran.stderr, "test.toml:3: step.skew.fault");
-    assert_has(&ran.stderr, "hangs as it loads under libfaketime");
-}
-
-#[test]
 fn a_wrapper_that_reads_the_clock_does_not_confirm_a_skew_of_its_server() {
     let step =
         "step.last = { at = '0s', fault = 'clock-skew', nodes = 'server', by = '1m', for = '2s' }";

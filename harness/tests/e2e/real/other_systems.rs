@@ -1,7 +1,7 @@
 //! Runs on Kafka, a ZooKeeper ensemble, and the Redis of the guide.
 
 use super::known_bugs::green;
-use crate::common::{Sandbox, entry, failed_checks, number, total};
+use crate::common::{Sandbox, assert_has, entry, failed_checks, number, total};
 
 #[test]
 fn writes_that_only_a_killed_kafka_leader_had_are_found_lost() {
@@ -85,4 +85,18 @@ fn deletes_work_on_opensearch_nodes_that_both_manage_and_hold_data() {
         &["test.toml"],
         &["no-lost-writes", "no-wrong-reads"],
     );
+}
+
+#[test]
+fn clock_skew_is_refused_at_once_for_a_server_that_hangs_under_it() {
+    let sandbox = Sandbox::new();
+    let system = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/redis/redis.toml");
+    let step = "step.skew = { at = '0s', fault = 'clock-skew', nodes = 'primary', by = '1m' }";
+    sandbox.write(
+        "test.toml",
+        format!("duration = '1s'\ncluster.system = {system:?}\n{step}"),
+    );
+    let ran = sandbox.faultgauge(&["run", "test.toml"]).expect(2);
+    assert_has(&ran.stderr, "test.toml:3: step.skew.fault");
+    assert_has(&ran.stderr, "hangs as it loads under libfaketime");
 }
