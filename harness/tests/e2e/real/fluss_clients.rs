@@ -183,7 +183,7 @@ fn table_settings_that_would_mislead_are_refused_before_anything_starts() {
             puts,
             "versions 1 and 2",
         ),
-        (r#"config.bucket.key = "v""#, puts, "by their key"),
+        (r#"config.bucket.key = "v""#, puts, "`bucket_key` instead"),
         ("config.table.replication.factor = 1", puts, "`replicas`"),
         (first_row, overwrites, "check.no-lost-writes = false"),
         (

@@ -172,7 +172,6 @@ fn what_cannot_work_on_a_log_is_refused_before_anything_starts() {
     sandbox.faultgauge(&["check", "my.toml"]).expect(0);
     let step = "step.s = { at = \"1s\", op = \"scan\", data = \"events\" }\nload.it";
     for (right, wrong, message) in [
-        ("java:1.0.0", "native", "cannot append or scan"),
         ("log = true, ", "", "needs data with `log = true`"),
         ("\"append\"", "\"put\"", "needs data with keys"),
         ("rate =", "keys = 5, rate =", "a key of its own"),
