@@ -1,4 +1,4 @@
-# Runs a suite on three machines each night, and joins their results. See docs/nightly.md.
+# Each night, runs a suite and a hunt on three machines each, and joins their results. See docs/nightly.md.
 name: Nightly
 
 on:
@@ -14,6 +14,7 @@ concurrency: nightly
 
 env:
   SUITE: ${{ vars.FAULTGAUGE_SUITE || 'known-bugs' }}
+  POOL: ${{ vars.FAULTGAUGE_POOL || 'fluss/explore' }}
 
 jobs:
   build:
@@ -117,4 +118,76 @@ jobs:
           path: |
             nightly.tar.gz
             shards/junit.xml
+          overwrite: true
+
+  hunt:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3]
+    env:
+      SHARD: ${{ matrix.shard }}
+      SHARDS: ${{ strategy.job-total }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: faultgauge
+          path: ${{ runner.temp }}
+      - uses: actions/setup-java@v4
+        with:
+          distribution: temurin
+          java-version: 17
+      - name: Prepare the machine
+        run: |
+          sudo install "$RUNNER_TEMP/faultgauge" /usr/local/bin/
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq iproute2 nftables
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          faultgauge doctor
+      - name: Hunt
+        run: |
+          faultgauge hunt "$POOL" --for 1h --seed "$GITHUB_RUN_NUMBER" --shard "$SHARD/$SHARDS" \
+            --out "hunts/$SHARD" --label "commit=$GITHUB_SHA" || [ $? -ne 2 ]
+      - name: Pack the results
+        if: always()
+        run: tar -czf "hunt-$SHARD.tar.gz" hunts
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: hunt-${{ matrix.shard }}
+          path: hunt-${{ matrix.shard }}.tar.gz
+          overwrite: true
+          retention-days: 2
+
+  findings:
+    needs: [build, hunt]
+    if: ${{ !cancelled() && needs.build.result == 'success' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: "{faultgauge,hunt-*}"
+          merge-multiple: true
+      - name: Join the shards
+        run: |
+          chmod +x faultgauge
+          for shard in hunt-*.tar.gz; do tar -xzf "$shard"; done
+          ./faultgauge report hunts
+      - name: Publish the findings
+        if: always()
+        run: |
+          cat hunts/summary.md >> "$GITHUB_STEP_SUMMARY"
+          tar -czf findings.tar.gz hunts
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: hunt
+          path: |
+            findings.tar.gz
+            hunts/junit.xml
           overwrite: true

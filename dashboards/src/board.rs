@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use faultgauge_reports::Analysis;
+use faultgauge_reports::hunt::Hunt;
 
 use crate::run::Run;
 
@@ -19,6 +20,8 @@ pub struct Board(Mutex<Runs>);
 struct Runs {
     live: Option<Arc<Mutex<Analysis>>>,
     ended: VecDeque<(Instant, Arc<Run>)>,
+    /// The hunt that makes them, and when it last changed.
+    hunt: Option<(Instant, Arc<Hunt>)>,
 }
 
 impl Board {
@@ -40,7 +43,17 @@ impl Board {
     }
 
     pub fn last_end(&self) -> Option<Instant> {
-        lock(&self.0).ended.back().map(|(at, _)| *at)
+        let runs = lock(&self.0);
+        let hunt = runs.hunt.as_ref().map(|(at, _)| *at);
+        runs.ended.back().map(|(at, _)| *at).max(hunt)
+    }
+
+    pub fn show_hunt(&self, hunt: Hunt) {
+        lock(&self.0).hunt = Some((Instant::now(), Arc::new(hunt)));
+    }
+
+    pub fn hunt(&self) -> Option<Arc<Hunt>> {
+        lock(&self.0).hunt.clone().map(|(_, hunt)| hunt)
     }
 
     pub fn live(&self) -> Option<Run> {

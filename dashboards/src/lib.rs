@@ -14,5 +14,6 @@ mod monitor;
 mod otlp;
 mod run;
 
+pub use endpoint::hunt_metrics;
 pub use export::{ExportError, Exported, export};
 pub use monitor::{Monitor, MonitorError};

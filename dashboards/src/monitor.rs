@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use faultgauge_reports::Analysis;
+use faultgauge_reports::hunt::Hunt;
 
 use crate::board::Board;
 use crate::endpoint::Endpoint;
@@ -59,6 +60,10 @@ impl Monitor {
         if self.endpoint.is_some() || self.exporter.is_some() {
             self.board.begin(analysis);
         }
+    }
+
+    pub fn show_hunt(&self, hunt: Hunt) {
+        self.board.show_hunt(hunt);
     }
 
     /// The analysis is complete, and the caller does not hold its lock. Its final values stay on

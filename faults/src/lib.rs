@@ -7,8 +7,8 @@ mod fault;
 mod lab;
 
 pub use fault::{
-    AGENT_PORT, Fault, FaultError, Folder, Glob, Injection, Method, Peers, Point, StepControl,
-    Unsettled,
+    AGENT_PORT, Fault, FaultError, Folder, Glob, Harm, Injection, Method, Peers, Point,
+    StepControl, Unsettled,
 };
 pub use lab::{
     Consumption, Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, Lines,

@@ -6,8 +6,8 @@ mod arguments;
 mod command;
 mod cores;
 mod failure;
+mod hunt;
 mod inner;
-
 mod job;
 mod logs;
 mod observe;
@@ -15,6 +15,7 @@ mod outer;
 mod provision;
 mod repeat;
 mod runner;
+mod shrink;
 mod suite;
 mod terminal;
 

@@ -24,7 +24,8 @@ const HARNESS: Layers = &[
     &["job"],
     &["inner", "outer"],
     &["runner"],
-    &["repeat", "suite"],
+    &["repeat", "shrink", "suite"],
+    &["hunt"],
     &["command"],
     &["main"],
 ];

@@ -8,16 +8,22 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod input;
+mod known;
 mod plan;
+mod pool;
 mod schema;
+mod simplify;
 pub mod spec;
 mod suite;
 mod write;
 
 pub use input::{Document, InputError, Key, Kind, Override, OverrideError, Problem, parse_number};
+pub use known::KnownBugs;
 pub use plan::{
     Action, BuildChoice, ClientChoice, Hold, LadderPlan, LoadPlan, Placeholders, Plan,
     REMOVES_WITHIN, StepPlan, Trigger, open_scenario, read_system, single_op_workload,
 };
+pub use pool::{Drawn, Pool};
 pub use schema::schema;
+pub use simplify::{Cut, Played};
 pub use suite::{CellPlan, Choices, KnownBug, Suite, parse_setting};

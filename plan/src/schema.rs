@@ -33,7 +33,35 @@ pub fn schema(kind: Kind) -> Value {
         checks["properties"][DefaultCheck::NoLostWrites.name()] =
             json!({"anyOf": [{"type": "boolean"}, of]});
     }
+    if kind == Kind::Scenario {
+        let mut entries = Value::from(generator.subschema_for::<Step>());
+        for entry in entries["anyOf"].as_array_mut().into_iter().flatten() {
+            entry["properties"]["weight"] = json!({"type": "integer", "minimum": 0});
+        }
+        schema["properties"]["pool"] = json!({"type": "object", "additionalProperties": entries});
+        for section in ["client", "cluster", "data", "load", "pool"] {
+            allow_any(&mut schema["properties"][section]);
+        }
+    }
     schema
+}
+
+/// Lets `{ any = [...] }` stand for this value, and for each one inside it.
+fn allow_any(schema: &mut Value) {
+    allow_any_inside(schema);
+    let any = json!({"type": "object", "properties": {"any": {"type": "array", "minItems": 1}}, "required": ["any"], "additionalProperties": false});
+    *schema = json!({"anyOf": [schema.take(), any]});
+}
+
+fn allow_any_inside(schema: &mut Value) {
+    for (word, inner) in schema.as_object_mut().into_iter().flatten() {
+        match (word.as_str(), inner) {
+            ("properties", Value::Object(keys)) => keys.values_mut().for_each(allow_any),
+            ("additionalProperties", each @ Value::Object(_)) => allow_any(each),
+            ("anyOf", Value::Array(forms)) => forms.iter_mut().for_each(allow_any_inside),
+            _ => {}
+        }
+    }
 }
 
 /// One table for each fault, and for each other thing that a step can do. A derived schema would

@@ -23,6 +23,13 @@ impl Document {
         change(&mut scenario);
         self.with_text(&tidy(&scenario))
     }
+
+    /// A scenario that was made from this one, as a tidy file that works from any folder.
+    pub(crate) fn standalone(&self, scenario: &Scenario) -> Result<Self, InputError> {
+        let portable = Scenario::read(self.portable(table_of(scenario)));
+        let portable = portable.map_err(|problem| self.explain(problem))?;
+        Self::parse(self.title(), None, &tidy(&portable))
+    }
 }
 
 fn tidy(scenario: &Scenario) -> String {

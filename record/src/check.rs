@@ -44,6 +44,9 @@ pub enum Measure {
     Recovery,
     /// `Max`: the longest time without a good operation of any stream.
     Outage,
+    /// `Max`: the longest time for which a bucket with a running in-sync replica had no running
+    /// leader, although no fault was held.
+    Leaderless,
 }
 
 /// As a scenario spells it.
@@ -57,6 +60,7 @@ impl fmt::Display for Measure {
             Self::Throughput => f.write_str("throughput"),
             Self::Recovery => f.write_str("recovery"),
             Self::Outage => f.write_str("outage"),
+            Self::Leaderless => f.write_str("leaderless"),
         }
     }
 }

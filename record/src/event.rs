@@ -117,6 +117,17 @@ pub enum Event {
         reason: String,
     },
 
+    /// An optional step found nothing to act on, and the run goes on.
+    StepMissed {
+        step: String,
+        reason: String,
+    },
+    /// A wait for a share of the log statements has met the one with this template.
+    StatementMet {
+        step: String,
+        template: String,
+    },
+
     /// A ladder's load goes at this rate for this long. Every source was read just before, and
     /// the load has nothing in flight.
     RungBegan {

@@ -9,6 +9,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use faultgauge_reports::hunt::Hunt;
 use http_body_util::Full;
 use hyper::header::{CONTENT_TYPE, HeaderValue, USER_AGENT};
 use hyper::server::conn::http1;
@@ -142,8 +143,14 @@ async fn serve(stream: TcpStream, peer: IpAddr, shared: Arc<Shared>) {
 
 fn page(board: &Board) -> prometheus::Result<Response<Full<Bytes>>> {
     let runs = board.on_show(Instant::now());
-    let text = text::encode(metrics::families(runs.iter().map(Arc::as_ref)))?;
-    Ok(respond(StatusCode::OK, text))
+    let mut families = metrics::families(runs.iter().map(Arc::as_ref));
+    families.extend(board.hunt().iter().flat_map(|hunt| metrics::of_hunt(hunt)));
+    Ok(respond(StatusCode::OK, text::encode(families)?))
+}
+
+/// A hunt's part of `/metrics`, as a file for the node exporter or a Pushgateway.
+pub fn hunt_metrics(hunt: &Hunt) -> String {
+    text::encode(metrics::of_hunt(hunt)).expect("its names are valid, and no family is empty")
 }
 
 fn respond(status: StatusCode, text: String) -> Response<Full<Bytes>> {

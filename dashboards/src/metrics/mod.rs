@@ -4,6 +4,7 @@
 
 mod buckets;
 mod history;
+mod hunt;
 mod names;
 mod own;
 mod servers;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 use faultgauge_record::{Build, plain_lines};
 use faultgauge_reports::LatencyBuckets;
 use faultgauge_reports::history::Entry;
+use faultgauge_reports::hunt::Hunt;
 
 use crate::run::Run;
 
@@ -72,7 +74,21 @@ pub fn of_entry(entry: &Entry) -> Families {
     families
 }
 
-/// Adds the series of one run or one entry of a history, each with the labels that name it.
+pub fn of_hunt(hunt: &Hunt) -> Families {
+    let mut families = Families::new();
+    let shards = Vec::from_iter(hunt.shards.iter().map(u32::to_string));
+    let mut out = Builder {
+        families: &mut families,
+        shared: Labels::from([
+            ("scenario".to_owned(), hunt.scenario.clone()),
+            ("shard".to_owned(), shards.join(",")),
+        ]),
+    };
+    hunt::add(hunt, &mut out);
+    families
+}
+
+/// Adds the series of one run, one hunt or one entry of a history, each with the labels that name it.
 struct Builder<'a> {
     families: &'a mut Families,
     shared: Labels,

@@ -70,7 +70,8 @@ fn documented() -> BTreeMap<String, BTreeSet<String>> {
 #[test]
 fn the_manual_lists_exactly_the_metrics_that_exist() {
     let history = read(crate::history::exported().0.path().join("metrics.om"));
-    let pages = page_of(&Story::new().until(20)) + &page_of(&Story::new()) + &history;
+    let hunt = faultgauge_dashboards::hunt_metrics(&crate::hunt::made_up());
+    let pages = page_of(&Story::new().until(20)) + &page_of(&Story::new()) + &history + &hunt;
     assert_documented(&pages);
 
     let mut documented = documented();
@@ -89,9 +90,10 @@ fn the_manual_lists_exactly_the_metrics_that_exist() {
             .split("=\"")
             .filter_map(|part| part.rsplit_once(['{', ',']));
         let seen = names.map(|(_, label)| label.replace("label_git_ref", "label_KEY"));
-        labels.extend(match name.starts_with("faultgauge_history_") {
-            true => ["suite".into(), "cell".into()],
-            false => ["run".into(), "scenario".into()],
+        labels.extend(match name.split('_').nth(1) {
+            Some("history") => ["suite".into(), "cell".into()],
+            Some("hunt") => ["scenario".into(), "shard".into()],
+            _ => ["run".into(), "scenario".into()],
         });
         assert_eq!(seen.collect::<BTreeSet<_>>(), labels, "{name}");
     }

@@ -3,6 +3,7 @@
 mod backfill;
 mod files;
 mod history;
+mod hunt;
 mod live;
 mod otlp;
 mod story;

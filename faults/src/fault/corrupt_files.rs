@@ -13,7 +13,7 @@ use super::amount::{BadValue, Share, Size};
 use super::bytes::{holds_bytes, open, written_length};
 use super::files::{Files, Folder, Glob, Pick};
 use super::restart::StopSignal;
-use super::{FaultError, Holding, Injection, Kind, Mistake};
+use super::{FaultError, Harm, Holding, Injection, Kind, Mistake};
 
 /// The damage is made in memory.
 const MOST_BYTES: u64 = 16 << 20;
@@ -96,6 +96,10 @@ impl Kind for CorruptFiles {
             Mode::Append => format!("append {bytes} of noise to"),
             Mode::AppendZeros => format!("append {bytes} of zeros to"),
         })
+    }
+
+    fn harm(&self) -> Harm {
+        Harm::Wiped
     }
 
     fn holding(&self) -> Holding {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Holding, Injection, Kind};
+use super::{FaultError, Harm, Holding, Injection, Kind};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -33,6 +33,10 @@ impl Kind for Kill {
             "for good"
         };
         format!("end with {}, {then}", Signal::from(self.signal))
+    }
+
+    fn harm(&self) -> Harm {
+        if self.restart { Harm::Down } else { Harm::Gone }
     }
 
     fn holding(&self) -> Holding {

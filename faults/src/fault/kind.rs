@@ -18,6 +18,16 @@ pub trait Kind: Send + Sync {
         Holding::ToTheEnd
     }
 
+    /// The worst that it does to its targets.
+    fn harm(&self) -> Harm {
+        Harm::Down
+    }
+
+    /// Whether its targets come back on other addresses or ports.
+    fn moves(&self) -> bool {
+        false
+    }
+
     /// Whether it acts on the traffic between its targets and their peers.
     fn has_peers(&self) -> bool {
         false
@@ -100,6 +110,18 @@ pub trait Kind: Send + Sync {
 
     /// Returns once the fault is healed. An error means that it is not confirmed.
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Harm {
+    /// It is out of action, or hindered, until the fault heals.
+    Down,
+    /// It loses what it has not synced.
+    Unsynced,
+    /// It loses any of its data.
+    Wiped,
+    /// It does not come back.
+    Gone,
 }
 
 /// How long a fault stays when its step has neither `for` nor `until`.

@@ -25,6 +25,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use byteman::{AGENT_PORT, Method, Point};
 pub use files::{Folder, Glob};
 pub use injection::{FaultError, Injection, Peers, StepControl, Unsettled};
+pub use kind::Harm;
 pub(crate) use kind::{Holding, Kind, Mistake};
 
 macro_rules! faults {

@@ -19,6 +19,10 @@ impl Kind for MoveIp {
         "restart on unused addresses".to_owned()
     }
 
+    fn moves(&self) -> bool {
+        true
+    }
+
     fn holding(&self) -> Holding {
         Holding::Briefly
     }

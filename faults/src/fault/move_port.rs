@@ -20,6 +20,10 @@ impl Kind for MovePort {
         "restart on new ports".to_owned()
     }
 
+    fn moves(&self) -> bool {
+        true
+    }
+
     fn holding(&self) -> Holding {
         Holding::Briefly
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files::list;
 use super::restart::{self, StopSignal};
-use super::{FaultError, Holding, Injection, Kind, fsync};
+use super::{FaultError, Harm, Holding, Injection, Kind, fsync};
 use crate::Node;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +20,10 @@ pub struct PowerLoss {}
 impl Kind for PowerLoss {
     fn about(&self) -> String {
         "kill, drop what was not synced, and restart".to_owned()
+    }
+
+    fn harm(&self) -> Harm {
+        Harm::Unsynced
     }
 
     fn holding(&self) -> Holding {

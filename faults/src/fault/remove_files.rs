@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{Files, Folder, Glob, Pick};
 use super::restart::StopSignal;
-use super::{FaultError, Holding, Injection, Kind};
+use super::{FaultError, Harm, Holding, Injection, Kind};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +26,10 @@ pub struct RemoveFiles {
 impl Kind for RemoveFiles {
     fn about(&self) -> String {
         self.files().about("remove")
+    }
+
+    fn harm(&self) -> Harm {
+        Harm::Wiped
     }
 
     fn holding(&self) -> Holding {

@@ -82,6 +82,10 @@ impl Kind for RollingRestart {
         )
     }
 
+    fn moves(&self) -> bool {
+        self.addresses != Addresses::Keep
+    }
+
     fn holding(&self) -> Holding {
         Holding::Never
     }

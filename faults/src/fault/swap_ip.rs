@@ -19,6 +19,10 @@ impl Kind for SwapIp {
         "restart on each other's addresses".to_owned()
     }
 
+    fn moves(&self) -> bool {
+        true
+    }
+
     fn holding(&self) -> Holding {
         Holding::Briefly
     }

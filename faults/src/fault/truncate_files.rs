@@ -12,7 +12,7 @@ use super::amount::{BadValue, Share, Size};
 use super::bytes::{holds_bytes, open, written_length};
 use super::files::{Files, Folder, Glob, Pick};
 use super::restart::StopSignal;
-use super::{FaultError, Holding, Injection, Kind};
+use super::{FaultError, Harm, Holding, Injection, Kind};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +31,10 @@ impl Kind for TruncateFiles {
     fn about(&self) -> String {
         self.files()
             .about(&format!("cut {} off", String::from(self.by)))
+    }
+
+    fn harm(&self) -> Harm {
+        Harm::Wiped
     }
 
     fn holding(&self) -> Holding {

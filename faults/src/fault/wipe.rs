@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::files::{Files, Folder, Glob, Pick};
 use super::remove_files::remove;
 use super::restart::StopSignal;
-use super::{FaultError, Holding, Injection, Kind};
+use super::{FaultError, Harm, Holding, Injection, Kind};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +19,10 @@ pub struct Wipe {
 impl Kind for Wipe {
     fn about(&self) -> String {
         "restart with an empty data folder".to_owned()
+    }
+
+    fn harm(&self) -> Harm {
+        Harm::Wiped
     }
 
     fn holding(&self) -> Holding {

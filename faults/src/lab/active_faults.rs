@@ -63,6 +63,11 @@ impl ActiveFaults {
         steps.map(String::as_str).collect()
     }
 
+    pub fn calm_for(&self) -> std::time::Duration {
+        let lifted = self.last_lifted.filter(|_| self.in_force.is_empty());
+        lifted.map(|at| at.elapsed()).unwrap_or_default()
+    }
+
     /// Since when no fault has been in force, looking back no further than `from`.
     pub fn calm_since(&self, from: Instant) -> Option<Instant> {
         let since = self.last_lifted.map_or(from, |lifted| lifted.max(from));

@@ -246,6 +246,11 @@ impl Lab {
         self.is_disturbed_but_by("")
     }
 
+    /// For how long no fault has been in force, since the last one.
+    pub fn calm_for(&self) -> std::time::Duration {
+        self.active_faults.borrow().calm_for()
+    }
+
     pub(crate) fn is_disturbed_but_by(&self, step: &str) -> bool {
         let active_faults = self.active_faults.borrow();
         active_faults

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use faultgauge_faults::Fault;
-use faultgauge_plan::{Choices, Document, Kind, Plan, Suite, read_system};
+use faultgauge_plan::{Choices, Document, Kind, Plan, Pool, Suite, open_scenario, read_system};
 use indexmap::IndexMap;
 use serde_json::json;
 
@@ -58,6 +58,12 @@ pub fn show(name: &str) -> Result<Exit, Failure> {
             "nothing built in is named `{name}`: see `faultgauge list`"
         ))
     })?);
+    Ok(Exit::Pass)
+}
+
+pub fn show_drawn(name: &str, seed: u64) -> Result<Exit, Failure> {
+    let pool = Pool::or_usual(&open_scenario(name, &[])?)?;
+    terminal::result(pool.draw(seed)?.document.text());
     Ok(Exit::Pass)
 }
 

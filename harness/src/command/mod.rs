@@ -7,9 +7,11 @@ mod completions;
 mod doctor;
 mod explain;
 mod export;
+mod hunt;
 mod nightly;
 mod report;
 mod run;
+mod shrink;
 mod trend;
 mod verify;
 
@@ -59,11 +61,14 @@ enum Command {
     List(Format),
     /// Print a built-in file, to copy and edit
     #[command(
-        after_help = "Examples:\n  faultgauge show fluss/tour > mine.toml\n  faultgauge show etcd"
+        after_help = "Examples:\n  faultgauge show fluss/tour > mine.toml\n  faultgauge show etcd\n  faultgauge show fluss/explore --seed 7"
     )]
     Show {
         /// A name from `faultgauge list`
         name: String,
+        /// Print the plan that this seed draws from a pool. The name may then be a path
+        #[arg(long, value_name = "N")]
+        seed: Option<u64>,
     },
     /// Print the JSON Schema of a kind of file, for an editor's completion
     #[command(after_help = "Examples:\n  faultgauge schema scenario > scenario.schema.json")]
@@ -88,6 +93,10 @@ enum Command {
     Bench(Formatted<bench::Args>),
     /// Run a suite of scenarios, and say what broke, got slower or got fixed
     Nightly(Formatted<nightly::Args>),
+    /// Look for new bugs with drawn faults, and shrink each to a short scenario
+    Hunt(Formatted<hunt::Args>),
+    /// Drop steps, loads, servers and time from a scenario while it fails in the same way
+    Shrink(Formatted<shrink::Args>),
     /// Tell what led up to each failed check of a run
     Explain(Formatted<explain::Args>),
     /// Write a run's reports again, or one index for several runs or shards
@@ -121,7 +130,11 @@ impl Cli {
         match self.command {
             Command::Doctor(format) => Ok(doctor::execute(format.json)),
             Command::List(format) => catalogue::list(format.json),
-            Command::Show { name } => catalogue::show(&name),
+            Command::Show { name, seed: None } => catalogue::show(&name),
+            Command::Show {
+                name,
+                seed: Some(seed),
+            } => catalogue::show_drawn(&name, seed),
             Command::Schema { kind } => Ok(catalogue::schema(kind)),
             Command::Check { files, format } => Ok(catalogue::check(&files, format.json)),
             Command::Run(Formatted { args, format }) => {
@@ -129,6 +142,8 @@ impl Cli {
             }
             Command::Bench(Formatted { args, format }) => bench::execute(args, format.json),
             Command::Nightly(Formatted { args, format }) => nightly::execute(&args, format.json),
+            Command::Hunt(Formatted { args, format }) => hunt::execute(&args, format.json),
+            Command::Shrink(Formatted { args, format }) => shrink::execute(&args, format.json),
             Command::Explain(Formatted { args, format }) => explain::execute(&args, format.json),
             Command::Report(Formatted { args, format }) => report::execute(&args, format.json),
             Command::Compare(Formatted { args, format }) => compare::execute(&args, format.json),

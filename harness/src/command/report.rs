@@ -6,11 +6,11 @@ use faultgauge_reports::suite::Report;
 
 use crate::failure::{Exit, Failure};
 use crate::outer::folder;
-use crate::{suite, terminal};
+use crate::{hunt, suite, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run folders, the shards of a suite, or a folder that holds either
+    /// Run folders, the shards of a suite or a hunt, or a folder that holds either
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
     /// A new or empty folder for the index [default: the only RUN, or one under runs/]
@@ -25,10 +25,27 @@ pub fn execute(Args { runs, out }: &Args, json: bool) -> Result<Exit, Failure> {
         _ => None,
     };
     out.as_deref().map(folder::check_unused).transpose()?;
-    let (results, index) = suite::gather(runs, || match in_place {
+    let index = || match in_place {
         Some(folder) => Ok(folder.clone()),
         None => folder::create(out.as_deref(), "report"),
-    })?;
+    };
+    let shards = hunt::folder::shards_in(runs);
+    if !shards.is_empty() {
+        if let Some(other) = runs
+            .iter()
+            .find(|it| !shards.iter().any(|shard| shard.starts_with(it)))
+        {
+            return Err(Failure::BadInput(format!(
+                "{} holds no hunt, as the others do: leave it out",
+                other.display()
+            )));
+        }
+        let (hunt, index) = hunt::folder::gather(&shards, index)?;
+        hunt::folder::write_reports(&index, &hunt)?;
+        hunt::folder::print(&index, &hunt, json);
+        return Ok(hunt.verdict.into());
+    }
+    let (results, index) = suite::gather(runs, index)?;
     let report = Report::whole(&results);
     suite::folder::write_reports(&index, &report)?;
     suite::folder::print(&index, &report, json);

@@ -47,7 +47,7 @@ pub struct Options {
     label: Vec<(String, String)>,
     /// Fixes keys, values and drawn targets. Each repeat adds 1 [default: random]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     /// Run N times, each in a folder of its own under --out
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     pub repeat: Option<u32>,
@@ -84,11 +84,7 @@ pub fn execute(scenario: &str, options: &Options, json: bool) -> Result<Exit, Fa
         .map(folder::check_unused)
         .transpose()?;
     let prepared = Prepared::new(scenario, &options.overrides(), options.labels())?;
-    if let Some(lack) = prepared.software.unmet_requirement(&prepared.plan)? {
-        return Err(Failure::BadInput(format!(
-            "{lack}. Name another build with --version or --dist"
-        )));
-    }
+    prepared.check_requirements()?;
     let (repeats, shard) = (options.repeat.unwrap_or(1), options.runner.shard);
     let repeat = Repeat::new(prepared, repeats, options.seed(), shard, !json)?;
     runner::run(repeat, &options.runner, |Repeat { summaries, .. }, _| {

@@ -10,7 +10,7 @@ use faultgauge_record::{Event, Phase, Sink};
 use faultgauge_workloads::Load;
 use tokio::time::timeout;
 
-use super::wait::until;
+use super::settle::until;
 use super::{Run, RunError, retry};
 
 const QUIET_WITHIN: Duration = Duration::from_secs(10);

@@ -16,7 +16,7 @@ use nix::unistd::Pid;
 use procfs::process::Process;
 use tokio::time::timeout;
 
-use super::wait::until;
+use super::settle::until;
 use super::{Run, servers};
 use crate::logs::files::CLIENT_LOG;
 

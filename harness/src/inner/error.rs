@@ -36,6 +36,10 @@ pub(super) enum RunError {
     ScannerStalls(String),
     #[error("the trigger did not fire within {0}")]
     NoTrigger(Span),
+    #[error("after {0}, the load {1} has not recovered")]
+    Unrecovered(Span, String),
+    #[error("{0} has failed")]
+    ServerFailed(String),
     #[error("the run ended before {0}")]
     EndedBefore(&'static str),
     #[error("before any fault, {0}")]
@@ -45,6 +49,18 @@ pub(super) enum RunError {
 }
 
 impl RunError {
+    /// Whether a step found nothing to act on, and has left nothing behind.
+    pub fn is_a_miss(&self) -> bool {
+        match self {
+            Self::Context(_, cause) => cause.is_a_miss(),
+            Self::Fault(error) => {
+                matches!(error, FaultError::NoEffect(_) | FaultError::NoChance(_))
+            }
+            Self::Lab(_) | Self::Io(_) | Self::Probe(_) | Self::EndedBefore(_) => false,
+            _ => true,
+        }
+    }
+
     pub fn into_harness_failure(self) -> Event {
         let reason = self.to_string();
         Event::HarnessFailed { reason }

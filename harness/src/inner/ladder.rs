@@ -9,7 +9,7 @@ use faultgauge_record::{Event, Micros, Sink};
 use faultgauge_reports::Holding;
 use faultgauge_workloads::Load;
 
-use super::wait::until;
+use super::settle::until;
 use super::{Context, Run, RunError};
 
 /// For a server to work off what it was sent at a rate that it could not take.

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use faultgauge_record::{Event, LogEntry, Micros, Sink};
 
+use tokio::sync::broadcast;
+
 use super::secrets::Secrets;
 use crate::logs::Logs;
 use crate::logs::files::Tail;
@@ -19,6 +21,7 @@ pub struct RunLogs {
     /// A line is masked before its template is made, which would keep a part of a secret.
     secrets: Secrets,
     sink: Arc<dyn Sink>,
+    lines: broadcast::Sender<(String, String)>,
 }
 
 #[derive(Default)]
@@ -34,6 +37,7 @@ impl RunLogs {
             state: Mutex::default(),
             secrets,
             sink,
+            lines: broadcast::Sender::new(1024),
         });
         let own = Arc::clone(&logs);
         tokio::spawn(async move {
@@ -51,12 +55,16 @@ impl RunLogs {
 
     pub fn take(&self, server: &str, line: &str) {
         let (now, masked) = (self.sink.clock().now(), self.secrets.masked(line));
-        (self.state().logs).push(
-            server,
-            now,
-            masked.as_deref().unwrap_or(line),
-            &mut |entry| self.record(entry),
-        );
+        let line = masked.as_deref().unwrap_or(line);
+        if self.lines.receiver_count() > 0 {
+            let _ = self.lines.send((server.to_owned(), line.to_owned()));
+        }
+        (self.state().logs).push(server, now, line, &mut |entry| self.record(entry));
+    }
+
+    /// Each further line of each server, after the server's name.
+    pub fn listen(&self) -> broadcast::Receiver<(String, String)> {
+        self.lines.subscribe()
     }
 
     /// Records what was still held back.

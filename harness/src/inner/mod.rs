@@ -15,6 +15,7 @@ mod secrets;
 mod select;
 mod servers;
 mod set_up;
+mod settle;
 mod step;
 mod stuck;
 mod verify;

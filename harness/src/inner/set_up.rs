@@ -8,7 +8,7 @@ use faultgauge_workloads::Load;
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
 
-use super::{Context, Run, RunError, keep_asking, wait};
+use super::{Context, Run, RunError, keep_asking, settle};
 
 const CONNECTS_WITHIN: Duration = Duration::from_secs(30);
 /// A client may notice that a server has gone before the harness does.
@@ -82,8 +82,8 @@ impl Run {
         Ok(())
     }
 
-    async fn any_server_failed(&self) -> &str {
-        wait::until(|| {
+    pub(super) async fn any_server_failed(&self) -> &str {
+        settle::until(|| {
             self.lab
                 .nodes()
                 .iter()

@@ -1,9 +1,9 @@
 //! Runs one step, from its moment to its last mark.
 //!
-//! Records `Step`, `Evidence` and `StepFailed`.
+//! Records `Step`, `Evidence`, `StepFailed` and `StepMissed`.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
@@ -13,13 +13,15 @@ use faultgauge_record::{Event, Mark, Sink};
 use faultgauge_workloads::{Load, once};
 use futures_util::future::{BoxFuture, select};
 
+use super::wait::Waiter;
 use super::{Context, Run, RunError};
 
 struct RunningStep<'a> {
     run: &'a Run,
     step: &'a StepPlan,
     targets: OnceLock<Vec<String>>,
-    has_ended: AtomicBool,
+    /// A bit for each that has been recorded.
+    marks: AtomicU8,
 }
 
 /// Gives the servers what the faults need, before any has started.
@@ -44,7 +46,8 @@ pub(super) fn prepare(run: &Run) -> Result<(), RunError> {
     Ok(())
 }
 
-/// A step that fails ends the run, since what was to follow it would test something else.
+/// A step that fails ends the run, since what was to follow it would test something else. An
+/// optional one may miss.
 pub(super) async fn execute(run: &Run, index: usize, step: &StepPlan) {
     let reached = run.unless_over(run.recorder.reach(&step.at)).await;
     if reached.is_none() || run.time_is_up.load(Ordering::Relaxed) {
@@ -54,14 +57,22 @@ pub(super) async fn execute(run: &Run, index: usize, step: &StepPlan) {
         run,
         step,
         targets: OnceLock::new(),
-        has_ended: AtomicBool::new(false),
+        marks: AtomicU8::new(0),
     };
     let mut random = fastrand::Rng::with_seed(run.job.header.seed.wrapping_add(index as u64));
     match running.act(&mut random).await {
         Ok(()) if step.never_heals() => {}
         Ok(()) => running.healed(),
-        Err(error) => {
+        Err(error) if step.optional && error.is_a_miss() => {
             running.fail(error.to_string());
+            // What waits for its marks goes on.
+            running.mark(Mark::Start);
+            running.mark(Mark::On);
+            running.healed();
+        }
+        Err(error) => {
+            let (step, reason) = (step.spec.name.clone(), error.to_string());
+            run.recorder.event(Event::StepFailed { step, reason });
             run.cut_short.notify_one();
         }
     }
@@ -153,8 +164,12 @@ impl RunningStep<'_> {
             }
             Action::Wait { trigger, timeout } => {
                 self.mark(Mark::Start);
+                let waiter = Waiter {
+                    step: &self.step.spec.name,
+                    target: &self.targets,
+                };
                 let fired = run
-                    .unless_over(run.wait_for(trigger, timeout.0, random))
+                    .unless_over(run.wait_for(trigger, timeout.0, waiter, random))
                     .await;
                 self.evidence(fired.ok_or(RunError::EndedBefore("the trigger fired"))??);
                 self.stay_on().await;
@@ -174,10 +189,16 @@ impl RunningStep<'_> {
 
     fn fail(&self, reason: String) {
         let step = self.step.spec.name.clone();
-        self.run.recorder.event(Event::StepFailed { step, reason });
+        self.run.recorder.event(match self.step.optional {
+            true => Event::StepMissed { step, reason },
+            false => Event::StepFailed { step, reason },
+        });
     }
 
     fn mark(&self, mark: Mark) {
+        if self.marks.fetch_or(1 << mark as u8, Ordering::Relaxed) & 1 << mark as u8 != 0 {
+            return;
+        }
         let nodes = self.targets.get().cloned().unwrap_or_default();
         self.run.recorder.event(Event::Step {
             step: self.step.spec.name.clone(),
@@ -201,9 +222,7 @@ impl StepControl for RunningStep<'_> {
     }
 
     fn healed(&self) {
-        if !self.has_ended.swap(true, Ordering::Relaxed) {
-            self.mark(Mark::End);
-        }
+        self.mark(Mark::End);
     }
 
     async fn while_running(&self, wait: BoxFuture<'_, ()>) {

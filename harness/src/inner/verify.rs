@@ -108,12 +108,12 @@ impl Run {
         if !nodes.any(|node| node.is_up() && roles[&node.role].serves_clients) {
             return Err(RunError::NoServer);
         }
-        let plan = &self.job.plan;
+        let (plan, within) = (&self.job.plan, self.patience().unwrap_or(WORKS_WITHIN));
         if plan.loads.is_empty() && plan.system.admin_ops.is_empty() {
             // Connecting alone may prove nothing, so the data is read in place of a load.
-            retry(WORKS_WITHIN, || self.read_all_data()).await?;
+            retry(within, || self.read_all_data()).await?;
         }
-        tokio::try_join!(self.try_fresh_clients(WORKS_WITHIN), self.try_admin()).map(drop)
+        tokio::try_join!(self.try_fresh_clients(within), self.try_admin(within)).map(drop)
     }
 
     /// Each load's own kind of client does that load's operations.
@@ -132,7 +132,7 @@ impl Run {
     }
 
     /// Does the first of the system's `admin_ops` that suits this run. With none, it just connects.
-    async fn try_admin(&self) -> Result<(), RunError> {
+    async fn try_admin(&self, within: Duration) -> Result<(), RunError> {
         let (plan, admin) = (&self.job.plan, &self.clients.admin);
         let (ops, data) = (
             admin.system.capabilities.ops(),
@@ -156,7 +156,7 @@ impl Run {
                 None => vec![(op.clone(), 1)],
             };
         }
-        let tried = retry(WORKS_WITHIN, || try_fresh(&workload, admin)).await;
+        let tried = retry(within, || try_fresh(&workload, admin)).await;
         let verb = op.map_or("connect", |op| &op.name);
         tried.context(format_args!("a fresh client cannot {verb}"))
     }

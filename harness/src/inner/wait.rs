@@ -1,139 +1,35 @@
-//! Waits for the cluster to settle, and for the triggers of steps.
+//! Waits for the triggers of steps.
+//!
+//! Records `StatementMet`.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use faultgauge_faults::Unsettled;
-use faultgauge_plan::spec::system::Source;
-use faultgauge_plan::{Trigger, single_op_workload};
+use faultgauge_faults::Node;
+use faultgauge_plan::Trigger;
+use faultgauge_plan::spec::selector::Selector;
 use faultgauge_record::{Event, Outcome, SignalKind, Sink, Span};
-use faultgauge_workloads::{OpKind, try_fresh};
 use futures_util::future::select_all;
-use tokio::time::{Instant, sleep, timeout};
+use sha2::{Digest, Sha256};
+use tokio::time::timeout;
 
-use super::{Context, Run, RunError};
+use super::settle::until;
+use super::{Run, RunError};
 
-const SETTLES_WITHIN: Duration = Duration::from_secs(90);
-/// Large data gets longer. It is a third of what the slowest built-in system opens on two slow cores.
-const BUCKETS_PER_SECOND: u64 = 20;
-/// A cluster has to stay quiet for three periods of its slowest source, within these limits.
-const QUIET_FOR: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(1500)];
-const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
-const TELLS_EVERY: Duration = Duration::from_secs(20);
-const POLL: Duration = Duration::from_millis(50);
+#[derive(Clone, Copy)]
+pub(super) struct Waiter<'a> {
+    pub step: &'a str,
+    /// For the server that logs the line. If none does, the seed chooses one.
+    pub target: &'a OnceLock<Vec<String>>,
+}
 
 impl Run {
-    /// Waits until every running server is ready, nothing is left to repair and all data answers.
-    pub(super) async fn settle(&self) -> Result<(), Unsettled> {
-        let data = self.data.all();
-        let buckets: usize = data.iter().map(|data| data.bucket_count()).sum();
-        self.settle_within(
-            SETTLES_WITHIN + Duration::from_secs(buckets as u64 / BUCKETS_PER_SECOND),
-        )
-        .await
-    }
-
-    async fn settle_within(&self, within: Duration) -> Result<(), Unsettled> {
-        let deadline = Instant::now() + within;
-        let sources = self.job.plan.system.source.values();
-        let slowest = sources.map(Source::period).max().unwrap_or(Duration::MAX);
-        let quiet_for = slowest.saturating_mul(3).clamp(QUIET_FOR[0], QUIET_FOR[1]);
-        let mut quiet_since = Instant::now();
-        let mut tell_at = Instant::now() + TELLS_EVERY;
-        loop {
-            let mut trouble = self.unsettled();
-            if trouble.is_none() && quiet_since.elapsed() >= quiet_for {
-                trouble = self.read_all_data().await.err().map(|why| why.to_string());
-                if trouble.is_none() {
-                    // A reading that hangs would leave its last good value standing.
-                    self.observers.read_all().await;
-                    trouble = self.unsettled();
-                }
-                if trouble.is_none() {
-                    return Ok(());
-                }
-            }
-            match trouble {
-                Some(why) if Instant::now() >= deadline => {
-                    return Err(Unsettled {
-                        within: Span(within),
-                        why,
-                    });
-                }
-                Some(why) => {
-                    quiet_since = Instant::now();
-                    if quiet_since >= tell_at {
-                        tell_at = quiet_since + TELLS_EVERY;
-                        let text = format!("the cluster has not settled yet: {why}");
-                        self.recorder.event(Event::Note { text });
-                    }
-                }
-                None => {}
-            }
-            sleep(POLL).await;
-        }
-    }
-
-    fn unsettled(&self) -> Option<String> {
-        if let Some(node) = self
-            .lab
-            .nodes()
-            .iter()
-            .find(|node| node.is_starting() || (node.is_up() && !node.is_ready()))
-        {
-            return Some(format!("{} is not ready", node.name));
-        }
-        let system = &self.job.plan.system;
-        system
-            .settled
-            .iter()
-            .find_map(|name| match self.signal(name) {
-                Some(0.0) => None,
-                Some(value) => Some(format!("{}: {value}", system.signal[name].title)),
-                None => Some(self.recorder.read(|analysis| {
-                    let why = analysis.why_unread(name).map(|why| format!(": {why}"));
-                    format!(
-                        "{} cannot be read{}",
-                        system.signal[name].title,
-                        why.unwrap_or_default()
-                    )
-                })),
-            })
-    }
-
-    /// A leader may be elected seconds before it has recovered its data, so each bucket is asked.
-    pub(super) async fn read_all_data(&self) -> Result<(), RunError> {
-        let (admin, plan) = (&self.clients.admin, &self.job.plan);
-        let ops = admin.system.capabilities.ops();
-        let data = self.data.all();
-        for data in data.iter().filter(|data| data.bucket_count() > 0) {
-            let kind = match data.log {
-                true => OpKind::BucketQuery,
-                false => OpKind::Read,
-            };
-            let Some(read) = ops.iter().find(|op| op.kind == kind) else {
-                return Ok(());
-            };
-            let reads = single_op_workload(
-                plan.loads.len(),
-                Some(read.clone()),
-                Some(data.clone()),
-                ANSWERS_WITHIN,
-            );
-            let answered = try_fresh(&reads, admin).await;
-            answered.context(format_args!("`{}` does not answer reads", data.name))?;
-        }
-        Ok(())
-    }
-
-    fn signal(&self, name: &str) -> Option<f64> {
-        self.recorder.read(|analysis| analysis.signal_total(name))
-    }
-
     /// Says what fired the trigger. Only what happens from now on counts.
     pub(super) async fn wait_for(
         &self,
         trigger: &Trigger,
         within: Duration,
+        waiter: Waiter<'_>,
         random: &mut fastrand::Rng,
     ) -> Result<String, RunError> {
         let late = |_| RunError::NoTrigger(Span(within));
@@ -142,21 +38,25 @@ impl Run {
                 self.settle_within(within).await?;
                 Ok("nothing is left to repair".to_owned())
             }
+            Trigger::Recovered => {
+                self.recover(within).await?;
+                Ok("they have recovered".to_owned())
+            }
             Trigger::Line { pattern, nodes } => {
-                let nodes = match nodes {
-                    Some(selectors) => self.select(selectors, random).await?,
-                    None => self.lab.nodes().to_vec(),
-                };
+                let nodes = self.listened_to(nodes.as_deref(), random).await?;
                 let firsts = nodes.iter().map(|node| {
                     let mut watch = node.watch_lines(pattern.0.clone());
-                    Box::pin(
-                        async move { format!("{} logged: {}", node.name, watch.first().await) },
-                    )
+                    Box::pin(async move { (node.name.clone(), watch.first().await) })
                 });
-                timeout(within, select_all(firsts))
+                let found = timeout(within, select_all(firsts))
                     .await
-                    .map(|(line, ..)| line)
-                    .map_err(late)
+                    .map(|(line, ..)| line);
+                waiter.heard(found.map_err(late), &nodes, random)
+            }
+            Trigger::Statement { share, nodes } => {
+                let nodes = self.listened_to(nodes.as_deref(), random).await?;
+                let found = timeout(within, self.statement(*share, &nodes, waiter.step)).await;
+                waiter.heard(found.map_err(late), &nodes, random)
             }
             Trigger::Signal { name, min, max } => {
                 let is_counter = self
@@ -215,13 +115,69 @@ impl Run {
             }
         }
     }
+
+    async fn listened_to(
+        &self,
+        selectors: Option<&[Selector]>,
+        random: &mut fastrand::Rng,
+    ) -> Result<Vec<Arc<Node>>, RunError> {
+        match selectors {
+            Some(selectors) => self.select(selectors, random).await,
+            None => Ok(self.lab.nodes().to_vec()),
+        }
+    }
+
+    /// The first line of a chosen statement, with its server.
+    async fn statement(&self, share: f64, nodes: &[Arc<Node>], step: &str) -> (String, String) {
+        let mut lines = self.servers.logs.listen();
+        loop {
+            // In a flood, some lines are passed over.
+            let Ok((server, line)) = lines.recv().await else {
+                continue;
+            };
+            let template = crate::logs::statement(&line).filter(|it| {
+                nodes.iter().any(|node| node.name == server)
+                    && is_chosen(it, share, self.job.header.seed, step)
+            });
+            if let Some(template) = template {
+                let step = step.to_owned();
+                self.recorder.event(Event::StatementMet { step, template });
+                return (server, line);
+            }
+        }
+    }
 }
 
-pub(super) async fn until<T>(mut probe: impl FnMut() -> Option<T>) -> T {
-    loop {
-        if let Some(found) = probe() {
-            return found;
+/// The lot is cast for each statement and not for each line, so a rare one has the same chance as a common one.
+fn is_chosen(template: &str, share: f64, seed: u64, step: &str) -> bool {
+    let lot = Sha256::digest(format!("{seed} {step} {template}"));
+    f64::from(u16::from_be_bytes([lot[0], lot[1]])) < share * 65536.0
+}
+
+impl Waiter<'_> {
+    fn heard(
+        self,
+        found: Result<(String, String), RunError>,
+        nodes: &[Arc<Node>],
+        random: &mut fastrand::Rng,
+    ) -> Result<String, RunError> {
+        let by_seed = || random.choice(nodes).map(|node| node.name.clone());
+        let server = found.as_ref().ok().map(|(server, _)| server.clone());
+        self.target
+            .get_or_init(|| Vec::from_iter(server.or_else(by_seed)));
+        found.map(|(server, line)| format!("{server} logged: {line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_statement_is_chosen_by_about_its_share_of_seeds() {
+        for template in ["becomes leader for *", "tick"] {
+            let chosen = (0..2000).filter(|seed| is_chosen(template, 0.1, *seed, "aim"));
+            assert!((150..250).contains(&chosen.count()), "{template}");
         }
-        sleep(POLL).await;
     }
 }

@@ -21,6 +21,13 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("it is a valid pattern")
 }
 
+/// The template of a line, unless it is a part of a stack trace or has no words.
+pub fn statement(line: &str) -> Option<String> {
+    let goes_on = line.starts_with(char::is_whitespace) || line.starts_with("Caused by");
+    let template = (!goes_on).then(|| template::template(&line::Line::new(line).message));
+    template.filter(|it| it.contains(char::is_alphabetic))
+}
+
 #[derive(Default)]
 pub struct Logs {
     by_node: BTreeMap<String, Log>,

@@ -15,6 +15,7 @@ use crate::provision::visible_in_lab;
 use crate::{logs, terminal};
 
 pub const REPORT_FILE: &str = "report.html";
+pub const SCENARIO_FILE: &str = "scenario.toml";
 pub const SUMMARY_FILE: &str = "summary.json";
 
 /// Nothing that is already there is ever overwritten.
@@ -151,4 +152,21 @@ pub fn write(path: &Path, text: &str) -> Result<(), Failure> {
         draft.persist(path).map(drop).map_err(io::Error::from)
     };
     replace().map_err(Failure::cannot("write", path))
+}
+
+/// Removes a folder that faultgauge has made, if it is there.
+pub fn remove(folder: &Path) -> Result<(), Failure> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(Failure::cannot("remove", folder)(error))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Moves a run to a place that an earlier one may have.
+pub fn keep(run: &Path, place: &Path) -> Result<(), Failure> {
+    remove(place)?;
+    let moved = fs::create_dir_all(place).and_then(|()| fs::rename(run, place));
+    moved.map_err(Failure::cannot("move", run))
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use faultgauge_plan::{Action, LoadPlan, Override, Plan, open_scenario};
+use faultgauge_plan::{Action, Document, LoadPlan, Override, Plan, Pool, open_scenario};
 use faultgauge_record::{Header, Machine, NodeSpec, RECORD_FORMAT};
 use procfs::Current;
 
@@ -29,6 +29,8 @@ pub struct Prepared {
     /// The command that repeats it, without a seed.
     command: Vec<String>,
     pub labels: BTreeMap<String, String>,
+    /// With one, each run has the plan that its seed draws, and the rest is that of seed 0.
+    pool: Option<Pool>,
 }
 
 impl Prepared {
@@ -38,24 +40,59 @@ impl Prepared {
         labels: BTreeMap<String, String>,
     ) -> Result<Self, Failure> {
         let document = open_scenario(scenario, overrides)?;
-        let plan = Plan::new(&document)?;
+        let words = overrides.iter().flat_map(|change| change.words.clone());
+        let command = ["faultgauge", "run", scenario].map(str::to_owned);
+        let pool = Pool::of(&document)?;
+        let (document, resolved) = match &pool {
+            Some(pool) => (pool.draw(0)?.document, pool.definition()),
+            None => (document.clone(), document.portable_table().to_string()),
+        };
+        Ok(Self {
+            command: command.into_iter().chain(words).collect(),
+            resolved,
+            pool,
+            ..Self::made(&document, labels)?
+        })
+    }
+
+    /// For a scenario that faultgauge has made. Its command is for the run's own folder.
+    pub fn made(document: &Document, labels: BTreeMap<String, String>) -> Result<Self, Failure> {
+        let plan = Plan::new(document)?;
         cores::check(&plan).map_err(|problem| document.explain(problem))?;
         let software = Software::for_plan(&plan)?;
         software
             .check_obstacles(&plan)
             .map_err(|problem| document.explain(problem))?;
-        let words = overrides.iter().flat_map(|change| change.words.clone());
-        let command = ["faultgauge", "run", scenario]
-            .map(str::to_owned)
-            .into_iter()
-            .chain(words)
-            .collect();
         Ok(Self {
             plan,
             software,
-            resolved: document.table().to_string(),
-            command,
+            resolved: document.text().to_owned(),
+            command: ["faultgauge", "run", folder::SCENARIO_FILE]
+                .map(str::to_owned)
+                .into(),
             labels,
+            pool: None,
+        })
+    }
+
+    /// The plan of this seed, if the scenario has a pool.
+    fn drawn(&self, seed: u64) -> Result<Option<Self>, Failure> {
+        let Some(pool) = &self.pool else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            command: self.command.clone(),
+            ..Self::made(&pool.draw(seed)?.document, self.labels.clone())?
+        }))
+    }
+
+    /// Refuses a build that lacks what the scenario requires.
+    pub fn check_requirements(&self) -> Result<(), Failure> {
+        let lack = self.software.unmet_requirement(&self.plan)?;
+        lack.map_or(Ok(()), |lack| {
+            Err(Failure::BadInput(format!(
+                "{lack}. Name another build with --version or --dist"
+            )))
         })
     }
 

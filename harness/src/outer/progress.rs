@@ -16,10 +16,12 @@ pub struct Progress {
     /// When the run proper began. Times before it count from the start of set-up.
     zero: Option<Micros>,
     status_printed: Micros,
+    /// Without, there is only the line of status, and only on a terminal.
+    tells_events: bool,
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    pub fn new(tells_events: bool) -> Self {
         let style =
             ProgressStyle::with_template("{spinner} {wide_msg}").expect("it is a valid template");
         let status = ProgressBar::new_spinner().with_style(style);
@@ -28,6 +30,7 @@ impl Progress {
             status,
             zero: None,
             status_printed: 0,
+            tells_events,
         }
     }
 
@@ -51,7 +54,7 @@ impl Progress {
             Event::Phase(Phase::Done) => return,
             _ => &[],
         };
-        if let Some(line) = describe(analysis.header(), event) {
+        if let Some(line) = describe(analysis.header(), event).filter(|_| self.tells_events) {
             self.print(*at, &line);
             for line in tail {
                 let line = clipped(line, 200);
@@ -68,7 +71,8 @@ impl Progress {
             Phase::Running => status_of(&snapshot),
             Phase::Verifying | Phase::Done => "verifying".to_owned(),
         };
-        if self.status.is_hidden()
+        if self.tells_events
+            && self.status.is_hidden()
             && snapshot.phase == Phase::Running
             && snapshot.time >= self.status_printed + STATUS_EVERY
         {

@@ -70,6 +70,10 @@ impl Supervisor {
         self.interrupted.load(Ordering::Relaxed)
     }
 
+    pub fn monitor(&self) -> &Monitor {
+        &self.monitor
+    }
+
     pub fn close(self) {
         self.monitor.close();
     }
@@ -82,12 +86,14 @@ impl Supervisor {
         seed: u64,
         folder: &Path,
         limit: Duration,
+        tells_events: bool,
     ) -> Result<Finished, Failure> {
-        let mut inner = Inner::start(prepared, seed, folder, limit)?;
+        let drawn = prepared.drawn(seed)?;
+        let mut inner = Inner::start(drawn.as_ref().unwrap_or(prepared), seed, folder, limit)?;
         let (header, mut reader) = inner.open_record(folder)?;
         let analysis = Arc::new(Mutex::new(Analysis::new(header)));
         self.monitor.watch(Arc::clone(&analysis));
-        let mut progress = Progress::new();
+        let mut progress = Progress::new(tells_events);
         let status = loop {
             // Asked first, so that the last pass reads all that was written.
             let status = inner.child.try_wait().map_err(Failure::harness)?;
@@ -161,7 +167,7 @@ impl Inner {
                 }
                 _ => Failure::cannot("write to", folder)(error),
             })?;
-        folder::write(&folder.join("scenario.toml"), &prepared.resolved)?;
+        folder::write(&folder.join(folder::SCENARIO_FILE), &prepared.resolved)?;
         // Its own process group keeps Ctrl-C from reaching it, and the probes that it starts.
         let mut command = myself();
         // Only this process exports, and the headers hold secrets that a probe might log.

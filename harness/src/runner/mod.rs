@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use faultgauge_dashboards::Monitor;
 use faultgauge_reports::Verdict;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -30,7 +31,7 @@ pub struct Options {
     pub shard: Shard,
     /// Start no further run after this time. The same command with the same --out resumes
     #[arg(long = "for", value_name = "TIME", value_parser = faultgauge_record::parse_duration)]
-    budget: Option<Duration>,
+    pub budget: Option<Duration>,
     /// Serve Prometheus metrics at this address. A bare port binds loopback
     #[arg(long, value_name = "ADDR", value_parser = crate::arguments::parse_listen)]
     listen: Option<SocketAddr>,
@@ -40,6 +41,10 @@ pub struct Options {
 pub trait Strategy {
     /// All that it needs in order to resume. It is saved after each run.
     type State: Serialize + DeserializeOwned;
+
+    /// A search has this much time unless the user says otherwise. To use it up is its normal end,
+    /// and it makes too many runs to tell the events of each.
+    const SEARCHES_FOR: Option<Duration> = None;
 
     /// What its folder is named after, unless the user names one.
     fn title(&self) -> &str;
@@ -52,6 +57,11 @@ pub trait Strategy {
     /// Takes over a saved state, and says how many runs it holds. `None` if it is of other work.
     fn resume(&mut self, earlier: Self::State, out: &Path) -> Result<Option<usize>, Failure>;
 
+    /// Comes before each [`Self::next`], for a strategy that makes its plans as it goes.
+    fn look_ahead(&mut self, _time_left: Duration) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// `None` when it is done. It follows from the state alone, and gives only its shard's runs.
     fn next(&self) -> Option<Trial<'_>>;
 
@@ -60,6 +70,9 @@ pub trait Strategy {
 
     /// Shows the results so far: before the first run, and after each.
     fn publish(&mut self, out: &Path) -> Result<(), Failure>;
+
+    /// Puts them on `/metrics` too, if it has series of its own.
+    fn show(&self, _monitor: &Monitor) {}
 }
 
 /// One run to make.
@@ -93,18 +106,21 @@ pub fn run<S: Strategy>(
     let out = folder::create(options.out.as_deref(), strategy.title())?;
     let _lock = store::claim(&mut strategy, &out)?;
     let began = Instant::now();
-    let is_out_of_time = || {
-        options
-            .budget
-            .is_some_and(|budget| began.elapsed() >= budget)
-    };
+    let budget = options.budget.or(S::SEARCHES_FOR).unwrap_or(Duration::MAX);
+    let (time_left, is_search) = (
+        || budget.saturating_sub(began.elapsed()),
+        S::SEARCHES_FOR.is_some(),
+    );
 
     store::publish(&mut strategy, &out)?;
-    while let Some(trial) = strategy.next() {
+    loop {
+        strategy.show(supervisor.monitor());
+        strategy.look_ahead(time_left())?;
+        let Some(trial) = strategy.next() else { break };
         terminal::note(&trial.title);
         let folder = store::make_room(&out, trial.folder.as_deref())?;
         let started = Instant::now();
-        let result = supervisor.run(trial.prepared, trial.seed, &folder, trial.limit);
+        let result = supervisor.run(trial.prepared, trial.seed, &folder, trial.limit, !is_search);
         strategy.record(Outcome {
             folder,
             result,
@@ -112,13 +128,17 @@ pub fn run<S: Strategy>(
             is_interrupted: supervisor.is_interrupted(),
         })?;
         store::publish(&mut strategy, &out)?;
-        if supervisor.is_interrupted() || is_out_of_time() {
+        if supervisor.is_interrupted() || time_left().is_zero() {
             break;
         }
     }
 
+    strategy.show(supervisor.monitor());
     let verdict = conclude(&strategy, &out);
-    let is_done = strategy.next().is_none();
+    let is_done = match is_search {
+        true => !supervisor.is_interrupted(),
+        false => strategy.next().is_none(),
+    };
     let exit = match supervisor.is_interrupted() {
         true => Exit::Interrupted,
         false if is_done => verdict.into(),

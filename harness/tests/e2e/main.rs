@@ -9,6 +9,7 @@ mod explain;
 mod fault_effects;
 mod faults;
 mod formats;
+mod hunt;
 mod lab;
 mod manual;
 mod mishaps;

@@ -3,6 +3,7 @@
 mod builtin;
 mod error;
 mod overrides;
+mod paths;
 mod problem;
 mod size;
 mod values;
@@ -32,6 +33,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const LOOK_ALIKES: [char; 7] = ['“', '”', '„', '‘', '’', '\u{a0}', '\u{202f}'];
 
 /// A TOML file, with the command line's changes to it.
+#[derive(Clone)]
 pub struct Document {
     /// A built-in's name, or the path as it was given.
     pub name: String,
@@ -52,6 +54,10 @@ impl Document {
         if !path.exists() {
             return Err(InputError::NotFound { kind, path });
         }
+        Self::from_file(path)
+    }
+
+    pub(crate) fn from_file(path: PathBuf) -> Result<Self, InputError> {
         let text = read_text(&path).map_err(|cause| {
             let path = path.clone();
             InputError::Unreadable { path, cause }

@@ -8,7 +8,7 @@ use super::{Key, Problem};
 
 /// The tables whose entries a scenario names itself. `--set` can change one, but a misspelt name
 /// must not make a new one.
-const NAMED: [&str; 4] = ["data", "load", "step", "check"];
+const NAMED: [&str; 5] = ["data", "load", "step", "pool", "check"];
 const MAX_KEY_PARTS: usize = 16;
 
 #[derive(Debug, Clone)]

@@ -100,6 +100,14 @@ impl Problem {
         self
     }
 
+    /// For a mistake in something that was made from another part of the file.
+    pub(crate) fn moved(mut self, from: &Key, to: &Key) -> Self {
+        if let Some(rest) = self.key.0.strip_prefix(&from.0[..]) {
+            self.key = Key([&to.0[..], rest].concat());
+        }
+        self
+    }
+
     pub fn with_advice(mut self, advice: &str) -> Self {
         self.message = format!("{}. {advice}", self.message);
         self

@@ -103,6 +103,7 @@ pub(super) fn ladders(
         },
         at,
         hold: Hold::For(Span::default()),
+        optional: false,
         action: Action::Ladder(plan),
     };
     let mut faulty = healthy.clone();

@@ -12,8 +12,9 @@ use crate::input::{Amount, Key, Problem, check_name, parse_number, parse_rate};
 use crate::spec::scenario::Check;
 
 pub(super) const LOAD_MEASURES: [&str; 4] = ["latency", "errors", "throughput", "recovery"];
-/// A system may have a signal of this name, which then wins.
+/// A system may have a signal of one of these two names, which then wins.
 const OUTAGE: &str = "outage";
+const LEADERLESS: &str = "leaderless";
 /// Followed by a name, it is the measure of one error.
 const ONE_ERROR: &str = "errors:";
 const MAX_BOUND: f64 = 1e18;
@@ -119,6 +120,13 @@ fn plan_check(
         OUTAGE if !context.system.signal.contains_key(OUTAGE) => {
             (Measure::Outage, Unit::Seconds, &[Max])
         }
+        LEADERLESS if !context.system.signal.contains_key(LEADERLESS) => {
+            if !context.system.buckets.are_followed() || context.cluster.is_attached() {
+                let why = "nothing shows who leads the buckets here, so it could not fail";
+                return Err(key.join("measure").problem(why));
+            }
+            (Measure::Leaderless, Unit::Seconds, &[Max])
+        }
         name if name.starts_with(ONE_ERROR) => {
             let name = name[ONE_ERROR.len()..].trim();
             (
@@ -128,7 +136,7 @@ fn plan_check(
             )
         }
         name => {
-            let others = [&LOAD_MEASURES[..], &[OUTAGE]].concat();
+            let others = [&LOAD_MEASURES[..], &[OUTAGE, LEADERLESS]].concat();
             let signal = context.signal(&key.join("measure"), name, &others)?;
             let stats: &[Stat] = match signal.kind {
                 SignalKind::Counter => &[Total, Rate, Peak, PerOp],
@@ -148,7 +156,12 @@ fn plan_check(
     }
     match (&measure, &of) {
         (Measure::Signal(name), Some(of)) => context.check_witnesses(&key.join("of"), name, of)?,
-        (Measure::Signal(_), None) => {}
+        (Measure::Signal(_) | Measure::Leaderless, None) => {}
+        (Measure::Leaderless, Some(_)) => {
+            return Err(key
+                .join("of")
+                .problem("it is of all buckets: leave this out"));
+        }
         (_, Some(of)) => drop(context.load_index(&key.join("of"), of)?),
         (_, None) if context.scenario.load.is_empty() => {
             return Err(key.join("measure").problem("this measure needs a load"));

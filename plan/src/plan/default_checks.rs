@@ -14,7 +14,7 @@ pub(crate) fn known() -> impl Iterator<Item = DefaultCheck> {
         .chain([DefaultCheck::Linearizable])
 }
 
-pub(super) fn named(name: &str) -> Option<DefaultCheck> {
+pub(crate) fn named(name: &str) -> Option<DefaultCheck> {
     known().find(|check| check.name() == name)
 }
 
@@ -148,11 +148,7 @@ fn why_it_cannot_fail(
         DefaultCheck::LeaderInIsr if !system.buckets.leader_in_isr => {
             Some("the system has no such rule")
         }
-        DefaultCheck::LeaderInIsr
-            if system.buckets.sources.len() + system.buckets.logs.len() == 0 =>
-        {
-            Some(unseen)
-        }
+        DefaultCheck::LeaderInIsr if !system.buckets.are_followed() => Some(unseen),
         DefaultCheck::LeaderInIsr if context.data.iter().all(|it| it.bucket_count() == 0) => {
             Some("no data has buckets")
         }

@@ -82,9 +82,11 @@ pub(super) fn plan(
     if fault.precedes_launch() {
         check_launch_step(key, at, &nodes)?;
     }
+    let candidates = context.candidates(&nodes);
     let action = Action::Fault {
         fault,
-        candidates: context.candidates(&nodes),
+        most_targets: most.unwrap_or(usize::MAX).min(candidates.len()),
+        candidates,
         nodes,
         peers: peers.transpose()?,
         against_clients,

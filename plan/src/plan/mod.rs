@@ -27,7 +27,7 @@ mod trigger;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use faultgauge_record::{CheckSpec, DefaultCheck, Moment, SignalSpec};
+use faultgauge_record::{CheckSpec, DefaultCheck, Moment, SignalSpec, Span};
 use faultgauge_workloads::{Capabilities, DataSet, Op};
 use serde::{Deserialize, Serialize};
 
@@ -41,11 +41,11 @@ pub use steps::{Action, Hold, StepPlan};
 pub use system::read_system;
 pub use trigger::Trigger;
 
-use crate::InputError;
 use crate::input::{Document, Key, Kind, Override, Problem};
 use crate::spec::cores::Pinning;
 use crate::spec::scenario::{Scenario, Sizing};
 use crate::spec::system::System;
+use crate::{InputError, Pool};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan {
@@ -53,6 +53,7 @@ pub struct Plan {
     pub about: String,
     pub link: Option<String>,
     pub duration: Moment,
+    pub patience: Option<Span>,
     pub requires: Vec<String>,
     pub system: System,
     pub cluster: Cluster,
@@ -91,20 +92,29 @@ pub fn open_scenario(name: &str, overrides: &[Override]) -> Result<Document, Inp
     Ok(document)
 }
 
+/// Reads the system that a scenario names.
+pub(crate) fn system_of(document: &Document, name: &str) -> Result<System, InputError> {
+    let key = Key::new(["cluster", "system"]);
+    let folder = document.folder_for(&key);
+    if Kind::System.builtin(name).is_none() && !folder.join(name).exists() {
+        let builtins = Kind::System.builtins().into_iter().map(|(name, _)| name);
+        return Err(document.explain(key.unknown("system or file", name, builtins)));
+    }
+    read_system(&Document::open(Kind::System, name, folder)?)
+}
+
 impl Plan {
+    /// Of a scenario with a pool, it checks the whole pool, and is the plan of seed 0.
     pub fn new(document: &Document) -> Result<Self, InputError> {
-        let scenario = document.scenario()?;
-        let key = Key::new(["cluster", "system"]);
-        let (name, folder) = (&scenario.cluster.system, document.folder_for(&key));
-        if Kind::System.builtin(name).is_none() && !folder.join(name).exists() {
-            let builtins = Kind::System.builtins().into_iter().map(|(name, _)| name);
-            return Err(document.explain(key.unknown("system or file", name, builtins)));
+        if let Some(pool) = Pool::of(document)? {
+            return Self::new(&pool.draw(0)?.document);
         }
-        let system = read_system(&Document::open(Kind::System, name, folder)?)?;
+        let scenario = document.scenario()?;
+        let system = system_of(document, &scenario.cluster.system)?;
         Self::join(document, scenario, system).map_err(|problem| document.explain(problem))
     }
 
-    fn join(
+    pub(crate) fn join(
         document: &Document,
         mut scenario: Scenario,
         mut system: System,
@@ -112,6 +122,9 @@ impl Plan {
         let (mut sizing, mut under_faults) = (Sizing::Small, None);
         if scenario.bench.is_some() {
             (sizing, under_faults) = (Sizing::Production, bench::arrange(document, &mut scenario)?);
+        }
+        if scenario.patience.is_some_and(|it| it.0.as_secs() == 0) {
+            return Err(Key::new(["patience"]).problem("give at least a second"));
         }
         repeats::unroll(&mut scenario)?;
         let mut small_timeouts = BTreeMap::new();
@@ -186,6 +199,7 @@ impl Plan {
             about: scenario.about.clone(),
             link: scenario.link.clone(),
             duration,
+            patience: scenario.patience,
             small_timeouts,
             cores: scenario.cores.clone(),
             requires: scenario.requires.0.clone(),

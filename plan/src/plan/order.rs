@@ -90,7 +90,10 @@ fn check_borrowed_targets(steps: &[StepPlan]) -> Result<(), Problem> {
         Action::Fault { nodes, .. } if !step.spec.skip => nodes.clone(),
         _ => Vec::new(),
     };
-    let mut resolved: HashSet<&str> = HashSet::new();
+    let waits = steps
+        .iter()
+        .filter(|it| matches!(it.action, Action::Wait { .. }) && !it.spec.skip);
+    let mut resolved: HashSet<&str> = waits.map(|it| it.spec.name.as_str()).collect();
     let missing = |step: &StepPlan, resolved: &HashSet<&str>| {
         nodes_of(step).into_iter().find_map(|own| {
             own.step()

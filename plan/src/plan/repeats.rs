@@ -1,12 +1,12 @@
 //! `every`: writes a repeated step out as one step for each time. `kill` is followed by `kill-2`,
 //! `kill-3` and so on.
 
-use faultgauge_record::{Mark, Micros, Moment, Shorthand, Span};
+use faultgauge_record::{Mark, Micros, Moment, Span};
 use indexmap::IndexMap;
 
 use crate::input::{Key, Problem};
 use crate::spec::scenario::Scenario;
-use crate::spec::step::{Step, StepKind};
+use crate::spec::step::Step;
 
 const MOST_TIMES: usize = 1000;
 
@@ -44,7 +44,7 @@ pub(super) fn unroll(scenario: &mut Scenario) -> Result<(), Problem> {
     }
     scenario.step = steps;
     // A repeated step starts with its first time, and ends with its last.
-    for moment in moments(scenario) {
+    for moment in scenario.moments() {
         if let Some((step, Mark::End)) = &mut moment.anchor
             && let Some(last) = last_of.get(step)
         {
@@ -56,18 +56,17 @@ pub(super) fn unroll(scenario: &mut Scenario) -> Result<(), Problem> {
 
 fn period(key: &Key, step: &Step, Span(every): Span) -> Result<Micros, Problem> {
     let refuse = |field, why: &str| Err(key.join(field).problem(why));
-    let never_ends = match &step.kind {
-        StepKind::Fault(own) => own.fault.default_length().is_none(),
-        StepKind::Idle(_) => true,
-        StepKind::Op(_) | StepKind::Wait(_) => false,
-    };
     match step.length {
         _ if every.is_zero() => refuse("every", "give more than no time"),
         _ if step.until.is_some() => refuse("until", "a repeated step is held with `for`"),
         _ if step.fault().is_some_and(|own| own.fault.precedes_launch()) => {
             refuse("every", "servers have only one first start: leave this out")
         }
-        None if never_ends => refuse("every", "say with `for` how long each time lasts"),
+        None if step.last_mark() == Mark::On
+            && step.fault().is_none_or(|own| own.fault.heals()) =>
+        {
+            refuse("every", "say with `for` how long each time lasts")
+        }
         Some(Span(length)) if length >= every => {
             refuse("for", "each time has to be shorter than `every`")
         }
@@ -107,18 +106,4 @@ fn times(
         }
         (None, Some(room)) => Ok((room / every) as usize),
     }
-}
-
-fn moments(scenario: &mut Scenario) -> impl Iterator<Item = &mut Moment> {
-    let steps = scenario
-        .step
-        .values_mut()
-        .flat_map(|step| [&mut step.at, &mut step.until]);
-    let loads = scenario.load.values_mut().map(|load| &mut load.at);
-    let windows = scenario.check.values_mut().filter_map(|check| match check {
-        Shorthand::Table(check) => Some([&mut check.over.from, &mut check.over.to]),
-        Shorthand::Short(_) => None,
-    });
-    let all = steps.chain(loads).chain(windows.flatten());
-    all.chain([&mut scenario.duration]).flatten()
 }

@@ -10,6 +10,7 @@ use super::Context;
 use super::system::known;
 use crate::input::{Key, Problem, Words};
 use crate::spec::selector::{Part, Selector};
+use crate::spec::step::{Step, Wait};
 use crate::spec::system::System;
 
 pub(super) fn check_count(key: &Key, words: &Words) -> Result<(), Problem> {
@@ -117,12 +118,14 @@ impl Context<'_> {
                 }
             }
             Selector::Step(name) | Selector::Caught(name) => {
-                let Some(step) = known(key, "step", name, &self.scenario.step)?.fault() else {
+                let step = known(key, "step", name, &self.scenario.step)?;
+                if step.fault().is_none() && !step.wait().is_some_and(Wait::is_for_a_line) {
                     return refuse(format!(
-                        "the step `{name}` is no fault, and so has no targets"
+                        "the step `{name}` is no fault and no wait for a log line, and so has no targets"
                     ));
-                };
-                if matches!(selector, Selector::Caught(_)) && !step.fault.needs_agent() {
+                }
+                let catches = step.fault().is_some_and(|step| step.fault.needs_agent());
+                if matches!(selector, Selector::Caught(_)) && !catches {
                     return refuse(format!(
                         "the step `{name}` catches no calls: write step:{name}"
                     ));
@@ -135,6 +138,7 @@ impl Context<'_> {
     /// How many servers it picks, where that is known before the run.
     pub(super) fn size_of(&self, selector: &Selector) -> Option<usize> {
         match selector {
+            Selector::Step(name) if self.scenario.step.get(name)?.wait().is_some() => Some(1),
             Selector::Named(name) => Some(self.cluster.count(name).max(1)),
             Selector::Some { count, .. } => Some(*count),
             Selector::Minority(role) => Some(self.cluster.count(role).saturating_sub(1) / 2),
@@ -185,7 +189,10 @@ impl Context<'_> {
                     .step
                     .get(name)
                     .filter(|_| followed.insert(name.clone()));
-                let words = step.and_then(|step| step.fault()?.nodes.as_ref());
+                let words = step.and_then(Step::nodes);
+                if words.is_none() && step.is_some_and(|step| step.wait().is_some()) {
+                    return true;
+                }
                 let selectors = words.into_iter().flat_map(|words| &words.0);
                 let mut selectors = selectors.filter_map(|word| Selector::parse(word));
                 selectors.any(|own| self.may_mean(&own, node, followed))

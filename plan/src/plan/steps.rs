@@ -16,12 +16,16 @@ use crate::spec::selector::Selector;
 use crate::spec::step::{IdleStep, OpStep, Step, StepKind, WaitStep};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(60);
+/// A quiet spell outlasts the patience, so that the checks see it run out.
+const BEYOND_PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StepPlan {
     pub spec: StepSpec,
     pub at: Moment,
     pub hold: Hold,
+    /// Whether the run goes on if it finds nothing to act on.
+    pub optional: bool,
     pub action: Action,
 }
 
@@ -42,6 +46,8 @@ pub enum Action {
         nodes: Vec<Selector>,
         /// The servers that `nodes` could come to mean.
         candidates: Vec<String>,
+        /// How many of them it takes at most.
+        most_targets: usize,
         /// `None` is every server that is not a target.
         peers: Option<Vec<Selector>>,
         against_clients: bool,
@@ -119,12 +125,16 @@ fn plan_step(
         }
         StepKind::Wait(WaitStep { wait, timeout }) => {
             let (about, trigger) = trigger::plan(context, &key.join("wait"), wait)?;
+            let usual = match (&trigger, context.scenario.patience) {
+                (Trigger::Recovered, Some(patience)) => patience.0 + BEYOND_PATIENCE,
+                _ => DEFAULT_WAIT,
+            };
             (
                 StepAction::Wait,
                 format!("wait for {about}"),
                 Action::Wait {
                     trigger,
-                    timeout: timeout.unwrap_or(Span(DEFAULT_WAIT)),
+                    timeout: timeout.unwrap_or(Span(usual)),
                 },
             )
         }
@@ -158,6 +168,7 @@ fn plan_step(
         },
         at,
         hold,
+        optional: step.optional,
         action,
     })
 }

@@ -4,16 +4,25 @@ use faultgauge_record::{Outcome, SignalKind};
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use super::checks::{Scale, bounds};
+use super::checks::{Scale, bound, bounds};
 use super::system::known;
-use crate::input::{Key, Pattern, Problem};
+use crate::input::{Key, Pattern, Problem, Words};
 use crate::spec::selector::Selector;
-use crate::spec::step::{Wait, WaitForLine, WaitForMove, WaitForOutcome, WaitForSignal};
+use crate::spec::step::{
+    Wait, WaitForLine, WaitForMove, WaitForOutcome, WaitForSignal, WaitForStatement,
+};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Trigger {
     Settled,
+    /// The faults have healed, the cluster has settled and the loads work.
+    Recovered,
+    /// A line of one of this share of the log statements.
+    Statement {
+        share: f64,
+        nodes: Option<Vec<Selector>>,
+    },
     /// `nodes` is `None` for every server.
     Line {
         pattern: Pattern,
@@ -37,12 +46,32 @@ pub(super) fn plan(
     key: &Key,
     wait: Wait,
 ) -> Result<(String, Trigger), Problem> {
+    let selectors = |nodes: Option<Words>| {
+        let nodes = nodes.map(|nodes| context.selectors(&key.join("nodes"), &nodes));
+        nodes.transpose()
+    };
     match wait {
         Wait::Settled => Ok(("the cluster to settle".to_owned(), Trigger::Settled)),
+        Wait::Recovered => Ok((
+            "the cluster and its clients to recover".to_owned(),
+            Trigger::Recovered,
+        )),
+        Wait::Statement(WaitForStatement { statements, nodes }) => {
+            let share = bound(&key.join("statements"), Scale::Share, &statements).ok();
+            let share = share.filter(|share| *share > 0.0).ok_or_else(|| {
+                key.join("statements")
+                    .problem("write a share above 0, such as \"5%\"")
+            })?;
+            Ok((
+                format!("one of {} of the log statements", statements.text()),
+                Trigger::Statement {
+                    share,
+                    nodes: selectors(nodes)?,
+                },
+            ))
+        }
         Wait::Line(WaitForLine { log, nodes }) => {
-            let nodes = nodes
-                .map(|nodes| context.selectors(&key.join("nodes"), &nodes))
-                .transpose()?;
+            let nodes = selectors(nodes)?;
             Ok((
                 format!("a log line like `{}`", log.0),
                 Trigger::Line {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use faultgauge_faults::{Folder, Glob, Naming};
-use faultgauge_record::{Longhand, Moment, Shorthand, Stat, Window};
+use faultgauge_record::{Longhand, Moment, Shorthand, Span, Stat, Window};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,11 @@ pub struct Scenario<S = Step> {
     pub link: Option<String>,
     /// A benchmark has none.
     pub duration: Option<Moment>,
+    /// How long the cluster and its clients have to recover after the last healing.
+    pub patience: Option<Span>,
+    /// In place of the system's, for a pool's holds.
+    #[serde(default)]
+    pub timeouts: Vec<Span>,
     pub client: Option<String>,
     /// Beside the system's, such as those that a client of the user's own makes up.
     #[serde(default)]
@@ -42,6 +47,10 @@ pub struct Scenario<S = Step> {
     pub load: IndexMap<String, Load>,
     #[serde(default)]
     pub step: IndexMap<String, S>,
+    /// In place of `step`: what a plan's steps are drawn from.
+    #[serde(default)]
+    #[schemars(skip)]
+    pub pool: Table,
     /// These three add to those of the system.
     #[serde(default)]
     pub log: IndexMap<String, LogPattern>,
@@ -65,6 +74,9 @@ impl Scenario {
             about: file.about,
             link: file.link,
             duration: file.duration,
+            patience: file.patience,
+            timeouts: file.timeouts,
+            pool: file.pool,
             client: file.client,
             error_names: file.error_names,
             requires: file.requires,
@@ -78,6 +90,20 @@ impl Scenario {
             signal: file.signal,
             check: file.check,
         })
+    }
+
+    pub(crate) fn moments(&mut self) -> impl Iterator<Item = &mut Moment> {
+        let steps = self
+            .step
+            .values_mut()
+            .flat_map(|step| [&mut step.at, &mut step.until]);
+        let loads = self.load.values_mut().map(|load| &mut load.at);
+        let windows = self.check.values_mut().filter_map(|check| match check {
+            Shorthand::Table(check) => Some([&mut check.over.from, &mut check.over.to]),
+            Shorthand::Short(_) => None,
+        });
+        let all = steps.chain(loads).chain(windows.flatten());
+        all.chain([&mut self.duration]).flatten()
     }
 }
 

@@ -1,7 +1,7 @@
 //! A scenario's steps, as they are written.
 
 use faultgauge_faults::Fault;
-use faultgauge_record::{Moment, Outcome, Span};
+use faultgauge_record::{Mark, Moment, Outcome, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
@@ -20,6 +20,7 @@ pub struct Step {
     pub every: Option<Span>,
     pub times: Option<usize>,
     pub skip: bool,
+    pub optional: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -42,10 +43,13 @@ pub(crate) struct Timing {
     times: Option<usize>,
     #[serde(default)]
     skip: bool,
+    /// The run goes on if it finds nothing to act on.
+    #[serde(default)]
+    optional: bool,
 }
 
 impl Step {
-    const KEYS: [&str; 6] = ["at", "for", "until", "every", "times", "skip"];
+    const KEYS: [&str; 7] = ["at", "for", "until", "every", "times", "skip", "optional"];
 
     pub(crate) fn read(key: &Key, mut table: Table) -> Result<Self, Problem> {
         let timing: Timing = key.read(take(&mut table, &Self::KEYS))?;
@@ -58,7 +62,56 @@ impl Step {
             every: timing.every,
             times: timing.times,
             skip: timing.skip,
+            optional: timing.optional,
         })
+    }
+
+    pub(crate) fn new(at: Moment, kind: StepKind) -> Self {
+        Self {
+            at: Some(at),
+            kind,
+            length: None,
+            until: None,
+            every: None,
+            times: None,
+            skip: false,
+            optional: false,
+        }
+    }
+
+    pub(crate) fn wait(&self) -> Option<&Wait> {
+        match &self.kind {
+            StepKind::Wait(step) => Some(&step.wait),
+            _ => None,
+        }
+    }
+
+    /// The servers that it acts on, or listens to.
+    pub(crate) fn nodes(&self) -> Option<&Words> {
+        match self.wait() {
+            Some(Wait::Line(own)) => own.nodes.as_ref(),
+            Some(Wait::Statement(own)) => own.nodes.as_ref(),
+            _ => self.fault()?.nodes.as_ref(),
+        }
+    }
+
+    /// Whether it is the wait that ends an episode.
+    pub fn is_quiet_spell(&self) -> bool {
+        matches!(self.wait(), Some(Wait::Recovered))
+    }
+
+    /// The last of its marks that comes while the run lasts.
+    pub(crate) fn last_mark(&self) -> Mark {
+        let stays = match &self.kind {
+            StepKind::Fault(own) if !own.fault.heals() => return Mark::On,
+            StepKind::Fault(own) => own.fault.default_length().is_none(),
+            StepKind::Idle(_) => true,
+            StepKind::Op(_) | StepKind::Wait(_) => false,
+        };
+        match stays && self.length.is_none() && self.until.is_none() {
+            true => Mark::On,
+            false => Mark::End,
+        }
     }
 
     pub fn fault(&self) -> Option<&FaultStep> {
@@ -166,8 +219,11 @@ pub struct WaitStep<W = Wait> {
 #[serde(rename_all = "kebab-case")]
 pub enum Wait {
     Settled,
+    Recovered,
     #[serde(untagged)]
     Line(WaitForLine),
+    #[serde(untagged)]
+    Statement(WaitForStatement),
     #[serde(untagged)]
     Signal(WaitForSignal),
     #[serde(untagged)]
@@ -177,16 +233,23 @@ pub enum Wait {
 }
 
 impl Wait {
+    /// The server that logs the line is then the step's target.
+    pub(crate) fn is_for_a_line(&self) -> bool {
+        matches!(self, Self::Line(_) | Self::Statement(_))
+    }
+
     fn read(key: &Key, wait: Value) -> Result<Self, Problem> {
         let has = |field: &str| wait.get(field).is_some();
         match () {
             () if wait.as_str() == Some("settled") => Ok(Self::Settled),
+            () if wait.as_str() == Some("recovered") => Ok(Self::Recovered),
+            () if has("statements") => key.read(wait).map(Self::Statement),
             () if has("log") => key.read(wait).map(Self::Line),
             () if has("measure") => key.read(wait).map(Self::Signal),
             () if has("outcome") => key.read(wait).map(Self::Outcome),
             () if has("moved") => key.read(wait).map(Self::Move),
             () => Err(key.problem(
-                "write \"settled\", or a table with one of `log`, `measure`, `outcome` and `moved`",
+                "write \"settled\", \"recovered\", or a table with one of `log`, `statements`, `measure`, `outcome` and `moved`",
             )),
         }
     }
@@ -196,6 +259,14 @@ impl Wait {
 #[serde(deny_unknown_fields)]
 pub struct WaitForLine {
     pub log: Pattern,
+    pub nodes: Option<Words>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WaitForStatement {
+    /// The share of the log statements that it waits for, such as `5%`.
+    pub statements: Amount,
     pub nodes: Option<Words>,
 }
 

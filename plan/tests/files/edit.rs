@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use faultgauge_plan::spec::Words;
 use faultgauge_plan::spec::step::StepKind;
-use faultgauge_plan::{Document, InputError, Kind, Plan, open_scenario};
+use faultgauge_plan::{Document, InputError, Kind, Plan, Pool, open_scenario};
 use faultgauge_record::Span;
 
 const UNTIDY: &str = r#"
@@ -48,6 +48,10 @@ fn untidy() -> Document {
 fn every_built_in_scenario_plans_the_same_once_it_is_written_back() {
     for (name, _) in Kind::Scenario.builtins() {
         let document = open_scenario(name, &[]).unwrap();
+        let drawn = Pool::of(&document)
+            .unwrap()
+            .map(|pool| pool.draw(1).unwrap());
+        let document = drawn.map_or(document, |drawn| drawn.document);
         let written = document.edit(|_| {}).unwrap();
         let plan = |document| serde_json::to_value(Plan::new(document).unwrap()).unwrap();
         assert_eq!(plan(&document), plan(&written), "{name}");

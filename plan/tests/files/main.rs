@@ -2,4 +2,5 @@
 
 mod edit;
 mod fuzz;
+mod pools;
 mod schemas;

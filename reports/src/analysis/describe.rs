@@ -37,6 +37,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Rolling { step, node } => format!("{step}: {node} is next"),
         Event::Evidence { step, text } => format!("{step}: {text}"),
         Event::StepFailed { step, reason } => format!("{step} failed: {reason}"),
+        Event::StepMissed { step, reason } => format!("{step} missed: {reason}"),
         Event::LoadActive { load, active } => {
             let state = if *active { "active" } else { "idle" };
             format!("load {} is {state}", load_name(load)?)
@@ -111,6 +112,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::HarnessUsage { .. }
         | Event::Pressure(_)
         | Event::TimeUp
+        | Event::StatementMet { .. }
         | Event::Scraped { .. }
         | Event::ScrapeFailed { .. }
         | Event::UnreadableLines { .. }

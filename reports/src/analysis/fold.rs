@@ -2,7 +2,7 @@
 
 use faultgauge_record::{
     Entry, Event, FORMAT, Header, Level, Mark, Measure, Micros, Moment, Operations, Phase,
-    ReadError, Stat, seconds,
+    ReadError, Stat, Window, seconds,
 };
 
 use crate::analysis::bench::{self, Ladder, Totals};
@@ -21,7 +21,7 @@ use crate::analysis::starvation::Starvation;
 use crate::analysis::timeline::Timeline;
 use crate::analysis::{
     FaultSummary, HarnessLoad, LoadSnapshot, Recovery, RungSummary, SignalMetric, Snapshot,
-    Summary, verdict, warnings,
+    StepSnapshot, Summary, verdict, warnings,
 };
 
 /// It has no clock and does no I/O, and its memory does not grow with the number of operations,
@@ -152,8 +152,10 @@ impl Analysis {
         self.recoveries[batch.load].push(&alike, &self.timeline);
         (self.ladders.iter_mut()).for_each(|ladder| ladder.push_operations(batch));
         for (check, tally) in self.header.checks.iter().zip(&mut self.tallies) {
-            if !matches!(check.measure, Measure::Recovery | Measure::Outage)
-                && covers(check, spec)
+            if !matches!(
+                check.measure,
+                Measure::Recovery | Measure::Outage | Measure::Leaderless
+            ) && covers(check, spec)
                 && let Some(window) = self.timeline.span(&check.over)
             {
                 tally.push(batch, spec.timeout, window);
@@ -178,6 +180,35 @@ impl Analysis {
             loads.filter(|(_, it)| it.activity.is_active() && it.failing_for(0).is_some());
         let failing = failing.filter(|_| self.timeline.phase() == Phase::Running);
         failing.map(|(load, _)| load.name.clone()).collect()
+    }
+
+    /// A load that is failing. If one `is_patient`, it is also one that has not yet worked for long enough to tell.
+    pub fn recovering_load(&self, is_patient: bool) -> Option<String> {
+        let mut loads = self.header.loads.iter().zip(&self.recoveries);
+        let unsure = loads.find(|(_, it)| {
+            let is_open = || {
+                it.assess(&Window::default(), &self.timeline)
+                    .last()
+                    .is_some_and(|it| !it.is_known())
+            };
+            is_patient && it.activity.is_active() && is_open()
+        });
+        self.failing_loads()
+            .pop()
+            .or(unsure.map(|(load, _)| load.name.clone()))
+    }
+
+    pub fn steps(&self) -> &[StepSnapshot] {
+        &self.timeline.steps
+    }
+
+    /// The template of each kind of line that servers have logged since set-up.
+    pub fn statements(&self) -> impl Iterator<Item = &str> {
+        let start = self.timeline.start().unwrap_or(Micros::MAX);
+        let of_servers = self.logs.iter().filter(move |(_, lines)| {
+            (lines.iter()).any(|line| line.at >= start && self.lives.0.contains_key(&line.node))
+        });
+        of_servers.map(|(template, _)| template.text.as_str())
     }
 
     /// A record of format 1 has none.

@@ -26,6 +26,7 @@ mod snapshot;
 mod sources;
 mod starvation;
 pub(crate) mod summary;
+mod symptom;
 pub(crate) mod timeline;
 pub(crate) mod verdict;
 mod warnings;
@@ -46,3 +47,4 @@ pub use summary::{
     CheckResult, FaultSummary, HarnessLoad, Latency, LoadSummary, Recovery, RecoveryState,
     SignalSummary, Summary, Verdict, Writes,
 };
+pub use symptom::Symptom;

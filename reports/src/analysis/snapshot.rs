@@ -105,6 +105,10 @@ pub struct StepSnapshot {
     pub evidence: Vec<String>,
     /// Why it did not do what it was meant to.
     pub failure: Option<String>,
+    /// It was optional, and found nothing to act on.
+    pub has_missed: bool,
+    /// The template of the log statement that it waited for.
+    pub statement: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

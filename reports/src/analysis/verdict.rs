@@ -74,7 +74,7 @@ fn idle_parts(analysis: &Analysis) -> Vec<String> {
     });
     let unfinished = steps().filter_map(|(spec, step)| {
         let what = match &spec.action {
-            _ if step.failure.is_some() => return None,
+            _ if step.failure.is_some() || step.has_missed => return None,
             _ if !step.marks.contains_key(&Mark::Start) => "never started",
             _ if spec.skip => return None,
             StepAction::Fault(_) if step.evidence.is_empty() => {
@@ -91,7 +91,14 @@ fn idle_parts(analysis: &Analysis) -> Vec<String> {
     let silent = loads
         .filter(|(_, load)| load.latencies.count() == 0)
         .map(|(spec, _)| format!("load {} recorded no operation", spec.name));
-    failed.chain(unfinished).chain(silent).collect()
+    let faults = || timeline.steps.iter().filter(|step| step.fault.is_some());
+    let all_missed = faults().next().is_some() && faults().all(|step| step.has_missed);
+    let all_missed = all_missed.then(|| "each of its faults missed".to_owned());
+    failed
+        .chain(unfinished)
+        .chain(all_missed)
+        .chain(silent)
+        .collect()
 }
 
 /// The loads that did not work, with no step to explain it. A benchmark overloads the cluster on

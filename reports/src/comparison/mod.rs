@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod history;
+pub mod hunt;
 pub(crate) mod metric;
 pub mod stored;
 pub mod suite;

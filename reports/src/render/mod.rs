@@ -1,11 +1,14 @@
 //! Draws analyses and comparisons: for a browser, for a CI system and for a terminal.
 
 mod bench;
+mod bug_report;
 mod compare;
 mod explain;
 mod hlog;
 mod html;
+mod hunt;
 mod junit;
+mod links;
 mod suite;
 mod terminal;
 mod text;
@@ -14,6 +17,7 @@ mod trend;
 
 use faultgauge_record::Unit;
 
+pub use bug_report::bug_report;
 pub use hlog::write_hlog;
 pub use html::html;
 pub use junit::junit;

@@ -13,6 +13,7 @@ mod recovery;
 mod replicas;
 mod scans;
 mod story;
+mod symptoms;
 mod timeline;
 mod tour;
 mod unexplained;

@@ -118,7 +118,7 @@ impl Node {
         self.state.borrow().frozen
     }
 
-    pub(crate) fn is_gone(&self) -> bool {
+    pub fn is_gone(&self) -> bool {
         self.state.borrow().gone
     }
 

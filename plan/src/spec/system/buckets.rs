@@ -66,3 +66,9 @@ pub struct JsonBuckets {
     /// How the servers' logs spell a bucket, with `{data}` and `{bucket}`.
     pub key: Option<String>,
 }
+
+impl Buckets {
+    pub(crate) fn are_followed(&self) -> bool {
+        self.sources.len() + self.logs.len() > 0
+    }
+}

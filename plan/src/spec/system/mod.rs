@@ -3,6 +3,7 @@
 mod buckets;
 mod clients;
 mod reading;
+mod survives;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ pub use reading::{
     Compare, Condition, Explain, FileSeries, Format, Indicator, JsonSeries, LogPattern, Signal,
     Source, process,
 };
+pub use survives::{Share, Survives};
 
 use super::template::{self, FillError};
 use crate::input::{Pattern, Settings};
@@ -35,6 +37,9 @@ pub struct System {
     /// Gauges that are all zero when the cluster has nothing left to repair.
     #[serde(default)]
     pub settled: Vec<String>,
+    /// The times after which its servers give up on each other. A pool holds faults past them.
+    #[serde(default)]
+    pub timeouts: Vec<Span>,
     /// A log line after which a server counts as failed.
     pub fatal: Option<Pattern>,
     /// Reads that may miss an acknowledged write. All others have to find it.
@@ -265,6 +270,8 @@ pub struct Role {
     #[serde(default)]
     pub files: IndexMap<String, String>,
     pub stands_in: Option<StandIn>,
+    #[serde(default)]
+    pub survives: Survives,
 }
 
 /// When a scenario gives another role no servers, these serve its clients and hold its data.

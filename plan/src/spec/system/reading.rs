@@ -306,6 +306,8 @@ pub struct Signal {
     pub chart: Option<String>,
     /// Whether comparisons and trends take it unasked, and how. By default they do.
     pub compare: Option<Shorthand<bool, Compare>>,
+    /// The most that this counter rises in a second, in a cluster that has settled.
+    pub when_quiet: Option<u32>,
 
     pub series: Option<String>,
     /// What an attached run reads in place of a `series` that only a lab has.

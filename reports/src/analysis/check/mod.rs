@@ -1,6 +1,7 @@
 //! Holds what was measured against the scenario's checks and the default ones.
 
 mod defaults;
+mod leaderless;
 mod linearizable;
 mod operations;
 mod outage;
@@ -28,6 +29,7 @@ pub fn covers(check: &CheckSpec, load: &LoadSpec) -> bool {
     match check.measure {
         // A server cannot tell which load a request is for.
         Measure::Signal(_) => check.stat == Stat::PerOp,
+        Measure::Leaderless => false,
         _ => check.of.as_ref().is_none_or(|name| *name == load.name),
     }
 }
@@ -92,6 +94,7 @@ fn measure(
     let estimate = match &check.measure {
         Measure::Recovery => return recovery::measure(check, analysis),
         Measure::Outage => return outage::measure(check, span, analysis),
+        Measure::Leaderless => return leaderless::measure(check, span, analysis),
         Measure::Signal(name) => {
             let signal = analysis.signal(name).ok_or("there is no such signal")?;
             let (of, over) = (check.of.clone(), check.over.clone());
@@ -138,7 +141,9 @@ fn first_line(check: &CheckSpec, span: Span, analysis: &Analysis) -> Option<Stri
 fn shown(value: f64, check: &CheckSpec, analysis: &Analysis) -> String {
     let unit = match &check.measure {
         Measure::Signal(name) => analysis.signal(name).map(|signal| signal.spec.unit),
-        Measure::Latency | Measure::Recovery | Measure::Outage => Some(Unit::Seconds),
+        Measure::Latency | Measure::Recovery | Measure::Outage | Measure::Leaderless => {
+            Some(Unit::Seconds)
+        }
         Measure::Errors | Measure::Error(_) | Measure::Throughput => None,
     };
     let amount = quantity(value, unit.unwrap_or_default());
@@ -154,10 +159,17 @@ fn shown(value: f64, check: &CheckSpec, analysis: &Analysis) -> String {
 fn expected(check: &CheckSpec, analysis: &Analysis) -> String {
     let measure = match &check.measure {
         Measure::Error(name) => format!("{name} errors"),
+        Measure::Leaderless => "time without a leader".to_owned(),
         other => check.subject.clone().unwrap_or_else(|| other.to_string()),
     };
     let stat = match check.stat {
-        _ if matches!(check.measure, Measure::Recovery | Measure::Outage) => "",
+        _ if matches!(
+            check.measure,
+            Measure::Recovery | Measure::Outage | Measure::Leaderless
+        ) =>
+        {
+            ""
+        }
         Stat::Total | Stat::Rate | Stat::Share | Stat::PerOp => "",
         Stat::Peak => "peak ",
         Stat::Max => "highest ",

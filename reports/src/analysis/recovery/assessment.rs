@@ -125,6 +125,17 @@ impl<'a> Assessment<'a> {
         finding
     }
 
+    /// For how long after `base` a stream went on failing although a fresh client worked.
+    pub fn stuck_for(&self, base: Micros) -> Micros {
+        let times = self
+            .fresh
+            .worked_at
+            .zip(self.slowest().and_then(|stream| stream.last_bad));
+        times.map_or(0, |(worked, bad)| {
+            self.activity.between(worked.max(base), bad)
+        })
+    }
+
     fn blame(&self, stream: &Ending, base: Micros) -> String {
         let kept_failing = |worked_at: Micros| {
             let since = |bad| self.activity.between(worked_at, bad);

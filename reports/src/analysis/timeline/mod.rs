@@ -153,6 +153,16 @@ impl Timeline {
                         .push(clipped(text, LONGEST_EVIDENCE));
                 }
             }
+            Event::StepMissed { step, .. } => {
+                if let Some(index) = self.index(step) {
+                    self.steps[index].has_missed = true;
+                }
+            }
+            Event::StatementMet { step, template } => {
+                if let Some(index) = self.index(step) {
+                    self.steps[index].statement = Some(clipped(template, LONGEST_EVIDENCE));
+                }
+            }
             Event::StepFailed { step, reason } => {
                 if let Some(index) = self.index(step) {
                     self.steps[index]

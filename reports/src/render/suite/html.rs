@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use askama::Template;
 use chrono::DateTime;
 use faultgauge_record::plain_lines;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::comparison::suite::{Attempt, COMPARISON_FILE, Report, Row, Status};
+use crate::render::links::{href, web_address};
 use crate::words::{machine_name, time};
 
 #[derive(Template)]
@@ -58,7 +58,7 @@ impl Row {
             .expected
             .as_ref()
             .map(|expected| expected.link.as_str());
-        link.filter(|link| link.starts_with("https://") || link.starts_with("http://"))
+        link.and_then(web_address)
     }
 
     fn comparison_page(&self) -> Option<String> {
@@ -80,16 +80,4 @@ impl Attempt {
             self.reason()
         )
     }
-}
-
-/// A relative address, whatever the folders are called.
-fn href(parts: &[&str]) -> String {
-    const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC
-        .remove(b'-')
-        .remove(b'_')
-        .remove(b'.')
-        .remove(b'/');
-    let parts = parts.iter().copied().filter(|part| !part.is_empty());
-    let path = Vec::from_iter(parts).join("/");
-    format!("./{}", utf8_percent_encode(&path, UNSAFE))
 }

@@ -1,0 +1,123 @@
+//! A hunt's folder: its reports, its plans, and the joining of shards.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use faultgauge_dashboards::hunt_metrics;
+use faultgauge_faults::walk;
+use faultgauge_reports::hunt::Hunt;
+
+use crate::failure::Failure;
+use crate::outer::folder::{self, write, write_json};
+use crate::runner::read_state;
+use crate::terminal;
+
+const RESULT_FILE: &str = "hunt.json";
+const INDEX_FILE: &str = "index.html";
+const MOST_PLANS: usize = 200;
+
+pub fn write_reports(out: &Path, hunt: &Hunt) -> Result<(), Failure> {
+    write_json(&out.join(RESULT_FILE), hunt)?;
+    write(&out.join(INDEX_FILE), &hunt.html())?;
+    write(&out.join("junit.xml"), &hunt.junit())?;
+    write(&out.join("summary.md"), &hunt.markdown())?;
+    write(&out.join("metrics.prom"), &hunt_metrics(hunt))
+}
+
+pub fn print(out: &Path, hunt: &Hunt, as_json: bool) {
+    if as_json {
+        return terminal::json(hunt);
+    }
+    // Here, paths start where the command was given.
+    let mut hunt = hunt.clone();
+    paths(&mut hunt).for_each(|path| *path = out.join(&path).display().to_string());
+    let (text, index) = (hunt.text(terminal::wants_colour()), out.join(INDEX_FILE));
+    terminal::note("");
+    terminal::result(format_args!("{text}Report: {}", index.display()));
+}
+
+fn paths(hunt: &mut Hunt) -> impl Iterator<Item = &mut String> {
+    hunt.findings
+        .iter_mut()
+        .chain(&mut hunt.unconfirmed)
+        .flat_map(|finding| finding.paths())
+}
+
+/// Keeps the latest plans that were played.
+pub(super) fn keep_plan(out: &Path, seed: u64, text: &str) -> Result<(), Failure> {
+    let plans = out.join("plans");
+    fs::create_dir_all(&plans).map_err(Failure::cannot("create", &plans))?;
+    write(&plans.join(format!("{seed}.toml")), text)?;
+    let mut all = walk(&plans).map_err(Failure::cannot("read", &plans))?;
+    all.sort_by_key(|(_, file)| std::cmp::Reverse(file.modified().ok()));
+    let mut old = all
+        .into_iter()
+        .skip(MOST_PLANS)
+        .map(|(name, _)| plans.join(name));
+    old.try_for_each(|path| fs::remove_file(&path).map_err(Failure::cannot("remove", &path)))
+}
+
+/// Copies a run, since it may show several failures.
+pub(super) fn copy_run(run: &Path, place: &Path) -> Result<(), Failure> {
+    folder::remove(place)?;
+    for (name, _) in walk(run).map_err(Failure::cannot("read", run))? {
+        let copy = place.join(&name);
+        let copied = fs::create_dir_all(copy.parent().unwrap_or(place))
+            .and_then(|()| fs::copy(run.join(name), &copy));
+        copied.map_err(Failure::cannot("write", &copy))?;
+    }
+    Ok(())
+}
+
+/// The hunts among these folders and their children. An index of shards is not one of its own shards.
+pub fn shards_in(folders: &[PathBuf]) -> Vec<PathBuf> {
+    let is_hunt = |folder: &PathBuf| folder.join(RESULT_FILE).is_file();
+    let own = |folder: &PathBuf| {
+        let children = fs::read_dir(folder).into_iter().flatten().flatten();
+        let mut shards = Vec::from_iter(children.map(|child| child.path()).filter(is_hunt));
+        shards.sort();
+        shards.extend(Some(folder.clone()).filter(|it| shards.is_empty() && is_hunt(it)));
+        shards
+    };
+    folders.iter().flat_map(own).collect()
+}
+
+/// The paths of the findings are given from `index`, which is asked for only once all has been read.
+pub fn gather(
+    shards: &[PathBuf],
+    index: impl FnOnce() -> Result<PathBuf, Failure>,
+) -> Result<(Hunt, PathBuf), Failure> {
+    let whole = |folder: &Path| {
+        folder
+            .canonicalize()
+            .map_err(Failure::cannot("find", folder))
+    };
+    let mut all: Option<Hunt> = None;
+    for folder in shards {
+        let Some(mut shard) = read_state::<Hunt>(&folder.join(RESULT_FILE))? else {
+            continue;
+        };
+        let home = whole(folder)?;
+        paths(&mut shard).for_each(|path| *path = home.join(&path).display().to_string());
+        match &mut all {
+            None => all = Some(shard),
+            Some(all) => all.merge(shard).map_err(|why| {
+                let (this, first) = (folder.display(), shards[0].display());
+                Failure::BadInput(format!("{this} does not belong with {first}: {why}"))
+            })?,
+        }
+    }
+    let mut hunt =
+        all.ok_or_else(|| Failure::harness("the shards vanished while they were read"))?;
+    hunt.conclude([&hunt.findings[..], &hunt.unconfirmed].concat());
+    hunt.miss_absent_shards();
+    let index = index()?;
+    let from = whole(&index)?;
+    for path in paths(&mut hunt) {
+        *path = pathdiff::diff_paths(&path, &from)
+            .expect("both are absolute")
+            .display()
+            .to_string();
+    }
+    Ok((hunt, index))
+}

@@ -1,0 +1,100 @@
+//! What a hunt makes of a run: the checks that it adds, and the symptom of a failure.
+
+use faultgauge_record::*;
+use faultgauge_reports::Verdict::{Fail, Inconclusive, Pass};
+
+use crate::explain::failover;
+use crate::story::*;
+
+fn leaderless(change: impl FnOnce(&mut Story)) -> (faultgauge_reports::Verdict, Option<f64>) {
+    let mut story = Story::lasting(60.0);
+    story.load(|_| OK).bucket(-5.0, "orders/0", &["a", "b"], 0);
+    change(&mut story);
+    let result = story.ask(Measure::Leaderless, Stat::Max, "..", 10.0);
+    (result.verdict, result.value)
+}
+
+#[test]
+fn a_bucket_is_owed_a_leader_only_while_an_in_sync_replica_runs_and_no_fault_is_held() {
+    assert_eq!(leaderless(|_| {}), (Pass, Some(0.0)));
+    let elected_at = |time| {
+        leaderless(|story| {
+            story.stop(10.0, "a").bucket(time, "orders/0", &["b"], 1);
+        })
+    };
+    assert_eq!(elected_at(16.0), (Pass, Some(6.0)));
+    assert_eq!(elected_at(25.0), (Fail, Some(15.0)));
+    let held = leaderless(|story| {
+        story.fault("cut", 10.0, 22.0).stop(10.0, "a");
+        story.bucket(25.0, "orders/0", &["b"], 1);
+    });
+    assert_eq!(held, (Pass, Some(3.0)));
+    let back_at = |time| {
+        leaderless(|story| {
+            story.stop(10.0, "a").bucket(9.0, "orders/0", &["a"], 0);
+            story
+                .bucket(16.0, "orders/0", &["-", "a"], 1)
+                .start(time, "a");
+        })
+    };
+    assert_eq!(back_at(55.5), (Pass, Some(4.0)));
+    assert_eq!(back_at(29.5), (Fail, Some(30.0)));
+    let mut unseen = Story::lasting(60.0);
+    assert_eq!(
+        unseen
+            .ask(Measure::Leaderless, Stat::Max, "..", 10.0)
+            .verdict,
+        Inconclusive
+    );
+}
+
+#[test]
+fn a_step_that_misses_is_no_harm_unless_every_fault_does() {
+    let verdict = |has_other_fault| {
+        let mut story = Story::lasting(30.0);
+        story
+            .load(|_| OK)
+            .check(Measure::Errors, Stat::Total, "..", 0.0);
+        let marks = [Mark::Start, Mark::On, Mark::End].map(|mark| (mark, 5.0));
+        story.step("cut", StepAction::Fault("cut".into()), &marks);
+        let (step, reason) = ("cut".into(), "there was no connection".into());
+        story.at(5.0, Event::StepMissed { step, reason });
+        if has_other_fault {
+            story.fault("kill", 10.0, 12.0);
+        }
+        story.summary().verdict
+    };
+    assert_eq!((verdict(true), verdict(false)), (Pass, Inconclusive));
+}
+
+#[test]
+fn a_loss_has_one_symptom_that_names_the_fault_and_a_healthy_run_has_none() {
+    assert_eq!(failover(false).analysis().symptoms(), []);
+    let symptoms = failover(true).analysis().symptoms();
+    let [symptom] = &symptoms[..] else {
+        panic!("{symptoms:?}")
+    };
+    assert_eq!(
+        symptom.signature,
+        "no-lost-writes: acknowledged writes are lost"
+    );
+    assert_eq!(symptom.suspects, ["kill"]);
+}
+
+#[test]
+fn a_client_is_blamed_only_if_a_fresh_one_works() {
+    let signature = |fresh_works| {
+        let mut story = Story::lasting(60.0);
+        story.fault("move", 10.0, 12.0).load(down(10.0, 99.0));
+        for second in 13..60 {
+            story.control(second.into(), fresh_works);
+        }
+        story.check(Measure::Recovery, Stat::Max, "..", 20.0);
+        story.analysis().symptoms().remove(0).signature
+    };
+    assert_says(
+        &signature(true),
+        "the client native keeps failing on a bucket",
+    );
+    assert_says(&signature(false), "the cluster is slow to serve again");
+}
