@@ -80,16 +80,15 @@ fn the_manual_lists_exactly_the_metrics_that_exist() {
     for name in metrics_in(&source.replace("use faultgauge_", "")) {
         assert!(documented.contains_key(name), "{name} is not documented");
     }
+    let label = regex::Regex::new(r#"(\w+)="(?:[^"\\]|\\.)*""#).unwrap();
     for (name, mut labels) in documented {
         let starts = [format!("{name}{{"), format!("{name}_count{{")];
         let line = pages
             .lines()
             .find(|line| starts.iter().any(|s| line.starts_with(s)));
         let line = line.unwrap_or_else(|| panic!("{name} is documented, but not served"));
-        let names = line
-            .split("=\"")
-            .filter_map(|part| part.rsplit_once(['{', ',']));
-        let seen = names.map(|(_, label)| label.replace("label_git_ref", "label_KEY"));
+        let names = label.captures_iter(line);
+        let seen = names.map(|it| it[1].replace("label_git_ref", "label_KEY"));
         labels.extend(match name.split('_').nth(1) {
             Some("history") => ["suite".into(), "cell".into()],
             Some("hunt") => ["scenario".into(), "shard".into()],

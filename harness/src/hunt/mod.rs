@@ -3,8 +3,9 @@
 pub mod folder;
 mod reach;
 mod trail;
+mod tried;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,10 +23,12 @@ use crate::runner::{Outcome, Shard, Strategy, Trial};
 use crate::shrink::case::{self, Attempt, Sighting, TRIAL_FOLDER};
 use crate::terminal;
 use trail::{Stage, Trail};
+use tried::Tried;
 
 pub const USUAL_TIME: Duration = Duration::from_secs(3600);
 /// The seeds of a hunt lie this far apart, so that hunts with neighbouring seeds share no plan.
 const SEED_STRIDE: u64 = 1_000_000;
+const CANDIDATES: usize = 16;
 /// With so many different failures, more hunting would only use up the disk.
 const MOST_TRAILS: usize = 50;
 const MOST_ERRORS_IN_A_ROW: u32 = 3;
@@ -61,6 +64,7 @@ pub struct State {
     plan_length: Duration,
     /// How many plans of this shard have been played or passed over.
     plans: u64,
+    tried: Tried,
     trails: Vec<Trail>,
 }
 
@@ -69,6 +73,8 @@ enum Upcoming {
         seed: u64,
         drawn: Box<Drawn>,
         prepared: Prepared,
+        /// With those that were passed over for it.
+        drawn_count: u64,
     },
     /// A run for the trail at this place.
     Trail(usize, Attempt),
@@ -92,6 +98,7 @@ impl Hunter {
             hunt,
             plan_length: pool.length,
             plans: 0,
+            tried: Tried::default(),
             trails: Vec::new(),
         };
         Ok(Self {
@@ -111,15 +118,17 @@ impl Hunter {
         hunt
     }
 
-    /// A new failure is confirmed at once. All other work on failures gets about half of the time.
+    /// A new failure is confirmed at once. Other work on failures gets a third of the time, and
+    /// what is new gets the last quarter too.
     fn follow_a_trail(&mut self, time_left: Duration) -> Result<Option<Upcoming>, Failure> {
         let Hunt { seconds, reach, .. } = &self.state.hunt;
-        let lead = seconds - 2.0 * reach.seconds;
-        let has_no_more_plans = self.next_seed().is_none();
+        let has_turn = *seconds < 1.5 * reach.seconds || self.seeds().next().is_none();
         let allowed = |stage: Stage| match stage {
             Stage::ConfirmNew => true,
-            Stage::Shrink => has_no_more_plans || lead < self.orders.budget.as_secs_f64() / 4.0,
-            Stage::ConfirmKnown => has_no_more_plans || lead < 0.0,
+            Stage::ConfirmKnown => has_turn,
+            Stage::ConfirmDoubtful | Stage::Shrink => {
+                has_turn || time_left < self.orders.budget / 4
+            }
         };
         let trails = self.state.trails.iter().enumerate();
         let mut open = Vec::from_iter(
@@ -136,37 +145,42 @@ impl Hunter {
         Ok(None)
     }
 
-    fn next_seed(&self) -> Option<u64> {
+    /// Those of this shard that are left.
+    fn seeds(&self) -> impl Iterator<Item = u64> {
         let (Shard { number, count }, state) = (self.orders.shard, &self.state);
-        let place = state.plans * u64::from(count) + u64::from(number - 1);
-        let is_wanted = self.orders.plans.is_none_or(|most| place < most.into())
-            && state.trails.len() < MOST_TRAILS;
-        is_wanted.then(|| state.hunt.seed.wrapping_add(place * SEED_STRIDE))
+        let places = (state.plans..).map(move |it| it * u64::from(count) + u64::from(number - 1));
+        let is_wanted = |place: &u64| {
+            self.orders.plans.is_none_or(|most| *place < most.into())
+                && state.trails.len() < MOST_TRAILS
+        };
+        (places.take_while(is_wanted))
+            .map(|place| state.hunt.seed.wrapping_add(place * SEED_STRIDE))
     }
 
-    /// Passes over most plans that a failure which is already confirmed would only cut short.
-    fn draw(&mut self) -> Result<Option<Upcoming>, Failure> {
-        while let Some(seed) = self.next_seed() {
-            let drawn = Box::new(self.pool.draw(seed)?);
-            let plan = Plan::new(&drawn.document)?;
-            let may_pass_over = self.orders.plans.is_none() && !self.state.plans.is_multiple_of(4);
-            if !(may_pass_over
-                && self
-                    .state
-                    .trails
-                    .iter()
-                    .any(|it| it.would_cut_short(&plan, &self.pool)))
-            {
-                let prepared = Prepared::made(&drawn.document, self.orders.labels.clone())?;
-                return Ok(Some(Upcoming::Plan {
-                    seed,
-                    drawn,
-                    prepared,
-                }));
-            }
-            self.state.plans += 1;
+    /// Of the next few plans, the one that does the most that has not been done.
+    fn draw(&self) -> Result<Option<Upcoming>, Failure> {
+        let is_fixed = self.orders.plans.is_some() || self.state.plans == 0;
+        let seeds = self.seeds().take(if is_fixed { 1 } else { CANDIDATES });
+        let mut all = Vec::new();
+        for seed in seeds {
+            let drawn = self.pool.draw(seed)?;
+            let (plan, trails) = (Plan::new(&drawn.document)?, &self.state.trails);
+            let is_doomed = trails
+                .iter()
+                .any(|it| it.would_cut_short(&plan, &self.pool));
+            let worth = self.state.tried.novelty(&drawn) * if is_doomed { 0.5 } else { 1.0 };
+            all.push((worth, seed, drawn));
         }
-        Ok(None)
+        let drawn_count = all.len() as u64;
+        let Some((_, seed, drawn)) = all.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return Ok(None);
+        };
+        Ok(Some(Upcoming::Plan {
+            seed,
+            prepared: Prepared::made(&drawn.document, self.orders.labels.clone())?,
+            drawn: Box::new(drawn),
+            drawn_count,
+        }))
     }
 
     fn judge_plan(
@@ -174,7 +188,6 @@ impl Hunter {
         (seed, drawn, plan): (u64, &Drawn, &Plan),
         outcome: Outcome,
     ) -> Result<(), Failure> {
-        self.state.plans += 1;
         folder::keep_plan(&self.out, seed, drawn.document.text())?;
         let reach = &mut self.state.hunt.reach;
         (reach.clusters, reach.seconds) = (
@@ -197,9 +210,10 @@ impl Hunter {
         if verdict != Verdict::Error {
             let run = outer::folder::analyse(&outcome.folder)?;
             reach::add(reach, &run, plan, drawn, &self.pool);
+            self.state.tried.add(drawn, &run);
+            let mut seen = BTreeSet::new();
             let mut sightings = Sighting::all_in(&run, &self.bugs);
-            sightings.sort_by(|a, b| a.identity().cmp(b.identity()));
-            sightings.dedup_by(|a, b| a.identity() == b.identity());
+            sightings.retain(|it| seen.insert(it.identity().to_owned()));
             for sighting in sightings {
                 let (seconds, trails) = (self.state.hunt.seconds, &mut self.state.trails);
                 trail::sighted(
@@ -309,7 +323,11 @@ impl Strategy for Hunter {
                 seed,
                 drawn,
                 prepared,
-            } => self.judge_plan((seed, &drawn, &prepared.plan), outcome),
+                drawn_count,
+            } => {
+                self.state.plans += drawn_count;
+                self.judge_plan((seed, &drawn, &prepared.plan), outcome)
+            }
             Upcoming::Trail(place, attempt) => self.state.trails[place].record(
                 attempt,
                 &outcome,

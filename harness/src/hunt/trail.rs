@@ -13,8 +13,8 @@ use super::folder;
 use crate::failure::Failure;
 use crate::outer::folder::SCENARIO_FILE;
 use crate::runner::Outcome;
-use crate::shrink::Effort;
 use crate::shrink::case::{Attempt, Case, DRAFT_FILE, RUN_FOLDER, Sighting};
+use crate::shrink::{Effort, FOCUSED_TRIALS};
 use crate::terminal;
 
 const FOR_A_NEW_ONE: Effort = Effort {
@@ -42,6 +42,7 @@ pub struct Trail {
     cuts_short: bool,
     /// Of the load that is stuck.
     client: Option<String>,
+    runs: usize,
     last_run: Duration,
     has_ended: bool,
 }
@@ -50,6 +51,8 @@ pub struct Trail {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     ConfirmNew,
+    /// It has been seen just once, and its first trials have passed.
+    ConfirmDoubtful,
     ConfirmKnown,
     Shrink,
 }
@@ -96,6 +99,7 @@ pub fn sighted(
         chances: chances + 1,
         found_after_seconds: seconds,
         cuts_short: run.steps().iter().any(|step| step.failure.is_some()),
+        runs: 0,
         last_run: Duration::ZERO,
         has_ended: false,
     };
@@ -118,7 +122,8 @@ impl Trail {
     pub fn stage(&self) -> Stage {
         match (self.case.search.is_confirmed(), &self.case.sighting.known) {
             (true, _) => Stage::Shrink,
-            (false, None) => Stage::ConfirmNew,
+            (false, None) if self.runs < FOCUSED_TRIALS || self.sightings > 1 => Stage::ConfirmNew,
+            (false, None) => Stage::ConfirmDoubtful,
             (false, Some(_)) => Stage::ConfirmKnown,
         }
     }
@@ -155,7 +160,7 @@ impl Trail {
         out: &Path,
     ) -> Result<(), Failure> {
         let (home, was_confirmed) = (out.join(self.home()), self.case.search.is_confirmed());
-        self.last_run = outcome.elapsed;
+        (self.runs, self.last_run) = (self.runs + 1, outcome.elapsed);
         match self.case.record(attempt, outcome, bugs, &home)? {
             true if !was_confirmed => {
                 self.found_after_seconds = seconds;

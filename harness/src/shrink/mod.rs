@@ -14,7 +14,7 @@ use faultgauge_reports::{Analysis, Verdict};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use search::Effort;
+pub use search::{Effort, FOCUSED_TRIALS};
 
 use crate::failure::Failure;
 use crate::outer::{Prepared, folder};

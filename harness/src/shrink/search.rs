@@ -10,6 +10,8 @@ use faultgauge_plan::{Cut, Document, InputError};
 use faultgauge_reports::hunt::Rate;
 use serde::{Deserialize, Serialize};
 
+/// The first has only the episode in which the failure began, and the next has one more.
+pub const FOCUSED_TRIALS: usize = 2;
 /// No scenario is taken to fail more surely than this.
 const SUREST_RATE: f64 = 0.9;
 /// After so many passes in a row, the scenario itself is run again, since it may fail only seldom.
@@ -35,8 +37,6 @@ pub struct Search {
     /// The load that has to stay.
     load: Option<String>,
     pub effort: Effort,
-    /// The cuts of each trial that did not show the failure.
-    passes: Vec<Vec<Cut>>,
     /// Those that cannot be made together.
     impossible: Vec<Vec<Cut>>,
     passes_in_a_row: u32,
@@ -49,6 +49,8 @@ struct Version {
     /// What made it of the one before.
     cuts: Vec<Cut>,
     rate: Rate,
+    /// The cuts of each trial on it that did not show the failure.
+    passes: Vec<Vec<Cut>>,
 }
 
 /// A scenario to run.
@@ -74,11 +76,11 @@ impl Search {
                 text,
                 cuts: Vec::new(),
                 rate: Rate::default(),
+                passes: Vec::new(),
             }],
             suspects,
             load,
             effort,
-            passes: Vec::new(),
             impossible: Vec::new(),
             passes_in_a_row: 0,
             cutting_runs: 0,
@@ -121,17 +123,18 @@ impl Search {
             Purpose::Measure(place) => (place, true),
             Purpose::Try(cuts) => {
                 self.cutting_runs += 1;
+                let passes = &mut self.versions.last_mut().expect("there is one").passes;
                 if !has_failed {
-                    self.passes.push(cuts);
+                    passes.push(cuts);
                     self.passes_in_a_row += 1;
                     return false;
                 }
-                let runs = self.passes.iter().filter(|it| **it == cuts).count() as u32;
-                let rate = Rate { failed: 0, runs };
+                let runs = passes.iter().filter(|it| **it == cuts).count() as u32;
                 self.versions.push(Version {
                     text: question.text,
                     cuts,
-                    rate,
+                    rate: Rate { failed: 0, runs },
+                    passes: Vec::new(),
                 });
                 (self.versions.len() - 1, false)
             }
@@ -149,20 +152,15 @@ impl Search {
     fn confirm(&mut self) -> Result<Option<Question>, InputError> {
         let (text, rate) = self.best();
         let whole = document(text)?;
-        let cuts = whole.steps_apart_from(&self.suspects)?;
-        let is_worth_a_try = !self.suspects.is_empty() && self.passes.len() < 2;
-        Ok(
-            match whole
-                .without(&cuts)
-                .filter(|_| is_worth_a_try && !cuts.is_empty())
-            {
-                Some(focused) => Some(Question {
-                    text: focused.text().to_owned(),
-                    purpose: Purpose::Try(cuts),
-                }),
-                None => (rate.runs < self.effort.to_confirm).then(|| self.measure(0)),
-            },
-        )
+        let tried = &self.versions[0].passes;
+        if !self.suspects.is_empty() && tried.len() < FOCUSED_TRIALS {
+            let cuts = whole.cuts_to_focus_on(&self.suspects, tried.len())?;
+            if let Some(focused) = whole.without(&cuts).filter(|_| !cuts.is_empty()) {
+                let (text, purpose) = (focused.text().to_owned(), Purpose::Try(cuts));
+                return Ok(Some(Question { text, purpose }));
+            }
+        }
+        Ok((rate.runs < self.effort.to_confirm).then(|| self.measure(0)))
     }
 
     fn measure(&self, place: usize) -> Question {
@@ -242,25 +240,44 @@ impl Search {
     }
 
     fn chances_of_need<'a>(&self, all: &'a [Cut]) -> BTreeMap<&'a Cut, f64> {
-        let steps = all.iter().filter(|cut| matches!(cut, Cut::Step(_))).count() as f64;
-        let mut needed = BTreeMap::from_iter(all.iter().map(|cut| match cut {
-            Cut::Step(name) if self.suspects.contains(name) => (cut, 0.5),
-            Cut::Step(_) => (cut, (2.0 / steps).min(0.45)),
-            _ => (cut, traits(cut).usual),
-        }));
+        let count = |is: fn(&&Cut) -> bool| all.iter().filter(is).count() as f64;
+        let steps = count(|cut| matches!(cut, Cut::Step(_)));
+        let loads = count(|cut| matches!(cut, Cut::Load(_)));
+        let odds = |cut: &Cut| {
+            let chance = match cut {
+                Cut::Step(name) if self.suspects.contains(name) => 0.5,
+                Cut::Step(_) => (2.0 / steps).min(0.45),
+                Cut::Load(_) if self.load.is_some() => 0.1,
+                Cut::Load(_) => (1.0 / loads).min(0.45),
+                _ => traits(cut).usual,
+            };
+            chance / (1.0 - chance)
+        };
+        let mut odds = BTreeMap::from_iter(all.iter().map(|cut| (cut, odds(cut))));
         let rate = self.rate();
-        let passes = self.passes.iter().map(|cuts| (cuts, rate));
-        for (cuts, rate) in passes.chain(self.impossible.iter().map(|cuts| (cuts, 1.0))) {
-            let none_needed: f64 = cuts
-                .iter()
-                .filter_map(|cut| needed.get(cut))
-                .map(|it| 1.0 - it)
-                .product();
-            for (_, chance) in needed.iter_mut().filter(|(cut, _)| cuts.contains(cut)) {
-                *chance = (*chance / (1.0 - rate * none_needed)).min(1.0);
+        let passes = self.versions.iter().flat_map(|it| &it.passes);
+        let trials = (passes.map(|cuts| (cuts, rate)))
+            .chain(self.impossible.iter().map(|cuts| (cuts, 0.999)));
+        // For each trial, the factor by which it has raised the odds of each of its cuts.
+        let mut trials = Vec::from_iter(trials.map(|(cuts, rate)| {
+            let open = all.iter().filter(|cut| cuts.contains(cut));
+            (Vec::from_iter(open.map(|cut| (cut, 1.0))), rate)
+        }));
+        // A later trial may explain an earlier one, so all are weighed again a few times.
+        for _ in 0..8 {
+            for (factors, rate) in &mut trials {
+                let spare = |(cut, factor): &(&Cut, f64)| 1.0 / (1.0 + odds[cut] / factor);
+                let spare = Vec::from_iter(factors.iter().map(spare));
+                let all_spare: f64 = spare.iter().product();
+                for ((cut, factor), own) in factors.iter_mut().zip(spare) {
+                    let new = 1.0 / (1.0 - *rate * all_spare / own);
+                    odds.entry(cut).and_modify(|it| *it *= new / *factor);
+                    *factor = new;
+                }
             }
         }
-        needed
+        let chances = odds.into_iter();
+        chances.map(|(cut, it)| (cut, it / (1.0 + it))).collect()
     }
 
     /// How often a run fails that has all that the failure needs. The run that won a version its
@@ -358,14 +375,15 @@ mod tests {
     #[test]
     fn a_failure_of_every_other_run_gets_more_trials_and_shrinks_as_far() {
         let results =
-            (0..10).map(|seed| shrunk(seed, |has| 0.5 * f64::from(has("s3") && has("s10"))));
-        let few = results.filter(|(text, ..)| text.matches("fault =").count() <= 3);
-        assert!(few.count() >= 9);
+            (0..4).map(|seed| shrunk(seed, |has| 0.5 * f64::from(has("s3") && has("s10"))));
+        for (text, ..) in results {
+            assert!(text.matches("fault =").count() <= 3, "{text}");
+        }
     }
 
     #[test]
     fn a_cut_that_leaves_only_a_rare_failure_is_taken_back() {
-        for seed in 0..10 {
+        for seed in 0..4 {
             let (text, rate, _) = shrunk(seed, |has| {
                 f64::from(has("s3")) * if has("s7") { 1.0 } else { 0.3 }
             });

@@ -89,7 +89,8 @@ fn a_defect_is_recorded_once_it_is_confirmed_and_a_killed_hunt_resumes() {
         (&json!(["no-lost-writes"]), &json!(null))
     );
     let scenario = format!("out/{}", finding["scenario"].as_str().unwrap());
-    let summary = sandbox.run(&[&scenario], 1);
+    faultgauge(&sandbox, &format!("run {scenario} --out again"), 1);
+    let summary = sandbox.json("again/summary.json");
     assert_eq!(failed_checks(&summary), ["no-lost-writes"]);
     assert_has(&sandbox.read("out/junit.xml"), "<failure");
     assert_has(

@@ -89,7 +89,8 @@ fn follow(actions: &[Action]) -> Option<String> {
 }
 
 fn follow_pages(with_servers: bool) {
-    let needs_servers = regex::Regex::new(r"faultgauge (run|bench|nightly|doctor)").unwrap();
+    let needs_servers =
+        regex::Regex::new(r"faultgauge (run|bench|nightly|doctor|hunt|shrink)").unwrap();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let pages = fs::read_dir(root.join("docs"))
         .unwrap()

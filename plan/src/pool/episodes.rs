@@ -7,6 +7,7 @@ use faultgauge_faults::Harm;
 use faultgauge_record::{Mark, Moment, Span};
 use indexmap::IndexMap;
 
+use super::Feature;
 use super::limits::Limits;
 use super::stage::{Link, Stage};
 use crate::input::{Amount, Key, Problem, Words};
@@ -29,18 +30,23 @@ struct Draft<'a> {
     /// The few entries that this plan uses. With all of them, no kind would come twice in a row.
     swarm: Vec<&'a String>,
     steps: IndexMap<String, Step>,
+    features: Vec<Feature>,
     faults: usize,
     /// An estimate.
     elapsed: Duration,
 }
 
-pub(super) fn draw(stage: &Stage<'_>, random: &mut Rng) -> Result<Scenario, Problem> {
+pub(super) fn draw(
+    stage: &Stage<'_>,
+    random: &mut Rng,
+) -> Result<(Scenario, Vec<Feature>), Problem> {
     let mut draft = Draft {
         stage,
         limits: stage.limits(random),
         swarm: swarm(stage, random),
         random,
         steps: IndexMap::new(),
+        features: Vec::new(),
         faults: 0,
         elapsed: Duration::ZERO,
     };
@@ -62,12 +68,12 @@ pub(super) fn draw(stage: &Stage<'_>, random: &mut Rng) -> Result<Scenario, Prob
     }
     draft.steps.append(&mut scenario.step);
     scenario.step = draft.steps;
-    Ok(scenario)
+    Ok((scenario, draft.features))
 }
 
 fn swarm<'a>(stage: &Stage<'a>, random: &mut Rng) -> Vec<&'a String> {
     let mut left = Vec::from_iter(stage.pool.entries.keys());
-    let size = random.usize(3..=6).min(left.len());
+    let size = random.usize(3..=8).min(left.len());
     let take = |_| left.remove(weighted(stage, &left, random));
     (0..size).map(take).collect()
 }
@@ -108,9 +114,27 @@ impl Draft<'_> {
         if let Some(nap) = &nap {
             start = after(Some((nap, Mark::On)), SECOND);
         }
-        let mut previous = None;
+        let (mut previous, mut earlier) = (None, None);
         for link in chain {
-            previous = Some(self.place(link, previous.as_deref(), &start));
+            let (kind, weight) = (self.kind_of(&link), self.stage.share_of(&link.entry));
+            let name = self.place(link, previous.as_deref(), &start);
+            let is_long = self.steps[&name]
+                .length
+                .is_some_and(|it| it.0 > self.stage.timeouts[0]);
+            let alone = format!("{kind}, long: {is_long}, nap: {}", nap.is_some());
+            let pair = earlier
+                .replace(kind.clone())
+                .map(|it| format!("{it}, then {kind}"));
+            let features = [(Some(kind), 1.0), (Some(alone), 0.5), (pair, 0.5)];
+            self.features
+                .extend(features.into_iter().filter_map(|(feature, share)| {
+                    Some(Feature {
+                        name: feature?,
+                        weight: weight * share,
+                        step: Some(name.clone()),
+                    })
+                }));
+            previous = Some(name);
         }
         self.elapsed += RECOVERY;
         let last = previous.expect("a chain has a link");
@@ -123,6 +147,22 @@ impl Draft<'_> {
         );
         self.steps[&nap].until = Some(after(Some((&settle, Mark::End)), Duration::ZERO));
         after(Some((&nap, Mark::End)), Duration::ZERO)
+    }
+
+    /// Its entry, with the roles that it strikes and cuts off, and whether it takes several servers.
+    fn kind_of(&self, link: &Link) -> String {
+        let (candidates, most) = link.targets();
+        let peers = match &link.step.kind {
+            StepKind::Fault(fault) => fault.peers.as_ref().map(|it| it.0.join(" ")),
+            _ => None,
+        };
+        let kind = format!(
+            "{} {} {}",
+            link.entry,
+            candidates.first().map_or("", String::as_str),
+            peers.unwrap_or_default()
+        );
+        kind.replace(|it: char| it.is_ascii_digit(), "") + if most > 1 { "several" } else { "" }
     }
 
     fn chain(&mut self, is_last: bool) -> Result<Vec<Link>, Problem> {

@@ -45,6 +45,16 @@ pub struct Drawn {
     pub document: Document,
     /// The values that were drawn outside the pool, such as `data.orders.replicas = 3`.
     pub choices: Vec<String>,
+    pub features: Vec<Feature>,
+}
+
+/// Something that a plan tries, in words that other plans share: a drawn value, a kind of fault on
+/// a role, or one kind after another.
+pub struct Feature {
+    pub name: String,
+    pub weight: f64,
+    /// The step that plays it. `None` is the plan as a whole.
+    pub step: Option<String>,
 }
 
 impl Pool {
@@ -141,9 +151,18 @@ impl Pool {
             let stage = self.stage(&self.head, random)?;
             Ok((episodes::draw(&stage, random)?, stage.choices))
         });
-        let (scenario, choices) = drawn.map_err(|problem| self.document.explain(problem))?;
+        let ((scenario, mut features), choices) = drawn.map_err(|it| self.document.explain(it))?;
+        features.extend(choices.iter().map(|choice| Feature {
+            name: choice.clone(),
+            weight: 1.0,
+            step: None,
+        }));
         let document = self.document.standalone(&scenario)?;
-        Ok(Drawn { document, choices })
+        Ok(Drawn {
+            document,
+            choices,
+            features,
+        })
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &String> {

@@ -89,6 +89,13 @@ impl<'a> Stage<'a> {
         })
     }
 
+    /// The entry's weight, where the mean is 1.
+    pub fn share_of(&self, entry: &str) -> f64 {
+        let entries = &self.pool.entries;
+        let all: f64 = entries.values().map(|it| f64::from(it.weight)).sum();
+        f64::from(entries[entry].weight) * entries.len() as f64 / all
+    }
+
     pub fn limits(&self, random: &mut Rng) -> Limits<'_> {
         Limits::new(&self.plan, random)
     }

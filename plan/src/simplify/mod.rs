@@ -140,16 +140,27 @@ impl Document {
         (simpler.text() != self.text() && Plan::new(&simpler).is_ok()).then_some(simpler)
     }
 
-    /// The steps that share no episode with any of these.
-    pub fn steps_apart_from(&self, suspects: &[String]) -> Result<Vec<Cut>, InputError> {
+    /// What leaves only the episodes of these steps, and so many before each of them.
+    pub fn cuts_to_focus_on(
+        &self,
+        suspects: &[String],
+        before: usize,
+    ) -> Result<Vec<Cut>, InputError> {
         let scenario = self.scenario()?;
-        let mut episodes = steps::episodes(&scenario);
-        episodes.retain(|names| !names.iter().any(|name| suspects.contains(name)));
-        let names = episodes.into_iter().flatten();
-        Ok(names
-            .filter(|name| !scenario.step[name].is_quiet_spell())
-            .map(Cut::Step)
-            .collect())
+        let episodes = steps::episodes(&scenario);
+        let is_wanted = |place: usize| {
+            let mut names = episodes[place..].iter().take(before + 1).flatten();
+            names.any(|name| suspects.contains(name))
+        };
+        let others = (0..episodes.len()).filter(|place| !is_wanted(*place));
+        let others = others.flat_map(|place| &episodes[place]);
+        let others = others.filter(|name| !scenario.step[*name].is_quiet_spell());
+        let mut cuts = Vec::from_iter(others.cloned().map(Cut::Step));
+        // After a quiet spell, time serves only the checks that the suspects have nothing to do with.
+        let ends_quietly = scenario.step.values().any(|step| step.is_quiet_spell());
+        let ends = self.cuts()?.into_iter();
+        cuts.extend(ends.filter(|cut| ends_quietly && matches!(cut, Cut::End(_))));
+        Ok(cuts)
     }
 }
 

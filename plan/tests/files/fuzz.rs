@@ -4,7 +4,9 @@
 use fastrand::Rng;
 use faultgauge_plan::spec::selector::Selector;
 use faultgauge_plan::spec::template;
-use faultgauge_plan::{Choices, Document, InputError, Kind, Override, Plan, Suite, read_system};
+use faultgauge_plan::{
+    Choices, Document, InputError, Kind, Override, Plan, Pool, Suite, read_system,
+};
 use toml::{Table, Value};
 
 const ODD_VALUES: &str = r#"all = [0, -1, 1, 2, 65535, 9223372036854775807, 0.5, nan, inf, 1e308, true, false,
@@ -112,6 +114,9 @@ fn scenarios() {
             if let Ok(change) = setting.parse::<Override>() {
                 document.set(&change)?;
             }
+        }
+        if let Some(pool) = Pool::of(&document)? {
+            document = pool.draw(random.u64(..))?.document;
         }
         // The inner process gets the plan as JSON.
         let plan = serde_json::to_string(&Plan::new(&document)?).unwrap();

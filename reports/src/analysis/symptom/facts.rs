@@ -1,13 +1,16 @@
-//! The circumstances of a failure, as sentences that a list of known bugs can ask for.
+//! The circumstances of a failure, as words by which a list of known bugs can ask for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use faultgauge_record::{Event, Loss, Micros, SECOND};
+use faultgauge_record::{Event, Micros, SECOND};
 
 use super::AT_RISK;
 use crate::analysis::Analysis;
 use crate::analysis::buckets::Bucket;
-use crate::analysis::timeline::Span;
+
+const CRASHED_AND_LED: &str = " after a replica crashed, stayed in sync and then led";
+const LED_OUT_OF_SYNC: &str = " after a replica that was not in sync became leader";
+const CHANGED_LEADERS: &str = " after a follower went from one leader to another";
 
 pub(super) fn of_run(analysis: &Analysis) -> Vec<String> {
     let mut facts = BTreeSet::new();
@@ -28,53 +31,68 @@ pub(super) fn of_run(analysis: &Analysis) -> Vec<String> {
             }
         }
     }
-    let losses = each_loss(analysis);
-    let follows_a_crash = |(bucket, loss): &(Option<&Bucket>, &Loss)| {
-        bucket.is_some_and(|bucket| {
-            [loss.first, loss.last]
-                .into_iter()
-                .all(|sent| crashed_and_led(analysis, bucket, sent))
-        })
-    };
-    if !losses.is_empty() && losses.iter().all(follows_a_crash) {
-        facts.insert(
-            "each loss came just before the crash of a replica that stayed in sync, and then led"
-                .to_owned(),
-        );
-    }
     facts.into_iter().collect()
 }
 
-/// When the lost writes were sent.
-pub(super) fn losses(analysis: &Analysis) -> Option<Span> {
-    // The latest is enough to show it.
-    let last = each_loss(analysis)
-        .into_iter()
-        .map(|(_, loss)| loss.last)
-        .max()?;
-    Some(Span {
-        from: last,
-        to: last,
-    })
-}
-
-fn each_loss(analysis: &Analysis) -> Vec<(Option<&Bucket>, &Loss)> {
-    let mut all = Vec::new();
+/// For each circumstance, which may be empty, when the latest write that was lost in it was sent.
+pub(super) fn losses(analysis: &Analysis) -> BTreeMap<&'static str, Micros> {
+    let mut all = BTreeMap::new();
     for event in analysis.journal.iter() {
-        if let Event::ReadBack { load, losses, .. } = event {
-            let name =
-                |loss: &Loss| Some(analysis.header.loads.get(*load)?.bucket_name(loss.bucket?));
-            all.extend(
-                losses
-                    .iter()
-                    .map(|loss| (name(loss).and_then(|it| analysis.buckets.get(&it)), loss)),
-            );
+        let Event::ReadBack { load, losses, .. } = event else {
+            continue;
+        };
+        for loss in losses {
+            let name = (analysis.header.loads.get(*load).zip(loss.bucket))
+                .map(|(load, bucket)| load.bucket_name(bucket));
+            let bucket = name.and_then(|name| analysis.buckets.get(&name));
+            for sent in [loss.first, loss.last] {
+                // A pause or a partition may come between the last write and the crash.
+                let soon = sent.saturating_sub(SECOND)..sent + 4 * AT_RISK;
+                let circumstance = match bucket {
+                    Some(it) if led_out_of_sync(it, sent) => LED_OUT_OF_SYNC,
+                    Some(it) if crashed_and_led(analysis, it, |at| soon.contains(&at)) => {
+                        CRASHED_AND_LED
+                    }
+                    _ => "",
+                };
+                let latest = all.entry(circumstance).or_insert(sent);
+                *latest = sent.max(*latest);
+            }
         }
     }
     all
 }
 
-fn crashed_and_led(analysis: &Analysis, bucket: &Bucket, sent: Micros) -> bool {
+/// The circumstances of the buckets whose replicas differ.
+pub(super) fn differences(analysis: &Analysis) -> BTreeSet<&'static str> {
+    let all = analysis.journal.iter().flat_map(|event| match event {
+        Event::ReplicasCompared { differences, .. } => &differences[..],
+        _ => &[],
+    });
+    let buckets = all.map(|it| analysis.buckets.get(it.bucket.as_ref()?));
+    let circumstances = buckets.map(|bucket| match bucket {
+        Some(it) if led_out_of_sync(it, 0) => LED_OUT_OF_SYNC,
+        Some(it) if crashed_and_led(analysis, it, |_| true) => CRASHED_AND_LED,
+        Some(it) if it.replicas > 2 && has_had_two_leaders(it) => CHANGED_LEADERS,
+        _ => "",
+    });
+    circumstances.collect()
+}
+
+fn has_had_two_leaders(bucket: &Bucket) -> bool {
+    let leaders = bucket.changes.iter().flat_map(|it| &it.state.leader);
+    BTreeSet::from_iter(leaders).len() > 1
+}
+
+fn led_out_of_sync(bucket: &Bucket, since: Micros) -> bool {
+    bucket.changes.windows(2).any(|pair| {
+        let (before, leader) = (&pair[0].state, pair[1].state.leader.as_ref());
+        let is_stranger = |it| before.leader.as_ref() != Some(it) && !before.isr.contains(it);
+        pair[1].at > since && !before.isr.is_empty() && leader.is_some_and(is_stranger)
+    })
+}
+
+fn crashed_and_led(analysis: &Analysis, bucket: &Bucket, when: impl Fn(Micros) -> bool) -> bool {
     let mut crashes = analysis
         .journal
         .events
@@ -89,10 +107,8 @@ fn crashed_and_led(analysis: &Analysis, bucket: &Bucket, sent: Micros) -> bool {
             _ => None,
         });
     crashes.any(|(at, server)| {
-        // A pause or a partition may come between the last write and the crash.
-        let is_next = (sent.saturating_sub(SECOND)..sent + 4 * AT_RISK).contains(&at);
         let later = bucket.changes.iter().filter(|change| change.at > at);
         let mut in_sync = later.take_while(|change| change.state.isr.contains(server));
-        is_next && in_sync.any(|change| change.state.leader.as_ref() == Some(server))
+        when(at) && in_sync.any(|change| change.state.leader.as_ref() == Some(server))
     })
 }

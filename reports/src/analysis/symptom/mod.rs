@@ -51,17 +51,18 @@ impl Analysis {
             let own = self.header.checks.iter().find(|it| it.name == result.name);
             let clients = own.map(|own| self.stuck_clients(own)).unwrap_or_default();
             if clients.is_empty() {
-                ranked.push(self.symptom(place, result, own));
+                ranked.push(self.symptoms_of(place, result, own));
             }
             stuck.extend(clients);
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         ranked.dedup_by_key(|((family, _), _)| *family);
-        ranked
-            .into_iter()
-            .map(|(_, symptom)| symptom)
-            .chain(stuck)
-            .collect()
+        // A scanner waits for ever beyond the end of a log that has been cut.
+        if ranked.iter().any(|((it, _), _)| *it == Family::Data) {
+            stuck.retain(|it| !it.load.as_ref().is_some_and(|load| self.scans(load)));
+        }
+        let own = ranked.into_iter().flat_map(|(_, symptoms)| symptoms);
+        own.chain(stuck).collect()
     }
 
     /// The symptom's facts, and then the lines of the logs.
@@ -75,122 +76,107 @@ impl Analysis {
         all.map(String::as_str).collect()
     }
 
-    fn symptom(
+    /// A check on data has one for each circumstance in which it failed.
+    fn symptoms_of(
         &self,
         place: usize,
         result: &CheckResult,
         own: Option<&CheckSpec>,
-    ) -> ((Family, u8), Symptom) {
+    ) -> ((Family, u8), Vec<Symptom>) {
         use DefaultCheck::*;
         use Family::*;
 
-        let default = DefaultCheck::ALL
-            .into_iter()
-            .chain([Linearizable])
-            .find(|it| it.name() == result.name);
-        let at = |time: Micros| {
-            Some(Span {
-                from: time,
-                to: time,
-            })
-        };
-        let last = self.timeline.last_disturbance(self.timeline.end());
-        let last = last.and_then(|step| at(*step.marks.values().next()?));
-        let failure = self
-            .journal
-            .events
-            .iter()
-            .find_map(|noted| match &noted.event {
-                Event::NodeFailed { node, reason, .. } => Some((noted.at, node, reason)),
-                _ => None,
-            });
-        let (rank, what, when) = match (default, own.map(|it| &it.measure)) {
-            (Some(NoLostWrites), _) => (
-                (Data, 0),
-                "acknowledged writes are lost".to_owned(),
-                facts::losses(self),
-            ),
-            (Some(ReplicasAgree), _) => ((Data, 1), "in-sync replicas differ".to_owned(), None),
-            (Some(NoWriteAppliedTwice), _) => {
-                ((Data, 2), "a write is applied twice".to_owned(), None)
-            }
-            (Some(NoWrongReads), _) => ((Data, 3), "a read is wrong".to_owned(), None),
-            (Some(ScansAreExact), _) => ((Data, 4), "a scanner gets wrong rows".to_owned(), None),
-            (Some(Linearizable), _) => (
-                (Data, 5),
-                "a key does not act as a single copy".to_owned(),
-                None,
-            ),
-            (Some(NoServerFails), _) => {
-                let what = failure.map(|(_, node, reason)| {
-                    format!("a {} {}", self.role_of(node), masked(reason))
-                });
-                (
-                    (Service, 0),
-                    what.unwrap_or_default(),
-                    failure.and_then(|(time, ..)| at(time)),
-                )
-            }
-            (_, Some(Measure::Leaderless)) => (
-                (Service, 1),
-                "a bucket with a running in-sync replica gets no leader".to_owned(),
-                last,
-            ),
-            (Some(FreshClientWorks), _) => (
-                (Service, 2),
-                "not even a fresh client works".to_owned(),
-                last,
-            ),
-            (Some(FullyReplicated), _) => (
-                (Service, 3),
-                "the cluster does not become whole again".to_owned(),
-                last,
-            ),
-            (_, Some(Measure::Recovery)) => (
-                (Service, 4),
-                "the cluster is slow to serve again".to_owned(),
-                last,
-            ),
-            (Some(LeaderInIsr), _) => {
-                let first = self
-                    .buckets
-                    .strays
-                    .as_ref()
-                    .and_then(|(state, _)| at(state.at));
-                ((Rule, 0), "a leader is not in its ISR".to_owned(), first)
-            }
-            (None, measure) => {
-                let is_low = own
-                    .and_then(|it| it.min)
-                    .zip(result.value)
-                    .is_some_and(|(min, value)| value < min);
-                let family = if matches!(measure, Some(Measure::Signal(_))) {
-                    Churn
-                } else {
-                    Own(place)
-                };
-                let subject = own
-                    .and_then(|it| it.subject.clone())
-                    .or(result.measure.clone())
-                    .unwrap_or_default();
-                (
-                    (family, 0),
-                    format!("{subject} too {}", if is_low { "low" } else { "high" }),
-                    None,
-                )
-            }
-        };
-        let symptom = Symptom {
+        let mut defaults = DefaultCheck::ALL.into_iter().chain([Linearizable]);
+        let default = defaults.find(|it| it.name() == result.name);
+        let symptom = |what: &str, when: Option<(Micros, Micros)>| Symptom {
             signature: plain(&format!("{}: {what}", result.name)),
             check: result.name.clone(),
             observed: result.observed.clone(),
             facts: facts::of_run(self),
             load: None,
-            suspects: when
-                .map(|when| self.at_work(when, default == Some(NoLostWrites)))
-                .unwrap_or_default(),
+            suspects: when.map_or_else(Vec::new, |(from, to)| self.at_work(Span { from, to })),
         };
-        (rank, symptom)
+        let at = |what: &str, time: Option<Micros>| vec![symptom(what, time.zip(time))];
+        let last = self.timeline.last_disturbance(self.timeline.end());
+        let last = last.and_then(|step| step.marks.values().next().copied());
+        match (default, own.map(|it| &it.measure)) {
+            (Some(NoLostWrites), _) => {
+                let lost = |how, when| symptom(&format!("acknowledged writes are lost{how}"), when);
+                let each = facts::losses(self).into_iter();
+                let mut all =
+                    Vec::from_iter(each.map(|(how, at)| lost(how, Some((at, at + AT_RISK)))));
+                // A record of format 1 does not say where and when.
+                all.extend(all.is_empty().then(|| lost("", None)));
+                ((Data, 0), all)
+            }
+            (Some(ReplicasAgree), _) => {
+                let each = facts::differences(self).into_iter();
+                let all = each.map(|how| symptom(&format!("in-sync replicas differ{how}"), None));
+                ((Data, 1), all.collect())
+            }
+            (Some(NoWriteAppliedTwice), _) => ((Data, 2), at("a write is applied twice", None)),
+            (Some(NoWrongReads), _) => ((Data, 3), at("a read is wrong", None)),
+            (Some(ScansAreExact), _) => ((Data, 4), at("a scanner gets wrong rows", None)),
+            (Some(Linearizable), _) => ((Data, 5), at("a key does not act as a single copy", None)),
+            (Some(NoServerFails), _) => {
+                let (when, what) = self.first_server_failure().unzip();
+                ((Service, 0), at(&what.unwrap_or_default(), when))
+            }
+            (_, Some(Measure::Leaderless)) => {
+                let what = "a bucket with a running in-sync replica gets no leader";
+                ((Service, 1), at(what, last))
+            }
+            (Some(FreshClientWorks), _) => {
+                ((Service, 2), at("not even a fresh client works", last))
+            }
+            (Some(FullyReplicated), _) => {
+                let what = "the cluster does not become whole again";
+                ((Service, 3), at(what, last))
+            }
+            (_, Some(Measure::Recovery)) => {
+                ((Service, 4), at("the cluster is slow to serve again", last))
+            }
+            (Some(LeaderInIsr), _) => {
+                let first = self.buckets.strays.as_ref().map(|(state, _)| state.at);
+                ((Rule, 0), at("a leader is not in its ISR", first))
+            }
+            (None, measure) => {
+                let least = own.and_then(|it| it.min).zip(result.value);
+                let is_low = least.is_some_and(|(min, value)| value < min);
+                let family = match measure {
+                    Some(Measure::Signal(_)) => Churn,
+                    _ => Own(place),
+                };
+                let subject = own.and_then(|it| it.subject.as_ref());
+                let subject = subject.or(result.measure.as_ref()).map_or("", |it| it);
+                let what = format!("{subject} too {}", if is_low { "low" } else { "high" });
+                ((family, 0), at(&what, None))
+            }
+        }
+    }
+
+    fn first_server_failure(&self) -> Option<(Micros, String)> {
+        let mut events = self.journal.events.iter();
+        events.find_map(|noted| match &noted.event {
+            Event::NodeFailed { node, reason, .. } => {
+                // One statement may log every fatal error, and leave it to the exception to say which.
+                let mut lines = self.logs.iter().flat_map(|(_, lines)| lines);
+                let line = lines.find(|it| it.node == *node && reason.contains(&it.text));
+                let what = match line.and_then(|it| it.cause.as_ref()) {
+                    Some(cause) => format!("logged a fatal error, from {}", masked(cause)),
+                    None => masked(reason),
+                };
+                let what = format!("a {} {what}", self.role_of(node));
+                Some((noted.at, what))
+            }
+            _ => None,
+        })
+    }
+
+    fn scans(&self, name: &str) -> bool {
+        let place = self.header.loads.iter().position(|it| it.name == name);
+        let mut events = self.journal.iter();
+        events.any(|it| matches!(it, Event::Scanned { load, .. } if Some(*load) == place))
     }
 
     /// The loads that broke this check on recovery by themselves, since a fresh client worked.
@@ -242,8 +228,7 @@ impl Analysis {
     }
 
     /// The last step to have begun by then, and those that began meanwhile.
-    fn at_work(&self, mut when: Span, looks_ahead: bool) -> Vec<String> {
-        when.to += if looks_ahead { AT_RISK } else { 0 };
+    fn at_work(&self, when: Span) -> Vec<String> {
         let during = self
             .timeline
             .disturbing_steps()
