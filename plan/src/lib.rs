@@ -23,7 +23,7 @@ pub use plan::{
     Action, BuildChoice, ClientChoice, Hold, LadderPlan, LoadPlan, Placeholders, Plan,
     REMOVES_WITHIN, StepPlan, Trigger, open_scenario, read_system, single_op_workload,
 };
-pub use pool::{Drawn, Feature, Pool};
+pub use pool::{Drawn, Episode, Pool};
 pub use schema::schema;
 pub use simplify::{Cut, Played};
 pub use suite::{CellPlan, Choices, KnownBug, Suite, parse_setting};

@@ -164,12 +164,8 @@ impl Hunter {
         let mut all = Vec::new();
         for seed in seeds {
             let drawn = self.pool.draw(seed)?;
-            let (plan, trails) = (Plan::new(&drawn.document)?, &self.state.trails);
-            let is_doomed = trails
-                .iter()
-                .any(|it| it.would_cut_short(&plan, &self.pool));
-            let worth = self.state.tried.novelty(&drawn) * if is_doomed { 0.5 } else { 1.0 };
-            all.push((worth, seed, drawn));
+            let novelty = self.state.tried.novelty(&drawn.choices, &drawn.episodes);
+            all.push((novelty, seed, drawn));
         }
         let drawn_count = all.len() as u64;
         let Some((_, seed, drawn)) = all.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)) else {

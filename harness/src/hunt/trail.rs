@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use faultgauge_plan::{Document, KnownBugs, Plan, Pool};
+use faultgauge_plan::{Document, KnownBugs};
 use faultgauge_reports::hunt::Finding;
 use faultgauge_reports::{Analysis, Verdict};
 use serde::{Deserialize, Serialize};
@@ -38,10 +38,6 @@ pub struct Trail {
     sightings: u64,
     chances: u32,
     found_after_seconds: f64,
-    /// Whether the run in which it was seen ended early.
-    cuts_short: bool,
-    /// Of the load that is stuck.
-    client: Option<String>,
     runs: usize,
     last_run: Duration,
     has_ended: bool,
@@ -77,11 +73,8 @@ pub fn sighted(
         return Ok(());
     }
     let (sightings, chances) = earlier.map_or((1, 0), |it| (it.sightings, it.chances));
-    let (summary, loads) = (run.summary(), &run.header().loads);
-    let failed = summary
-        .checks
-        .into_iter()
-        .filter(|check| check.verdict == Verdict::Fail);
+    let checks = run.summary().checks.into_iter();
+    let failed = checks.filter(|check| check.verdict == Verdict::Fail);
     let effort = if sighting.known.is_some() {
         FOR_A_KNOWN_ONE
     } else {
@@ -89,16 +82,11 @@ pub fn sighted(
     };
     let trail = Trail {
         number: place.unwrap_or(trails.len()) + 1,
-        client: loads
-            .iter()
-            .find(|it| Some(&it.name) == sighting.symptom.load.as_ref())
-            .map(|it| it.client.clone()),
         case: Case::open(sighting, run, scenario, effort)?,
         checks: failed.map(|check| check.name).collect(),
         sightings,
         chances: chances + 1,
         found_after_seconds: seconds,
-        cuts_short: run.steps().iter().any(|step| step.failure.is_some()),
         runs: 0,
         last_run: Duration::ZERO,
         has_ended: false,
@@ -182,21 +170,6 @@ impl Trail {
             "          finding {} {news}: {}{known}",
             self.number, symptom.signature
         ));
-    }
-
-    /// Whether this plan has all that the failure needs, and the failure would end it early.
-    pub fn would_cut_short(&self, plan: &Plan, pool: &Pool) -> bool {
-        let has_client =
-            |client: &String| plan.loads.iter().any(|load| load.client_name == *client);
-        let has_entry = |fault: &String| {
-            plan.steps
-                .iter()
-                .any(|it| pool.entry_of(&it.spec.name) == pool.entry_of(fault))
-        };
-        self.cuts_short
-            && self.case.search.is_confirmed()
-            && self.client.as_ref().is_none_or(has_client)
-            && self.case.faults().iter().all(has_entry)
     }
 
     pub fn finding(&self) -> Finding {

@@ -1,5 +1,6 @@
 //! Draws a plan's steps. An episode is a chain of up to three faults, and then a quiet spell.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -7,7 +8,7 @@ use faultgauge_faults::Harm;
 use faultgauge_record::{Mark, Moment, Span};
 use indexmap::IndexMap;
 
-use super::Feature;
+use super::Episode;
 use super::limits::Limits;
 use super::stage::{Link, Stage};
 use crate::input::{Amount, Key, Problem, Words};
@@ -30,7 +31,7 @@ struct Draft<'a> {
     /// The few entries that this plan uses. With all of them, no kind would come twice in a row.
     swarm: Vec<&'a String>,
     steps: IndexMap<String, Step>,
-    features: Vec<Feature>,
+    episodes: Vec<Episode>,
     faults: usize,
     /// An estimate.
     elapsed: Duration,
@@ -39,14 +40,14 @@ struct Draft<'a> {
 pub(super) fn draw(
     stage: &Stage<'_>,
     random: &mut Rng,
-) -> Result<(Scenario, Vec<Feature>), Problem> {
+) -> Result<(Scenario, Vec<Episode>), Problem> {
     let mut draft = Draft {
         stage,
         limits: stage.limits(random),
         swarm: swarm(stage, random),
         random,
         steps: IndexMap::new(),
-        features: Vec::new(),
+        episodes: Vec::new(),
         faults: 0,
         elapsed: Duration::ZERO,
     };
@@ -68,7 +69,7 @@ pub(super) fn draw(
     }
     draft.steps.append(&mut scenario.step);
     scenario.step = draft.steps;
-    Ok((scenario, draft.features))
+    Ok((scenario, draft.episodes))
 }
 
 fn swarm<'a>(stage: &Stage<'a>, random: &mut Rng) -> Vec<&'a String> {
@@ -114,28 +115,35 @@ impl Draft<'_> {
         if let Some(nap) = &nap {
             start = after(Some((nap, Mark::On)), SECOND);
         }
-        let (mut previous, mut earlier) = (None, None);
+        let (mut previous, mut earlier, mut episode) = (None, None, Episode::default());
+        let clients = self.stage.plan.loads.iter().map(|load| &load.client_name);
+        let clients = BTreeSet::from_iter(clients);
         for link in chain {
             let (kind, weight) = (self.kind_of(&link), self.stage.share_of(&link.entry));
             let name = self.place(link, previous.as_deref(), &start);
-            let is_long = self.steps[&name]
-                .length
-                .is_some_and(|it| it.0 > self.stage.timeouts[0]);
-            let alone = format!("{kind}, long: {is_long}, nap: {}", nap.is_some());
-            let pair = earlier
-                .replace(kind.clone())
-                .map(|it| format!("{it}, then {kind}"));
-            let features = [(Some(kind), 1.0), (Some(alone), 0.5), (pair, 0.5)];
-            self.features
-                .extend(features.into_iter().filter_map(|(feature, share)| {
-                    Some(Feature {
-                        name: feature?,
-                        weight: weight * share,
-                        step: Some(name.clone()),
-                    })
-                }));
+            let length = self.steps[&name].length;
+            let is_long = length.is_some_and(|it| it.0 > self.stage.timeouts[0]);
+            let hazard = format!("{kind}, for {clients:?}");
+            let mut finer = vec![
+                format!("{kind}, long: {is_long}, nap: {}", nap.is_some()),
+                hazard.clone(),
+            ];
+            finer.extend(
+                earlier
+                    .replace(kind.clone())
+                    .map(|it| format!("{it}, then {kind}")),
+            );
+            episode.features.push((kind, weight));
+            episode
+                .features
+                .extend(finer.into_iter().map(|it| (it, weight / 2.0)));
+            episode.hazards.push(hazard);
+            if previous.is_none() {
+                episode.first_step.clone_from(&name);
+            }
             previous = Some(name);
         }
+        self.episodes.push(episode);
         self.elapsed += RECOVERY;
         let last = previous.expect("a chain has a link");
         let end = after(Some((&last, self.steps[&last].last_mark())), Duration::ZERO);

@@ -19,7 +19,7 @@ use crate::spec::system::System;
 use episodes::OWN_STEPS;
 use stage::Stage;
 
-const USUAL_LENGTH: Duration = Duration::from_secs(150);
+const USUAL_LENGTH: Duration = Duration::from_secs(120);
 /// A plan of this length has about 1,000 steps.
 const LONGEST: Duration = Duration::from_secs(3600);
 const MOST_WEIGHT: u32 = 1_000_000;
@@ -45,16 +45,17 @@ pub struct Drawn {
     pub document: Document,
     /// The values that were drawn outside the pool, such as `data.orders.replicas = 3`.
     pub choices: Vec<String>,
-    pub features: Vec<Feature>,
+    pub episodes: Vec<Episode>,
 }
 
-/// Something that a plan tries, in words that other plans share: a drawn value, a kind of fault on
-/// a role, or one kind after another.
-pub struct Feature {
-    pub name: String,
-    pub weight: f64,
-    /// The step that plays it. `None` is the plan as a whole.
-    pub step: Option<String>,
+/// What an episode tries, in words that other plans share.
+#[derive(Default)]
+pub struct Episode {
+    pub first_step: String,
+    /// Each with its weight: a kind of fault on a role, or one kind after another.
+    pub features: Vec<(String, f64)>,
+    /// The features to blame if the episode fails: each kind of fault, with the clients that meet it.
+    pub hazards: Vec<String>,
 }
 
 impl Pool {
@@ -151,17 +152,12 @@ impl Pool {
             let stage = self.stage(&self.head, random)?;
             Ok((episodes::draw(&stage, random)?, stage.choices))
         });
-        let ((scenario, mut features), choices) = drawn.map_err(|it| self.document.explain(it))?;
-        features.extend(choices.iter().map(|choice| Feature {
-            name: choice.clone(),
-            weight: 1.0,
-            step: None,
-        }));
+        let ((scenario, episodes), choices) = drawn.map_err(|it| self.document.explain(it))?;
         let document = self.document.standalone(&scenario)?;
         Ok(Drawn {
             document,
             choices,
-            features,
+            episodes,
         })
     }
 

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use faultgauge_record::{Event, Micros, SECOND};
 
-use super::AT_RISK;
 use crate::analysis::Analysis;
 use crate::analysis::buckets::Bucket;
+
+/// Other faults may come between a write and the crash that takes it, and a replica that has cut
+/// its log may lose the first writes after its return too.
+const NEAR: Micros = 40 * SECOND;
 
 const CRASHED_AND_LED: &str = " after a replica crashed, stayed in sync and then led";
 const LED_OUT_OF_SYNC: &str = " after a replica that was not in sync became leader";
@@ -46,11 +49,10 @@ pub(super) fn losses(analysis: &Analysis) -> BTreeMap<&'static str, Micros> {
                 .map(|(load, bucket)| load.bucket_name(bucket));
             let bucket = name.and_then(|name| analysis.buckets.get(&name));
             for sent in [loss.first, loss.last] {
-                // A pause or a partition may come between the last write and the crash.
-                let soon = sent.saturating_sub(SECOND)..sent + 4 * AT_RISK;
+                let near = sent.saturating_sub(NEAR)..sent + NEAR;
                 let circumstance = match bucket {
                     Some(it) if led_out_of_sync(it, sent) => LED_OUT_OF_SYNC,
-                    Some(it) if crashed_and_led(analysis, it, |at| soon.contains(&at)) => {
+                    Some(it) if crashed_and_led(analysis, it, |at| near.contains(&at)) => {
                         CRASHED_AND_LED
                     }
                     _ => "",

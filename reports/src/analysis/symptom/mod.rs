@@ -39,6 +39,8 @@ enum Family {
     Own(usize),
 }
 
+const REPLICAS_DIFFER: (Family, u8) = (Family::Data, 1);
+
 impl Analysis {
     /// The gravest first. A run that did not fail has none.
     pub fn symptoms(&self) -> Vec<Symptom> {
@@ -54,6 +56,10 @@ impl Analysis {
                 ranked.push(self.symptoms_of(place, result, own));
             }
             stuck.extend(clients);
+        }
+        // In a cluster that is not whole, the ISR may be out of date.
+        if ranked.iter().any(|((it, _), _)| *it == Family::Service) {
+            ranked.retain(|(rank, _)| *rank != REPLICAS_DIFFER);
         }
         ranked.sort_by_key(|(rank, _)| *rank);
         ranked.dedup_by_key(|((family, _), _)| *family);
@@ -112,7 +118,7 @@ impl Analysis {
             (Some(ReplicasAgree), _) => {
                 let each = facts::differences(self).into_iter();
                 let all = each.map(|how| symptom(&format!("in-sync replicas differ{how}"), None));
-                ((Data, 1), all.collect())
+                (REPLICAS_DIFFER, all.collect())
             }
             (Some(NoWriteAppliedTwice), _) => ((Data, 2), at("a write is applied twice", None)),
             (Some(NoWrongReads), _) => ((Data, 3), at("a read is wrong", None)),
