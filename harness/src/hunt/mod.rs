@@ -28,6 +28,8 @@ use tried::Tried;
 pub const USUAL_TIME: Duration = Duration::from_secs(3600);
 /// The seeds of a hunt lie this far apart, so that hunts with neighbouring seeds share no plan.
 const SEED_STRIDE: u64 = 1_000_000;
+/// About how many seconds it takes to try one episode on a fresh cluster.
+const USUAL_RUN: f64 = 50.0;
 const CANDIDATES: usize = 16;
 /// With so many different failures, more hunting would only use up the disk.
 const MOST_TRAILS: usize = 50;
@@ -118,16 +120,17 @@ impl Hunter {
         hunt
     }
 
-    /// A new failure is confirmed at once. Other work on failures gets a third of the time, and
-    /// what is new gets the last quarter too.
+    /// A new failure is confirmed at once. Other work on it gets a third of the time and the last
+    /// quarter, and a known bug gets a fifth.
     fn follow_a_trail(&mut self, time_left: Duration) -> Result<Option<Upcoming>, Failure> {
         let Hunt { seconds, reach, .. } = &self.state.hunt;
-        let has_turn = *seconds < 1.5 * reach.seconds || self.seeds().next().is_none();
+        let (spent, is_last) = (seconds - reach.seconds, self.seeds().next().is_none());
+        let is_within = |share: f64| is_last || spent + USUAL_RUN < share * (seconds + USUAL_RUN);
         let allowed = |stage: Stage| match stage {
             Stage::ConfirmNew => true,
-            Stage::ConfirmKnown => has_turn,
+            Stage::ConfirmKnown => is_within(1.0 / 5.0),
             Stage::ConfirmDoubtful | Stage::Shrink => {
-                has_turn || time_left < self.orders.budget / 4
+                is_within(1.0 / 3.0) || time_left < self.orders.budget / 4
             }
         };
         let trails = self.state.trails.iter().enumerate();

@@ -1,6 +1,7 @@
 //! The circumstances of a failure, as words by which a list of known bugs can ask for it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use faultgauge_record::{Event, Micros, SECOND};
 
@@ -37,9 +38,12 @@ pub(super) fn of_run(analysis: &Analysis) -> Vec<String> {
     facts.into_iter().collect()
 }
 
-/// For each circumstance, which may be empty, when the latest write that was lost in it was sent.
-pub(super) fn losses(analysis: &Analysis) -> BTreeMap<&'static str, Micros> {
-    let mut all = BTreeMap::new();
+/// Each circumstance, which may be empty, with the times at which it arose.
+pub(super) type Circumstances = BTreeMap<&'static str, Vec<Micros>>;
+
+/// Of the lost writes. Only the latest counts for each, since one is enough to show it.
+pub(super) fn losses(analysis: &Analysis) -> Circumstances {
+    let mut all = Circumstances::new();
     for event in analysis.journal.iter() {
         let Event::ReadBack { load, losses, .. } = event else {
             continue;
@@ -50,67 +54,73 @@ pub(super) fn losses(analysis: &Analysis) -> BTreeMap<&'static str, Micros> {
             let bucket = name.and_then(|name| analysis.buckets.get(&name));
             for sent in [loss.first, loss.last] {
                 let near = sent.saturating_sub(NEAR)..sent + NEAR;
-                let circumstance = match bucket {
-                    Some(it) if led_out_of_sync(it, sent) => LED_OUT_OF_SYNC,
-                    Some(it) if crashed_and_led(analysis, it, |at| near.contains(&at)) => {
-                        CRASHED_AND_LED
-                    }
-                    _ => "",
-                };
-                let latest = all.entry(circumstance).or_insert(sent);
-                *latest = sent.max(*latest);
+                let cause = bucket.and_then(|it| mishap(analysis, it, near));
+                let (how, at) = cause.unwrap_or(("", sent));
+                let latest = all.entry(how).or_default();
+                *latest = vec![sent, at].max(std::mem::take(latest));
             }
         }
     }
     all
 }
 
-/// The circumstances of the buckets whose replicas differ.
-pub(super) fn differences(analysis: &Analysis) -> BTreeSet<&'static str> {
-    let all = analysis.journal.iter().flat_map(|event| match event {
+/// Of the buckets whose replicas differ.
+pub(super) fn differences(analysis: &Analysis) -> Circumstances {
+    let mut all = Circumstances::new();
+    let differences = analysis.journal.iter().flat_map(|event| match event {
         Event::ReplicasCompared { differences, .. } => &differences[..],
         _ => &[],
     });
-    let buckets = all.map(|it| analysis.buckets.get(it.bucket.as_ref()?));
-    let circumstances = buckets.map(|bucket| match bucket {
-        Some(it) if led_out_of_sync(it, 0) => LED_OUT_OF_SYNC,
-        Some(it) if crashed_and_led(analysis, it, |_| true) => CRASHED_AND_LED,
-        Some(it) if it.replicas > 2 && has_had_two_leaders(it) => CHANGED_LEADERS,
-        _ => "",
+    for difference in differences {
+        let bucket = difference.bucket.as_ref();
+        let cause = bucket.and_then(|name| {
+            let bucket = analysis.buckets.get(name)?;
+            let how = if bucket.replicas > 2 {
+                CHANGED_LEADERS
+            } else {
+                ""
+            };
+            let usual = elections(bucket).last().map(|(at, _)| (how, at));
+            mishap(analysis, bucket, 0..Micros::MAX).or(usual)
+        });
+        let (how, at) = cause.unzip();
+        all.entry(how.unwrap_or("")).or_default().extend(at);
+    }
+    all
+}
+
+/// What befell the bucket in this time that is apt to cost it records, and when it last did.
+fn mishap(
+    analysis: &Analysis,
+    bucket: &Bucket,
+    within: Range<Micros>,
+) -> Option<(&'static str, Micros)> {
+    let unclean = elections(bucket).filter(|(at, was_in_sync)| !was_in_sync && within.contains(at));
+    let crashes = crashes(analysis).filter(|(at, server)| {
+        let later = bucket.changes.iter().filter(|change| change.at > *at);
+        let mut in_sync = later.take_while(|change| change.state.isr.contains(server));
+        within.contains(at) && in_sync.any(|change| change.state.leader.as_ref() == Some(server))
     });
-    circumstances.collect()
+    let unclean = unclean.last().map(|(at, _)| (LED_OUT_OF_SYNC, at));
+    unclean.or(crashes.last().map(|(at, _)| (CRASHED_AND_LED, at)))
 }
 
-fn has_had_two_leaders(bucket: &Bucket) -> bool {
-    let leaders = bucket.changes.iter().flat_map(|it| &it.state.leader);
-    BTreeSet::from_iter(leaders).len() > 1
-}
-
-fn led_out_of_sync(bucket: &Bucket, since: Micros) -> bool {
-    bucket.changes.windows(2).any(|pair| {
-        let (before, leader) = (&pair[0].state, pair[1].state.leader.as_ref());
-        let is_stranger = |it| before.leader.as_ref() != Some(it) && !before.isr.contains(it);
-        pair[1].at > since && !before.isr.is_empty() && leader.is_some_and(is_stranger)
+/// When a server became leader, and whether it had been in sync.
+fn elections(bucket: &Bucket) -> impl Iterator<Item = (Micros, bool)> {
+    bucket.changes.windows(2).filter_map(|pair| {
+        let (before, leader) = (&pair[0].state, pair[1].state.leader.as_ref()?);
+        let is_new = before.leader.as_ref() != Some(leader) && !before.isr.is_empty();
+        is_new.then(|| (pair[1].at, before.isr.contains(leader)))
     })
 }
 
-fn crashed_and_led(analysis: &Analysis, bucket: &Bucket, when: impl Fn(Micros) -> bool) -> bool {
-    let mut crashes = analysis
-        .journal
-        .events
-        .iter()
-        .filter_map(|noted| match &noted.event {
-            Event::NodeStopped { node, status } if status.contains("SIGKILL") => {
-                Some((noted.at, node))
-            }
-            Event::NodeFailed {
-                node, exited: true, ..
-            } => Some((noted.at, node)),
-            _ => None,
-        });
-    crashes.any(|(at, server)| {
-        let later = bucket.changes.iter().filter(|change| change.at > at);
-        let mut in_sync = later.take_while(|change| change.state.isr.contains(server));
-        when(at) && in_sync.any(|change| change.state.leader.as_ref() == Some(server))
+fn crashes(analysis: &Analysis) -> impl Iterator<Item = (Micros, &String)> {
+    let events = analysis.journal.events.iter();
+    events.filter_map(|noted| match &noted.event {
+        Event::NodeStopped { node, status } if status.contains("SIGKILL") => Some((noted.at, node)),
+        Event::NodeFailed {
+            node, exited: true, ..
+        } => Some((noted.at, node)),
+        _ => None,
     })
 }

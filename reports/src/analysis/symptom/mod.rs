@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::check::covers;
 use crate::analysis::timeline::Span;
 use crate::analysis::{Analysis, CheckResult, Verdict};
+use facts::Circumstances;
 
-/// Lost writes were sent up to about this long before the fault that took them.
-const AT_RISK: Micros = 6 * SECOND;
+/// A write that is lost was often sent a little before the fault that took it.
+const AT_RISK: Micros = 2 * SECOND;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Symptom {
@@ -94,31 +95,35 @@ impl Analysis {
 
         let mut defaults = DefaultCheck::ALL.into_iter().chain([Linearizable]);
         let default = defaults.find(|it| it.name() == result.name);
-        let symptom = |what: &str, when: Option<(Micros, Micros)>| Symptom {
+        let symptom = |what: &str, times: &[Micros]| Symptom {
             signature: plain(&format!("{}: {what}", result.name)),
             check: result.name.clone(),
             observed: result.observed.clone(),
             facts: facts::of_run(self),
             load: None,
-            suspects: when.map_or_else(Vec::new, |(from, to)| self.at_work(Span { from, to })),
+            suspects: times.iter().flat_map(|it| self.at_work(*it)).collect(),
         };
-        let at = |what: &str, time: Option<Micros>| vec![symptom(what, time.zip(time))];
+        let at = |what: &str, time: Option<Micros>| vec![symptom(what, time.as_slice())];
+        let each = |what: &str, mut all: Circumstances| {
+            // A record of format 1 does not say where and when.
+            if all.is_empty() {
+                all.insert("", Vec::new());
+            }
+            Vec::from_iter(
+                all.iter()
+                    .map(|(how, times)| symptom(&format!("{what}{how}"), times)),
+            )
+        };
         let last = self.timeline.last_disturbance(self.timeline.end());
         let last = last.and_then(|step| step.marks.values().next().copied());
         match (default, own.map(|it| &it.measure)) {
             (Some(NoLostWrites), _) => {
-                let lost = |how, when| symptom(&format!("acknowledged writes are lost{how}"), when);
-                let each = facts::losses(self).into_iter();
-                let mut all =
-                    Vec::from_iter(each.map(|(how, at)| lost(how, Some((at, at + AT_RISK)))));
-                // A record of format 1 does not say where and when.
-                all.extend(all.is_empty().then(|| lost("", None)));
-                ((Data, 0), all)
+                let what = "acknowledged writes are lost";
+                ((Data, 0), each(what, facts::losses(self)))
             }
             (Some(ReplicasAgree), _) => {
-                let each = facts::differences(self).into_iter();
-                let all = each.map(|how| symptom(&format!("in-sync replicas differ{how}"), None));
-                (REPLICAS_DIFFER, all.collect())
+                let what = "in-sync replicas differ";
+                (REPLICAS_DIFFER, each(what, facts::differences(self)))
             }
             (Some(NoWriteAppliedTwice), _) => ((Data, 2), at("a write is applied twice", None)),
             (Some(NoWrongReads), _) => ((Data, 3), at("a read is wrong", None)),
@@ -165,11 +170,18 @@ impl Analysis {
         let mut events = self.journal.events.iter();
         events.find_map(|noted| match &noted.event {
             Event::NodeFailed { node, reason, .. } => {
-                // One statement may log every fatal error, and leave it to the exception to say which.
-                let mut lines = self.logs.iter().flat_map(|(_, lines)| lines);
-                let line = lines.find(|it| it.node == *node && reason.contains(&it.text));
-                let what = match line.and_then(|it| it.cause.as_ref()) {
-                    Some(cause) => format!("logged a fatal error, from {}", masked(cause)),
+                // One statement or status may stand for every fatal error, so the exception has to say which.
+                let lines = self.logs.iter().flat_map(|(_, lines)| lines);
+                let lines =
+                    lines.filter(|it| it.node == *node && it.at.abs_diff(noted.at) < SECOND);
+                let causes = lines.filter_map(|it| {
+                    Some((
+                        (!reason.contains(&it.text), it.at.abs_diff(noted.at)),
+                        it.cause.as_ref()?,
+                    ))
+                });
+                let what = match causes.min() {
+                    Some((_, cause)) => format!("fails with {}", masked(cause)),
                     None => masked(reason),
                 };
                 let what = format!("a {} {what}", self.role_of(node));
@@ -233,8 +245,12 @@ impl Analysis {
         stuck.collect()
     }
 
-    /// The last step to have begun by then, and those that began meanwhile.
-    fn at_work(&self, when: Span) -> Vec<String> {
+    /// The steps that were at work then or soon after, or else the last one before.
+    fn at_work(&self, from: Micros) -> Vec<String> {
+        let when = Span {
+            from,
+            to: from + AT_RISK,
+        };
         let during = self
             .timeline
             .disturbing_steps()
