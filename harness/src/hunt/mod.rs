@@ -29,7 +29,7 @@ pub const USUAL_TIME: Duration = Duration::from_secs(3600);
 /// The seeds of a hunt lie this far apart, so that hunts with neighbouring seeds share no plan.
 const SEED_STRIDE: u64 = 1_000_000;
 /// About how many seconds it takes to try one episode on a fresh cluster.
-const USUAL_RUN: f64 = 50.0;
+const USUAL_RUN: f64 = 90.0;
 const CANDIDATES: usize = 16;
 /// With so many different failures, more hunting would only use up the disk.
 const MOST_TRAILS: usize = 50;

@@ -18,7 +18,7 @@ use crate::shrink::{Effort, FOCUSED_TRIALS};
 use crate::terminal;
 
 const FOR_A_NEW_ONE: Effort = Effort {
-    to_confirm: 2,
+    to_confirm: 1,
     to_cut: 16,
     to_measure: 3,
 };

@@ -133,6 +133,12 @@ impl Draft<'_> {
                     .replace(kind.clone())
                     .map(|it| format!("{it}, then {kind}")),
             );
+            let choices = &self.stage.choices;
+            let each = 4.0 * weight / choices.len() as f64;
+            let settings = choices
+                .iter()
+                .map(|it| (format!("{kind}, with {it}"), each));
+            episode.features.extend(settings);
             episode.features.push((kind, weight));
             episode
                 .features

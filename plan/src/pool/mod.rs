@@ -52,7 +52,7 @@ pub struct Drawn {
 #[derive(Default)]
 pub struct Episode {
     pub first_step: String,
-    /// Each with its weight: a kind of fault on a role, or one kind after another.
+    /// Each with its weight: a kind of fault on a role, under a drawn value, or after another kind.
     pub features: Vec<(String, f64)>,
     /// The features to blame if the episode fails: each kind of fault, with the clients that meet it.
     pub hazards: Vec<String>,

@@ -38,6 +38,16 @@ pub(super) fn of_run(analysis: &Analysis) -> Vec<String> {
     facts.into_iter().collect()
 }
 
+/// Whether more servers have left the cluster than have joined it again or are down.
+pub(super) fn misses_a_member(analysis: &Analysis) -> bool {
+    let lives = analysis.lives.0.values().filter_map(|lives| lives.last());
+    let down = lives.filter(|life| life.ended.is_some()).count() as f64;
+    let totals = analysis
+        .signal_total("leaves")
+        .zip(analysis.signal_total("joins"));
+    totals.is_some_and(|(leaves, joins)| leaves > joins + down)
+}
+
 /// Each circumstance, which may be empty, with the times at which it arose.
 pub(super) type Circumstances = BTreeMap<&'static str, Vec<Micros>>;
 

@@ -141,7 +141,10 @@ impl Analysis {
                 ((Service, 2), at("not even a fresh client works", last))
             }
             (Some(FullyReplicated), _) => {
-                let what = "the cluster does not become whole again";
+                let what = match facts::misses_a_member(self) {
+                    true => "a server that runs does not join the cluster again",
+                    false => "the cluster does not become whole again",
+                };
                 ((Service, 3), at(what, last))
             }
             (_, Some(Measure::Recovery)) => {
