@@ -162,7 +162,7 @@ impl Hunter {
 
     /// Of the next few plans, the one that does the most that has not been done.
     fn draw(&self) -> Result<Option<Upcoming>, Failure> {
-        let is_fixed = self.orders.plans.is_some() || self.state.plans == 0;
+        let is_fixed = self.orders.plans.is_some();
         let seeds = self.seeds().take(if is_fixed { 1 } else { CANDIDATES });
         let mut all = Vec::new();
         for seed in seeds {

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use faultgauge_plan::{Document, KnownBugs};
+use faultgauge_reports::Analysis;
 use faultgauge_reports::hunt::Finding;
-use faultgauge_reports::{Analysis, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::folder;
@@ -34,7 +34,6 @@ const MOST_CHANCES: u32 = 4;
 pub struct Trail {
     number: usize,
     case: Case,
-    checks: Vec<String>,
     sightings: u64,
     chances: u32,
     found_after_seconds: f64,
@@ -73,8 +72,6 @@ pub fn sighted(
         return Ok(());
     }
     let (sightings, chances) = earlier.map_or((1, 0), |it| (it.sightings, it.chances));
-    let checks = run.summary().checks.into_iter();
-    let failed = checks.filter(|check| check.verdict == Verdict::Fail);
     let effort = if sighting.known.is_some() {
         FOR_A_KNOWN_ONE
     } else {
@@ -83,7 +80,6 @@ pub fn sighted(
     let trail = Trail {
         number: place.unwrap_or(trails.len()) + 1,
         case: Case::open(sighting, run, scenario, effort)?,
-        checks: failed.map(|check| check.name).collect(),
         sightings,
         chances: chances + 1,
         found_after_seconds: seconds,
@@ -161,7 +157,7 @@ impl Trail {
     }
 
     fn tell(&self, news: &str) {
-        let Sighting { symptom, known } = &self.case.sighting;
+        let Sighting { symptom, known, .. } = &self.case.sighting;
         let known = known
             .as_ref()
             .map(|link| format!(" (known as {link})"))
@@ -173,10 +169,17 @@ impl Trail {
     }
 
     pub fn finding(&self) -> Finding {
-        let (Sighting { symptom, known }, home) = (self.case.sighting.clone(), self.home());
+        let (
+            Sighting {
+                symptom,
+                known,
+                checks,
+            },
+            home,
+        ) = (self.case.sighting.clone(), self.home());
         Finding {
             signature: symptom.signature,
-            checks: self.checks.clone(),
+            checks,
             found_after_seconds: self.found_after_seconds,
             scenario: format!("{home}/{SCENARIO_FILE}"),
             confirmed: self.case.search.best().1,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use faultgauge_plan::{Document, KnownBugs, Plan, Played};
 use faultgauge_record::Mark;
-use faultgauge_reports::{Analysis, Symptom, bug_report};
+use faultgauge_reports::{Analysis, Symptom, Verdict, bug_report};
 use serde::{Deserialize, Serialize};
 
 use super::search::{Effort, Question, Search};
@@ -26,16 +26,22 @@ pub const DRAFT_FILE: &str = "bug-report.md";
 pub struct Sighting {
     pub symptom: Symptom,
     pub known: Option<String>,
+    /// All that failed in that run.
+    pub checks: Vec<String>,
 }
 
 impl Sighting {
     pub fn all_in(run: &Analysis, bugs: &KnownBugs) -> Vec<Self> {
         let version = run.header().system.version.as_deref();
+        let checks = run.summary().checks.into_iter();
+        let failed = checks.filter(|check| check.verdict == Verdict::Fail);
+        let checks = Vec::from_iter(failed.map(|check| check.name));
         let sightings = run.symptoms().into_iter().map(|symptom| Self {
             known: bugs
                 .find(&symptom.signature, version, &run.evidence(&symptom))
                 .map(str::to_owned),
             symptom,
+            checks: checks.clone(),
         });
         sightings.collect()
     }

@@ -154,7 +154,7 @@ impl Search {
         let whole = document(text)?;
         let tried = &self.versions[0].passes;
         if !self.suspects.is_empty() && tried.len() < FOCUSED_TRIALS {
-            let cuts = whole.cuts_to_focus_on(&self.suspects, tried.len())?;
+            let cuts = whole.cuts_to_focus_on(&self.suspects, !tried.is_empty())?;
             if let Some(focused) = whole.without(&cuts).filter(|_| !cuts.is_empty()) {
                 let (text, purpose) = (focused.text().to_owned(), Purpose::Try(cuts));
                 return Ok(Some(Question { text, purpose }));

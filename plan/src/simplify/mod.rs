@@ -140,22 +140,34 @@ impl Document {
         (simpler.text() != self.text() && Plan::new(&simpler).is_ok()).then_some(simpler)
     }
 
-    /// What leaves only the episodes of these steps, and so many before each of them.
+    /// What leaves only the episodes of these steps. A `wider` focus keeps the one before each too,
+    /// and holds them longer, since a failure may have come of a time-out that only just struck.
     pub fn cuts_to_focus_on(
         &self,
         suspects: &[String],
-        before: usize,
+        wider: bool,
     ) -> Result<Vec<Cut>, InputError> {
         let scenario = self.scenario()?;
         let episodes = steps::episodes(&scenario);
         let is_wanted = |place: usize| {
-            let mut names = episodes[place..].iter().take(before + 1).flatten();
+            let mut names = episodes[place..]
+                .iter()
+                .take(1 + usize::from(wider))
+                .flatten();
             names.any(|name| suspects.contains(name))
         };
         let others = (0..episodes.len()).filter(|place| !is_wanted(*place));
         let others = others.flat_map(|place| &episodes[place]);
         let others = others.filter(|name| !scenario.step[*name].is_quiet_spell());
         let mut cuts = Vec::from_iter(others.cloned().map(Cut::Step));
+        let held = scenario
+            .step
+            .iter()
+            .filter(|(name, _)| wider && suspects.contains(name));
+        cuts.extend(held.filter_map(|(name, step)| {
+            let longer = (step.length?.0.as_secs() * 5 / 4 + 1) * SECOND;
+            Some(Cut::Hold(name.clone(), longer))
+        }));
         // After a quiet spell, time serves only the checks that the suspects have nothing to do with.
         let ends_quietly = scenario.step.values().any(|step| step.is_quiet_spell());
         let ends = self.cuts()?.into_iter();

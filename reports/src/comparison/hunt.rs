@@ -36,7 +36,7 @@ pub struct Hunt {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
     pub signature: String,
-    /// All that failed in the run in which it was first seen.
+    /// All that failed in the run that shows it.
     pub checks: Vec<String>,
     /// When it was confirmed, or until then, when it was first seen.
     pub found_after_seconds: f64,

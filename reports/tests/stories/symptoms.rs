@@ -98,3 +98,99 @@ fn a_client_is_blamed_only_if_a_fresh_one_works() {
     );
     assert_says(&signature(false), "the cluster is slow to serve again");
 }
+
+/// The server a leads alone from 10 s on, and is killed at 30 s.
+fn ends_as(next_leader: &str, check: DefaultCheck, found: Event) -> Vec<String> {
+    let mut story = Story::lasting(120.0);
+    story.load(|_| OK).header.loads[0].writes = true;
+    story.header.default_checks.push(check);
+    story.bucket(-5.0, "orders/0", &["a", "b"], 0);
+    story.bucket(10.0, "orders/0", &["a"], 0);
+    let (node, status) = ("a".into(), "was ended by SIGKILL".into());
+    story.fault("kill", 30.0, 36.0);
+    story.at(30.0, Event::NodeStopped { node, status });
+    story.start(35.0, "a").at(122.0, found);
+    story.bucket(33.0, "orders/0", &["-", "a"], 1);
+    story.bucket(37.0, "orders/0", &[next_leader], 2);
+    let symptoms = story.analysis().symptoms().into_iter();
+    symptoms.map(|it| it.signature).collect()
+}
+
+#[test]
+fn losses_are_told_apart_by_what_befell_their_bucket() {
+    let lost = |next_leader, first, last| {
+        let (first, last) = (micros(first), micros(last));
+        let found = Event::ReadBack {
+            load: 0,
+            acknowledged: 100,
+            lost: 2,
+            unreadable: 0,
+            lost_keys: vec![1, 2],
+            losses: vec![Loss {
+                bucket: Some(0),
+                writes: 2,
+                first,
+                last,
+            }],
+        };
+        let all = ends_as(next_leader, DefaultCheck::NoLostWrites, found).join(";");
+        all.replace("no-lost-writes: acknowledged writes are lost", "lost")
+    };
+    let crashed = "after a replica crashed, stayed in sync and then led";
+    assert_eq!(lost("a", 27.0, 30.0), format!("lost {crashed}"));
+    assert_eq!(
+        lost("a", 0.0, 30.0),
+        format!("lost from the first one on, {crashed}")
+    );
+    assert_eq!(lost("a", 27.0, 110.0), format!("lost;lost {crashed}"));
+    assert_eq!(lost("a", 100.0, 110.0), "lost");
+    assert_eq!(
+        lost("b", 10.0, 30.0),
+        "lost after a replica that was not in sync became leader"
+    );
+}
+
+#[test]
+fn replicas_that_differ_are_told_apart_in_the_same_way() {
+    let differ = |next_leader| {
+        let (bucket, text) = (Some("orders/0".into()), "they differ".into());
+        let found = Event::ReplicasCompared {
+            buckets: 1,
+            differences: vec![Difference { bucket, text }],
+            unread: None,
+        };
+        ends_as(next_leader, DefaultCheck::ReplicasAgree, found).join(";")
+    };
+    assert_says(&differ("a"), "differ after a replica crashed");
+    assert_says(&differ("b"), "differ after a replica that was not in sync");
+}
+
+#[test]
+fn a_server_that_fails_is_known_by_its_exception_if_it_logs_one() {
+    let signature = |cause: Option<&str>| {
+        let mut story = Story::lasting(60.0);
+        story.load(|_| OK).fault("cut", 10.0, 20.0);
+        story
+            .header
+            .default_checks
+            .push(DefaultCheck::NoServerFails);
+        story.line_with(19.9, "a", Level::Error, "giving up", cause);
+        let failed = Event::NodeFailed {
+            node: "a".into(),
+            reason: "exited with status 2".into(),
+            exited: true,
+            log_tail: Vec::new(),
+        };
+        story
+            .at(20.0, failed)
+            .analysis()
+            .symptoms()
+            .remove(0)
+            .signature
+    };
+    assert_says(&signature(None), "exited with status 2");
+    assert_says(
+        &signature(Some("IOException: no db_1234 here")),
+        "fails with IOException: no here",
+    );
+}

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use faultgauge_record::{Event, Micros, SECOND};
+use faultgauge_record::{Event, Loss, Micros, SECOND};
 
 use crate::analysis::Analysis;
 use crate::analysis::buckets::Bucket;
@@ -13,6 +13,8 @@ use crate::analysis::buckets::Bucket;
 const NEAR: Micros = 40 * SECOND;
 
 const CRASHED_AND_LED: &str = " after a replica crashed, stayed in sync and then led";
+const FROM_THE_START: &str =
+    " from the first one on, after a replica crashed, stayed in sync and then led";
 const LED_OUT_OF_SYNC: &str = " after a replica that was not in sync became leader";
 const CHANGED_LEADERS: &str = " after a follower went from one leader to another";
 
@@ -62,16 +64,32 @@ pub(super) fn losses(analysis: &Analysis) -> Circumstances {
             let name = (analysis.header.loads.get(*load).zip(loss.bucket))
                 .map(|(load, bucket)| load.bucket_name(bucket));
             let bucket = name.and_then(|name| analysis.buckets.get(&name));
-            for sent in [loss.first, loss.last] {
-                let near = sent.saturating_sub(NEAR)..sent + NEAR;
-                let cause = bucket.and_then(|it| mishap(analysis, it, near));
-                let (how, at) = cause.unwrap_or(("", sent));
+            for (how, times) in of_loss(analysis, bucket, loss) {
                 let latest = all.entry(how).or_default();
-                *latest = vec![sent, at].max(std::mem::take(latest));
+                *latest = Vec::from(times).max(std::mem::take(latest));
             }
         }
     }
     all
+}
+
+/// Its first and its last write may have been lost in different ways.
+fn of_loss(
+    analysis: &Analysis,
+    bucket: Option<&Bucket>,
+    loss: &Loss,
+) -> Vec<(&'static str, [Micros; 2])> {
+    let within = |from: Micros, to| mishap(analysis, bucket?, from.saturating_sub(NEAR)..to + NEAR);
+    let start = analysis.timeline.start().unwrap_or(0);
+    let reaches_back = loss.first < start + 2 * SECOND && loss.last > loss.first + NEAR / 4;
+    if let (true, Some((CRASHED_AND_LED, at))) = (reaches_back, within(loss.first, loss.last)) {
+        return vec![(FROM_THE_START, [loss.last, at])];
+    }
+    let each = [loss.first, loss.last].map(|sent| {
+        let (how, at) = within(sent, sent).unwrap_or(("", sent));
+        (how, [sent, at])
+    });
+    each.into()
 }
 
 /// Of the buckets whose replicas differ.

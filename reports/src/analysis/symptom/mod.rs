@@ -227,6 +227,7 @@ impl Analysis {
             let on = stream.bucket.map_or(op.as_str(), |_| "a bucket");
             let errors = Vec::from_iter(self.loads[index].error_counts().into_keys()).join(", ");
             let mut facts = facts::of_run(self);
+            facts.extend(load.writes.then(|| "the load is a writer".to_owned()));
             facts.push(format!("the load's errors were {errors}"));
             Some(Symptom {
                 check: check.name.clone(),

@@ -22,6 +22,17 @@ impl Story {
 
     /// Its template is its text without the digits.
     pub fn line(&mut self, time: f64, node: &str, level: Level, text: &str) -> &mut Self {
+        self.line_with(time, node, level, text, None)
+    }
+
+    pub fn line_with(
+        &mut self,
+        time: f64,
+        node: &str,
+        level: Level,
+        text: &str,
+        cause: Option<&str>,
+    ) -> &mut Self {
         let entry = LogEntry {
             at: micros(time),
             node: node.into(),
@@ -29,7 +40,7 @@ impl Story {
             template: text.replace(|c: char| c.is_ascii_digit(), ""),
             text: Some(text.into()),
             count: 1,
-            cause: None,
+            cause: cause.map(Into::into),
         };
         self.at(time + 0.1, Event::Logged(entry))
     }
