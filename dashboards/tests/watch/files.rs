@@ -70,7 +70,9 @@ fn documented() -> BTreeMap<String, BTreeSet<String>> {
 #[test]
 fn the_manual_lists_exactly_the_metrics_that_exist() {
     let history = read(crate::history::exported().0.path().join("metrics.om"));
-    let hunt = faultgauge_dashboards::hunt_metrics(&crate::hunt::made_up());
+    let mut hunt = crate::hunt::made_up();
+    hunt.findings[0].known = Some("https://example.org/1".into());
+    let hunt = faultgauge_dashboards::hunt_metrics(&hunt);
     let pages = page_of(&Story::new().until(20)) + &page_of(&Story::new()) + &history + &hunt;
     assert_documented(&pages);
 

@@ -166,7 +166,10 @@ impl Case {
             scenario.link = self.sighting.known.clone().or(scenario.link.take());
         })?;
         let (failed, runs, text) = (rate.failed, rate.runs, document.text());
-        let head = format!("# It failed in {failed} of {runs} runs, each on a fresh cluster.\n");
+        let head = match runs {
+            0 => "# It has failed once, and has not been run again.\n".to_owned(),
+            _ => format!("# It failed in {failed} of {runs} runs, each on a fresh cluster.\n"),
+        };
         folder::write(&home.join(SCENARIO_FILE), &(head + text))?;
         match self
             .search

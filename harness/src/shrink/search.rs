@@ -17,7 +17,7 @@ const SUREST_RATE: f64 = 0.9;
 /// After so many passes in a row, the scenario itself is run again, since it may fail only seldom.
 const PASSES_BEFORE_A_CHECK: u32 = 4;
 /// A scenario that fails so many times, and never passes, is one to fall back on.
-const SOUND_AFTER: u32 = 4;
+const SOUND_AFTER: u32 = 6;
 
 /// How many runs to spend.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -102,8 +102,9 @@ fn missed_aims(scenario: &mut Scenario, played: &[Played]) -> Vec<String> {
 
 /// A template has `*` for what varies. Its start is enough to tell the statement.
 fn pattern_of(template: &str) -> String {
-    const ENOUGH: usize = 70;
-    let start = String::from_iter(template.chars().take(ENOUGH));
+    const ENOUGH: usize = 60;
+    let mut spaces = template.match_indices(' ').map(|(place, _)| place);
+    let start = &template[..spaces.find(|it| *it >= ENOUGH).unwrap_or(template.len())];
     let parts = start.trim_matches(['*', ' ', '…']).split('*');
     Vec::from_iter(parts.map(|part| regex::escape(part).replace(r"\-", "-"))).join(".*")
 }

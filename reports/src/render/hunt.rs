@@ -10,7 +10,7 @@ use super::links::{href, web_address};
 use super::terminal::Page;
 use crate::analysis::Verdict;
 use crate::comparison::hunt::{Finding, Hunt};
-use crate::words::{count, counted, some_of};
+use crate::words::{counted, some_of};
 
 #[derive(Template)]
 #[template(path = "hunt.html")]
@@ -103,12 +103,12 @@ impl Hunt {
     fn coverage(&self) -> String {
         let reach = &self.reach;
         format!(
-            "In {} of {}, drawn plans played {} on {}. {} of them had a chain of faults, and faults were aimed at {} of the {} that were seen.",
+            "In {} of {}, drawn plans played {} on {}. {} had a chain of faults, and faults were aimed at {} of the {} that were seen.",
             minutes(reach.seconds),
             minutes(self.seconds),
             counted(reach.episodes, "episode"),
             counted(reach.clusters, "cluster"),
-            count(reach.chains),
+            counted(reach.chains, "episode"),
             self.statements(true).len(),
             counted(reach.statements.len() as u64, "log statement"),
         )
@@ -192,12 +192,17 @@ impl Finding {
 
     fn standing(&self) -> String {
         let (faults, rate) = (counted(self.faults as u64, "fault"), self.confirmed);
+        let again = match rate.runs {
+            0 => "The whole plan has not been run again.".to_owned(),
+            runs => {
+                let runs = counted(runs.into(), "fresh run");
+                format!("With {faults}, it failed in {} of {runs}.", rate.failed)
+            }
+        };
         format!(
-            "Found after {}, and seen in {}. With {faults}, it failed in {} of {}.",
+            "Found after {}, and seen in {}. {again}",
             minutes(self.found_after_seconds),
             counted(self.sightings, "drawn plan"),
-            rate.failed,
-            counted(rate.runs.into(), "fresh run"),
         )
     }
 

@@ -16,7 +16,7 @@ use tokio::time::{MissedTickBehavior, interval, timeout, timeout_at};
 
 use super::errors::decode;
 use super::frames::{self, Response};
-use super::proto::{self, Message};
+use super::proto::{self, Api, Message};
 use super::topology::Endpoint;
 use crate::{Credentials, Failure};
 
@@ -227,6 +227,7 @@ struct Pipeline {
     sent: HashMap<i32, Sent>,
     outgoing: BytesMut,
     last_heard: Option<Instant>,
+    has_appends: bool,
 }
 
 struct Sent {
@@ -266,7 +267,12 @@ impl Pipeline {
                 }
                 _ = sweeps.tick(), if !self.sent.is_empty() => {
                     if self.sweep_finds_silence() {
-                        refuse_queued(queue, &network(endpoint, "the connection went silent"));
+                        let silent = network(endpoint, "the connection went silent");
+                        // Those on the next connection may overtake them, so they must not count as done.
+                        if self.has_appends {
+                            return silent;
+                        }
+                        refuse_queued(queue, &silent);
                         taking_calls = false;
                     }
                     if !taking_calls {
@@ -294,6 +300,7 @@ impl Pipeline {
             let late = Failure::refused(TIMEOUT, "not sent by its deadline");
             return fail(call.outcome, &late, true);
         }
+        self.has_appends |= call.message.api == Api::ProduceLog;
         self.last_id = self.last_id.wrapping_add(1);
         frames::put_request(&mut self.outgoing, self.last_id, &call.message);
         let sent = Sent {

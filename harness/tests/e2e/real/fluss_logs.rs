@@ -196,3 +196,17 @@ fn what_cannot_work_on_a_log_is_refused_before_anything_starts() {
         assert_has(&ran.stderr, message);
     }
 }
+
+/// Each pause ends soon after the client has given up one connection for another.
+#[test]
+fn appends_that_a_paused_server_takes_from_two_connections_are_not_out_of_order() {
+    let scenario = r#"
+        duration = "22s"
+        cluster = { system = "fluss", nodes = { tablet = 1 }, config = { "zookeeper.client.session-timeout" = "30s" } }
+        data.events = { buckets = 1, replicas = 1, log = true }
+        load.appends = { op = "append", data = "events", rate = "100/s", batch_delay = "50ms" }
+        load.scans = { op = "scan", data = "events", rate = "5/s" }
+        step.freeze = { at = "1s", fault = "pause", nodes = "tablet", for = "4s", every = "5s", times = 4 }"#;
+    let summary = run(&Sandbox::new(), scenario, 0);
+    assert_has(&observed(&summary, "scans-are-exact"), "in order");
+}

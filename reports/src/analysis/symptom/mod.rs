@@ -2,6 +2,8 @@
 
 mod facts;
 
+use std::collections::BTreeSet;
+
 use faultgauge_record::{
     CheckSpec, DefaultCheck, Event, Measure, Micros, SECOND, Window, clipped, plain,
 };
@@ -101,7 +103,9 @@ impl Analysis {
             observed: result.observed.clone(),
             facts: facts::of_run(self),
             load: None,
-            suspects: times.iter().flat_map(|it| self.at_work(*it)).collect(),
+            suspects: Vec::from_iter(BTreeSet::from_iter(
+                times.iter().flat_map(|it| self.at_work(*it)),
+            )),
         };
         let at = |what: &str, time: Option<Micros>| vec![symptom(what, time.as_slice())];
         let each = |what: &str, mut all: Circumstances| {
