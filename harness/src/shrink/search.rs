@@ -53,6 +53,12 @@ struct Version {
     passes: Vec<Vec<Cut>>,
 }
 
+impl Version {
+    fn has_passed(&self) -> bool {
+        self.rate.failed < self.rate.runs
+    }
+}
+
 /// A scenario to run.
 pub struct Question {
     pub text: String,
@@ -119,8 +125,8 @@ impl Search {
 
     /// Says whether that run is one of the best scenario.
     pub fn record(&mut self, question: Question, has_failed: bool) -> bool {
-        let (place, is_a_check) = match question.purpose {
-            Purpose::Measure(place) => (place, true),
+        let place = match question.purpose {
+            Purpose::Measure(place) => place,
             Purpose::Try(cuts) => {
                 self.cutting_runs += 1;
                 let passes = &mut self.versions.last_mut().expect("there is one").passes;
@@ -136,13 +142,19 @@ impl Search {
                     rate: Rate { failed: 0, runs },
                     passes: Vec::new(),
                 });
-                (self.versions.len() - 1, false)
+                self.versions.len() - 1
             }
         };
         let rate = &mut self.versions[place].rate;
         (rate.failed, rate.runs) = (rate.failed + u32::from(has_failed), rate.runs + 1);
         self.passes_in_a_row = 0;
-        if is_a_check && rate.failed == rate.runs && rate.runs >= SOUND_AFTER && self.has_slid() {
+        if self
+            .versions
+            .get(place + 1)
+            .is_some_and(Version::has_passed)
+            && self.is_sound(place)
+            && self.has_slid()
+        {
             self.fall_back_on(place);
         }
         place + 1 == self.versions.len()
@@ -170,21 +182,27 @@ impl Search {
         }
     }
 
+    /// Each version that has passed makes it likelier that all of them do now and then.
+    fn is_sound(&self, place: usize) -> bool {
+        let doubts = self.versions.iter().filter(|it| it.has_passed()).count() as u32;
+        let is_spotless = !self.versions[..=place].iter().any(Version::has_passed);
+        is_spotless && self.versions[place].rate.runs >= SOUND_AFTER + doubts
+    }
+
     /// Whether some cut has left a scenario that fails only now and then.
     fn has_slid(&self) -> bool {
         let Rate { failed, runs } = self.best().1;
         runs - failed >= 2 && 5 * failed < 4 * runs
     }
 
-    /// The latest version that has never passed, if the best one often does.
+    /// The version before the first that has passed, if the best one often does.
     fn fallback(&mut self) -> Option<usize> {
-        let is_spotless = |it: &Version| it.rate.runs > 0 && it.rate.failed == it.rate.runs;
-        let place = self
-            .versions
-            .iter()
-            .rposition(is_spotless)
-            .filter(|_| self.has_slid())?;
-        if self.versions[place].rate.runs < SOUND_AFTER {
+        let mut all = self.versions.iter();
+        let place = all.position(Version::has_passed)?.checked_sub(1)?;
+        if !self.has_slid() || self.versions[place].rate.runs == 0 {
+            return None;
+        }
+        if !self.is_sound(place) {
             return Some(place);
         }
         self.fall_back_on(place);

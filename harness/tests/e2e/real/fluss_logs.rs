@@ -208,5 +208,5 @@ fn appends_that_a_paused_server_takes_from_two_connections_are_not_out_of_order(
         load.scans = { op = "scan", data = "events", rate = "5/s" }
         step.freeze = { at = "1s", fault = "pause", nodes = "tablet", for = "4s", every = "5s", times = 4 }"#;
     let summary = run(&Sandbox::new(), scenario, 0);
-    assert_has(&observed(&summary, "scans-are-exact"), "in order");
+    assert_has(observed(&summary, "scans-are-exact"), "in order");
 }
