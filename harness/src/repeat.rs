@@ -6,11 +6,10 @@ use std::time::Duration;
 use faultgauge_record::FORMAT;
 use faultgauge_reports::Summary;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::failure::Failure;
 use crate::outer::{Prepared, folder};
-use crate::runner::{Outcome, Shard, Strategy, Trial, deal};
+use crate::runner::{Outcome, Shard, Strategy, Trial, checksum, deal};
 use crate::terminal;
 
 /// It is there only while runs are left.
@@ -58,7 +57,7 @@ impl Repeat {
         let all = serde_json::json!([resolved, labels, prepared.builds(), repeats, numbers]);
         let state = State {
             format: FORMAT,
-            definition: format!("{:x}", Sha256::digest(all.to_string())),
+            definition: checksum(&all),
             first_seed,
             finished: 0,
         };

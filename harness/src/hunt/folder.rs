@@ -9,7 +9,7 @@ use faultgauge_reports::hunt::Hunt;
 
 use crate::failure::Failure;
 use crate::outer::folder::{self, write, write_json};
-use crate::runner::read_state;
+use crate::runner::{join_shards, make_relative};
 use crate::terminal;
 
 const RESULT_FILE: &str = "hunt.json";
@@ -30,17 +30,20 @@ pub fn print(out: &Path, hunt: &Hunt, as_json: bool) {
     }
     // Here, paths start where the command was given.
     let mut hunt = hunt.clone();
-    paths(&mut hunt).for_each(|path| *path = out.join(&path).display().to_string());
+    for path in paths(&mut hunt) {
+        *path = out.join(&path).display().to_string();
+    }
     let (text, index) = (hunt.text(terminal::wants_colour()), out.join(INDEX_FILE));
     terminal::note("");
     terminal::result(format_args!("{text}Report: {}", index.display()));
 }
 
-fn paths(hunt: &mut Hunt) -> impl Iterator<Item = &mut String> {
+fn paths(hunt: &mut Hunt) -> Vec<&mut String> {
     hunt.findings
         .iter_mut()
         .chain(&mut hunt.unconfirmed)
         .flat_map(|finding| finding.paths())
+        .collect()
 }
 
 /// Keeps the latest plans that were played.
@@ -87,37 +90,10 @@ pub fn gather(
     shards: &[PathBuf],
     index: impl FnOnce() -> Result<PathBuf, Failure>,
 ) -> Result<(Hunt, PathBuf), Failure> {
-    let whole = |folder: &Path| {
-        folder
-            .canonicalize()
-            .map_err(Failure::cannot("find", folder))
-    };
-    let mut all: Option<Hunt> = None;
-    for folder in shards {
-        let Some(mut shard) = read_state::<Hunt>(&folder.join(RESULT_FILE))? else {
-            continue;
-        };
-        let home = whole(folder)?;
-        paths(&mut shard).for_each(|path| *path = home.join(&path).display().to_string());
-        match &mut all {
-            None => all = Some(shard),
-            Some(all) => all.merge(shard).map_err(|why| {
-                let (this, first) = (folder.display(), shards[0].display());
-                Failure::BadInput(format!("{this} does not belong with {first}: {why}"))
-            })?,
-        }
-    }
-    let mut hunt =
-        all.ok_or_else(|| Failure::harness("the shards vanished while they were read"))?;
+    let mut hunt = join_shards(shards, RESULT_FILE, paths, Hunt::merge)?;
     hunt.conclude([&hunt.findings[..], &hunt.unconfirmed].concat());
     hunt.miss_absent_shards();
     let index = index()?;
-    let from = whole(&index)?;
-    for path in paths(&mut hunt) {
-        *path = pathdiff::diff_paths(&path, &from)
-            .expect("both are absolute")
-            .display()
-            .to_string();
-    }
+    make_relative(paths(&mut hunt), &index)?;
     Ok((hunt, index))
 }

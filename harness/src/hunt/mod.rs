@@ -15,11 +15,10 @@ use faultgauge_record::FORMAT;
 use faultgauge_reports::Verdict;
 use faultgauge_reports::hunt::Hunt;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::failure::Failure;
 use crate::outer::{self, Prepared};
-use crate::runner::{Outcome, Shard, Strategy, Trial};
+use crate::runner::{Outcome, Shard, Strategy, Trial, checksum};
 use crate::shrink::case::{self, Attempt, Sighting, TRIAL_FOLDER};
 use crate::terminal;
 use trail::{Stage, Trail};
@@ -96,7 +95,7 @@ impl Hunter {
         hunt.reach = reach::nothing_yet(&pool);
         let state = State {
             format: FORMAT,
-            definition: format!("{:x}", Sha256::digest(all.to_string())),
+            definition: checksum(&all),
             hunt,
             plan_length: pool.length,
             plans: 0,
@@ -224,20 +223,18 @@ impl Hunter {
                 )?;
             }
         }
-        let place = self.out.join(format!("last-{verdict}"));
-        match verdict {
-            Verdict::Pass | Verdict::Fail => outer::folder::remove(&outcome.folder),
-            _ if self.errors_in_a_row < MOST_ERRORS_IN_A_ROW => {
-                outer::folder::keep(&outcome.folder, &place)
-            }
-            _ => {
-                outer::folder::keep(&outcome.folder, &place)?;
-                let place = place.display();
-                Err(Failure::harness(format_args!(
-                    "{MOST_ERRORS_IN_A_ROW} runs in a row ended in an error. {reason} The last is in {place}"
-                )))
-            }
+        if matches!(verdict, Verdict::Pass | Verdict::Fail) {
+            return outer::folder::remove(&outcome.folder);
         }
+        let place = self.out.join(format!("last-{verdict}"));
+        outer::folder::keep(&outcome.folder, &place)?;
+        if self.errors_in_a_row < MOST_ERRORS_IN_A_ROW {
+            return Ok(());
+        }
+        let place = place.display();
+        Err(Failure::harness(format_args!(
+            "{MOST_ERRORS_IN_A_ROW} runs in a row ended in an error. {reason} The last is in {place}"
+        )))
     }
 }
 

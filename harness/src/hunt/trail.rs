@@ -186,7 +186,7 @@ impl Trail {
             known,
             observed: symptom.observed,
             sightings: self.sightings,
-            faults: self.case.faults().len(),
+            faults: self.case.faults(),
             run: format!("{home}/{RUN_FOLDER}"),
             report: self
                 .case

@@ -1,6 +1,7 @@
 //! The one runner. A strategy says which plan runs next, and the runner gives every strategy a
 //! folder, resuming, a time budget and progress.
 
+mod join;
 mod shard;
 mod store;
 
@@ -13,8 +14,9 @@ use faultgauge_reports::Verdict;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use join::{join_shards, make_relative};
 pub use shard::{Shard, deal};
-pub use store::read_state;
+pub use store::{checksum, read_state};
 
 use crate::failure::{Exit, Failure};
 use crate::outer::{Finished, Prepared, Supervisor, folder};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use faultgauge_reports::stored::{self, Unreadable};
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 use super::Strategy;
 use crate::failure::Failure;
@@ -45,6 +46,11 @@ fn lock(folder: &Path) -> Result<File, Failure> {
         // Some network file systems have no locks. Each run still claims its own folder.
         Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
     }
+}
+
+/// Of all that has to be the same for a strategy to resume.
+pub fn checksum(definition: &serde_json::Value) -> String {
+    format!("{:x}", Sha256::digest(definition.to_string()))
 }
 
 /// `None` when there is no such file.

@@ -145,8 +145,8 @@ impl Case {
         Ok(has_failed)
     }
 
-    /// The steps of the best scenario that are faults.
-    pub fn faults(&self) -> Vec<String> {
+    /// How many the best scenario has.
+    pub fn faults(&self) -> usize {
         let document = Document::parse(self.title.clone(), None, self.search.best().0);
         let steps = document
             .and_then(|it| it.scenario())
@@ -154,8 +154,7 @@ impl Case {
             .flat_map(|it| it.step);
         steps
             .filter(|(_, step)| step.fault().is_some() && !step.skip)
-            .map(|(name, _)| name)
-            .collect()
+            .count()
     }
 
     /// Writes the best scenario, and the draft of a bug report once there is a run to tell of.

@@ -12,13 +12,12 @@ use faultgauge_record::FORMAT;
 use faultgauge_reports::hunt::Rate;
 use faultgauge_reports::{Analysis, Verdict};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 pub use search::{Effort, FOCUSED_TRIALS};
 
 use crate::failure::Failure;
 use crate::outer::{Prepared, folder};
-use crate::runner::{Outcome, Strategy, Trial};
+use crate::runner::{Outcome, Strategy, Trial, checksum};
 use crate::terminal;
 use case::{Attempt, Case, DRAFT_FILE, RUN_FOLDER, Sighting, TRIAL_FOLDER};
 
@@ -92,7 +91,7 @@ impl Shrink {
             },
             state: State {
                 format: FORMAT,
-                definition: format!("{:x}", Sha256::digest(all.to_string())),
+                definition: checksum(&all),
                 seed,
                 case: None,
                 verdicts: Vec::new(),
@@ -130,7 +129,7 @@ impl Shrink {
         let before = steps
             .filter(|step| step.fault().is_some() && !step.spec.skip)
             .count();
-        let faults = case.map_or(before, |case| case.faults().len());
+        let faults = case.map_or(before, Case::faults);
         let confirmed = case.map(|case| case.search.best().1).unwrap_or_default();
         let Rate { failed, runs } = confirmed;
         let (verdict, reason) = match case.map(|case| &case.sighting.symptom.signature) {

@@ -12,7 +12,7 @@ use super::folder::STATE_FILE;
 use crate::failure::Failure;
 use crate::job::JOB_FILE;
 use crate::outer::folder;
-use crate::runner::read_state;
+use crate::runner::{join_shards, make_relative};
 
 /// Each folder is a shard, a run, or holds such. The cells' folders are given from `index`, which
 /// is asked for only once all has been read.
@@ -26,7 +26,7 @@ pub fn gather(
     }
     let mut results = match parts.iter().filter(|part| is_shard(part)).count() {
         0 => loose_runs(&parts)?,
-        shards if shards == parts.len() => merged(&parts)?,
+        shards if shards == parts.len() => join_shards(&parts, STATE_FILE, paths, Results::merge)?,
         _ => {
             return Err(Failure::BadInput(
                 "give either shards of a suite or runs, not both".into(),
@@ -34,14 +34,16 @@ pub fn gather(
         }
     };
     let index = index()?;
-    let from = index
-        .canonicalize()
-        .map_err(Failure::cannot("find", &index))?;
-    for cell in &mut results.cells {
-        let relative = pathdiff::diff_paths(&cell.folder, &from).expect("both are absolute");
-        cell.folder = relative.display().to_string();
-    }
+    make_relative(paths(&mut results), &index)?;
     Ok((results, index))
+}
+
+fn paths(results: &mut Results) -> Vec<&mut String> {
+    results
+        .cells
+        .iter_mut()
+        .map(|cell| &mut cell.folder)
+        .collect()
 }
 
 /// A run that was killed at once has only its plan, and must not be overlooked.
@@ -72,26 +74,6 @@ fn parts_of(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
         )));
     }
     Ok(parts)
-}
-
-fn merged(shards: &[PathBuf]) -> Result<Results, Failure> {
-    let mut all: Option<Results> = None;
-    for folder in shards {
-        let Some(mut shard) = read_state::<Results>(&folder.join(STATE_FILE))? else {
-            continue;
-        };
-        for cell in &mut shard.cells {
-            cell.folder = folder.join(&cell.folder).display().to_string();
-        }
-        match &mut all {
-            None => all = Some(shard),
-            Some(all) => all.merge(shard).map_err(|why| {
-                let (this, first) = (folder.display(), shards[0].display());
-                Failure::BadInput(format!("{this} does not belong with {first}: {why}"))
-            })?,
-        }
-    }
-    all.ok_or_else(|| Failure::harness("the shards vanished while they were read"))
 }
 
 /// Each run is analysed again, and becomes a cell.

@@ -10,13 +10,12 @@ use faultgauge_reports::history::{self, History};
 use faultgauge_reports::suite::{
     Attempt, Baseline, COMPARISON_FILE, Cell, Expected, Purpose, Report, Results, Row,
 };
-use sha2::{Digest, Sha256};
 
 use super::folder::{STATE_FILE, write_reports};
 
 use crate::failure::Failure;
 use crate::outer::{Prepared, folder};
-use crate::runner::{Outcome, Shard, Strategy, Trial, deal};
+use crate::runner::{Outcome, Shard, Strategy, Trial, checksum, deal};
 use crate::terminal;
 
 /// How often a run that did not go as expected is repeated, with its own seed.
@@ -315,5 +314,5 @@ fn expected(plan: &CellPlan) -> Option<Expected> {
 fn definition(suite: &Suite, labels: &BTreeMap<String, String>) -> String {
     let cells = (suite.cells.iter()).map(|c| (&c.name, &c.resolved, c.runs, expected(c)));
     let all = serde_json::json!([suite.name, suite.tolerance, labels, Vec::from_iter(cells)]);
-    format!("{:x}", Sha256::digest(all.to_string()))
+    checksum(&all)
 }
