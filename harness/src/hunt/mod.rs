@@ -120,26 +120,29 @@ impl Hunter {
     }
 
     /// A new failure is confirmed at once. Other work on it gets a third of the time and the last
-    /// quarter, and a known bug gets a fifth.
+    /// quarter. Known bugs get less, and take turns, so that a rare one does not keep the others waiting.
     fn follow_a_trail(&mut self, time_left: Duration) -> Result<Option<Upcoming>, Failure> {
         let Hunt { seconds, reach, .. } = &self.state.hunt;
         let (spent, is_last) = (seconds - reach.seconds, self.seeds().next().is_none());
         let is_within = |share: f64| is_last || spent + USUAL_RUN < share * (seconds + USUAL_RUN);
+        let is_late = time_left < self.orders.budget / 4;
         let allowed = |stage: Stage| match stage {
             Stage::ConfirmNew => true,
+            Stage::ConfirmDoubtful | Stage::Shrink => is_within(1.0 / 3.0) || is_late,
+            Stage::TryKnown => is_within(1.0 / 4.0) || is_late,
             Stage::ConfirmKnown => is_within(1.0 / 5.0),
-            Stage::ConfirmDoubtful | Stage::Shrink => {
-                is_within(1.0 / 3.0) || time_left < self.orders.budget / 4
-            }
         };
         let trails = self.state.trails.iter().enumerate();
-        let mut open = Vec::from_iter(
-            trails
-                .map(|(place, it)| (it.stage(), place))
-                .filter(|(it, _)| allowed(*it)),
-        );
+        let turns = trails.map(|(place, it)| {
+            (
+                it.stage(),
+                (it.stage() == Stage::ConfirmKnown).then_some(it.all_runs),
+                place,
+            )
+        });
+        let mut open = Vec::from_iter(turns.filter(|(stage, ..)| allowed(*stage)));
         open.sort();
-        for (_, place) in open {
+        for (.., place) in open {
             if let Some(attempt) = self.state.trails[place].next(time_left, &self.orders.labels)? {
                 return Ok(Some(Upcoming::Trail(place, attempt)));
             }

@@ -38,6 +38,8 @@ pub struct Trail {
     chances: u32,
     found_after_seconds: f64,
     runs: usize,
+    /// With those of its earlier sightings.
+    pub all_runs: usize,
     last_run: Duration,
     has_ended: bool,
 }
@@ -48,6 +50,8 @@ pub enum Stage {
     ConfirmNew,
     /// It has been seen just once, and its first trials have passed.
     ConfirmDoubtful,
+    /// It has had no trial yet.
+    TryKnown,
     ConfirmKnown,
     Shrink,
 }
@@ -71,7 +75,8 @@ pub fn sighted(
     {
         return Ok(());
     }
-    let (sightings, chances) = earlier.map_or((1, 0), |it| (it.sightings, it.chances));
+    let (sightings, chances, all_runs) =
+        earlier.map_or((1, 0, 0), |it| (it.sightings, it.chances, it.all_runs));
     let effort = if sighting.known.is_some() {
         FOR_A_KNOWN_ONE
     } else {
@@ -84,6 +89,7 @@ pub fn sighted(
         chances: chances + 1,
         found_after_seconds: seconds,
         runs: 0,
+        all_runs,
         last_run: Duration::ZERO,
         has_ended: false,
     };
@@ -108,6 +114,7 @@ impl Trail {
             (true, _) => Stage::Shrink,
             (false, None) if self.runs < FOCUSED_TRIALS || self.sightings > 1 => Stage::ConfirmNew,
             (false, None) => Stage::ConfirmDoubtful,
+            (false, Some(_)) if self.all_runs == 0 => Stage::TryKnown,
             (false, Some(_)) => Stage::ConfirmKnown,
         }
     }
@@ -145,6 +152,7 @@ impl Trail {
     ) -> Result<(), Failure> {
         let (home, was_confirmed) = (out.join(self.home()), self.case.search.is_confirmed());
         (self.runs, self.last_run) = (self.runs + 1, outcome.elapsed);
+        self.all_runs += 1;
         match self.case.record(attempt, outcome, bugs, &home)? {
             true if !was_confirmed => {
                 self.found_after_seconds = seconds;
