@@ -101,6 +101,7 @@ if is test lint; then
   need npm nodejs-npm npm --version
 fi
 if is test; then
+  need git git git --version
   need chromium chromium sh -c 'command -v chromium || command -v chromium-browser || command -v google-chrome'
 fi
 if is test test-real; then

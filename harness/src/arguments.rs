@@ -31,13 +31,8 @@ pub fn parse_listen(text: &str) -> Result<SocketAddr, Usage> {
         ))
 }
 
-/// A bare 5 could be meant as 5% or as five times, so it is refused.
 pub fn parse_share(text: &str) -> Result<f64, Usage> {
-    let share = match text.trim().strip_suffix('%') {
-        Some(percent) => parse_number(percent).map(|percent| percent / 100.0),
-        None => parse_number(text).filter(|&share| share < 1.0),
-    };
-    share.ok_or(Usage(
+    faultgauge_plan::parse_share(text).ok_or(Usage(
         "a percentage such as 5%, or a share below 1 such as 0.05",
     ))
 }

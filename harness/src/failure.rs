@@ -48,6 +48,17 @@ pub enum Exit {
     Interrupted = 130,
 }
 
+impl Exit {
+    /// `git bisect run` skips a commit on 125, stops from 128 on, and takes any other failure for a bad commit.
+    pub fn for_bisect(self) -> u8 {
+        match self {
+            Self::Inconclusive => 125,
+            Self::BadInput | Self::Error => 128,
+            Self::Pass | Self::Fail | Self::Interrupted => self as u8,
+        }
+    }
+}
+
 impl From<Verdict> for Exit {
     fn from(verdict: Verdict) -> Self {
         match verdict {

@@ -24,7 +24,7 @@ const HARNESS: Layers = &[
     &["job"],
     &["inner", "outer"],
     &["runner"],
-    &["repeat", "shrink", "suite"],
+    &["bisect", "repeat", "shrink", "suite", "sweep"],
     &["hunt"],
     &["command"],
     &["main"],

@@ -15,9 +15,12 @@ mod schema;
 mod simplify;
 pub mod spec;
 mod suite;
+mod sweep;
 mod write;
 
-pub use input::{Document, InputError, Key, Kind, Override, OverrideError, Problem, parse_number};
+pub use input::{
+    Document, InputError, Key, Kind, Override, OverrideError, Problem, parse_number, parse_share,
+};
 pub use known::KnownBugs;
 pub use plan::{
     Action, BuildChoice, ClientChoice, Hold, LadderPlan, LoadPlan, Placeholders, Plan,
@@ -26,4 +29,5 @@ pub use plan::{
 pub use pool::{Drawn, Episode, Pool};
 pub use schema::schema;
 pub use simplify::{Cut, Played};
-pub use suite::{CellPlan, Choices, KnownBug, Suite, parse_setting};
+pub use suite::{CellPlan, Choices, KnownBug, Suite, Tolerance, parse_setting};
+pub use sweep::{Axis, Scale, check_axes};

@@ -7,6 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Window;
 
+/// The names under which comparisons follow a load. Their other metrics are signals.
+pub const LOAD_METRICS: [&str; 5] = [
+    "recovery_seconds",
+    "latency_p50_seconds",
+    "latency_p99_seconds",
+    "throughput_per_second",
+    "sustained_per_second",
+];
+
 /// A statistic of a measure over a window, with its bounds. Both bounds are inclusive and in base
 /// units: seconds, bytes, a share of 1, a count, or a count per second.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -21,7 +21,7 @@ mod text;
 mod time;
 
 pub use access::{Access, Call, MOST_ACCESSES};
-pub use check::{CheckSpec, DefaultCheck, Measure, Stat};
+pub use check::{CheckSpec, DefaultCheck, LOAD_METRICS, Measure, Stat};
 pub use event::{Difference, Event, Mark, Phase, Pressure, Sample};
 pub use file::{RECORD_FILE, ReadError, Reader, Writer};
 pub use header::{

@@ -29,6 +29,10 @@ pub fn count(value: u64) -> String {
     number(value as f64)
 }
 
+pub fn percent(share: f64) -> String {
+    format!("{}%", number(share * 100.0))
+}
+
 /// A count with its noun, which takes an "s" unless there is one.
 pub fn counted(value: u64, noun: &str) -> String {
     let plural = if value == 1 { "" } else { "s" };
@@ -99,11 +103,14 @@ pub fn build_name(build: &Build) -> String {
 
 /// Snapshots share a version, so the start of the checksum is what tells them apart.
 pub fn build_with_checksum(build: &Build) -> String {
-    if build.sha256.is_empty() {
-        return build_name(build);
+    checksummed(&build_name(build), &build.sha256)
+}
+
+pub fn checksummed(name: &str, sha256: &str) -> String {
+    match sha256.is_empty() {
+        true => name.to_owned(),
+        false => format!("{name}, SHA-256 {sha256:.12}"),
     }
-    let checksum: String = build.sha256.chars().take(12).collect();
-    format!("{}, SHA-256 {checksum}", build_name(build))
 }
 
 pub fn machine_name(machine: &Machine) -> String {

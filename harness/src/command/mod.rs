@@ -1,6 +1,7 @@
 //! The command line. Each command has a file of its own.
 
 mod bench;
+mod bisect;
 mod catalogue;
 mod compare;
 mod completions;
@@ -12,6 +13,7 @@ mod nightly;
 mod report;
 mod run;
 mod shrink;
+mod sweep;
 mod trend;
 mod verify;
 
@@ -93,6 +95,8 @@ enum Command {
     Bench(Formatted<bench::Args>),
     /// Run a suite of scenarios, and say what broke, got slower or got fixed
     Nightly(Formatted<nightly::Args>),
+    /// Run a scenario over values of its keys, and say how its measures and its verdict change
+    Sweep(Formatted<sweep::Args>),
     /// Look for new bugs with drawn faults, and shrink each to a short scenario
     Hunt(Formatted<hunt::Args>),
     /// Drop steps, loads, servers and time from a scenario while it fails in the same way
@@ -137,11 +141,15 @@ impl Cli {
             } => catalogue::show_drawn(&name, seed),
             Command::Schema { kind } => Ok(catalogue::schema(kind)),
             Command::Check { files, format } => Ok(catalogue::check(&files, format.json)),
+            Command::Run(Formatted { args, format }) if args.bisect => {
+                bisect::execute(&args.scenario, &args.options, format.json)
+            }
             Command::Run(Formatted { args, format }) => {
                 run::execute(&args.scenario, &args.options, format.json)
             }
             Command::Bench(Formatted { args, format }) => bench::execute(args, format.json),
             Command::Nightly(Formatted { args, format }) => nightly::execute(&args, format.json),
+            Command::Sweep(Formatted { args, format }) => sweep::execute(args, format.json),
             Command::Hunt(Formatted { args, format }) => hunt::execute(&args, format.json),
             Command::Shrink(Formatted { args, format }) => shrink::execute(&args, format.json),
             Command::Explain(Formatted { args, format }) => explain::execute(&args, format.json),

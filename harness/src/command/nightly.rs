@@ -3,23 +3,24 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use faultgauge_plan::{Choices, Override, Suite, parse_setting};
+use faultgauge_plan::{Choices, Override, Suite, Tolerance, parse_setting};
 use faultgauge_reports::history::History;
 
 use super::run::Options;
-use crate::arguments::parse_share;
 use crate::failure::{Exit, Failure};
 use crate::runner;
 use crate::suite::{SuiteRun, folder};
 
 const EXAMPLES: &str = "\
 --version, --dist, --client and --set apply to every case, in place of a matrix's own values.
+With --baseline and --for it is a gate: it runs pairs until it has an answer, or the time is up.
 To resume a stopped suite, give the same command with the same --out.
 
 Examples:
   faultgauge nightly known-bugs
   faultgauge nightly fluss/nightly --dist build-target --label commit=545c553 --history history
   faultgauge nightly fluss/stale-admin-reads --client java:pr.jar --baseline client=java:main.jar
+  faultgauge nightly fluss/pull-request --dist pr --baseline dist=main --for 15m
   faultgauge nightly known-bugs --shard 2/3 --out shards/2";
 
 #[derive(clap::Args)]
@@ -29,12 +30,12 @@ pub struct Args {
     suite: String,
     #[command(flatten)]
     options: Options,
-    /// Compare each cell with itself under this version, dist, client or setting, 7 runs a side
+    /// Compare each cell with itself under this version, dist, client or setting
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
     baseline: Option<Override>,
-    /// Pass a comparison only when a larger loss is ruled out, such as 5%
-    #[arg(long, value_name = "PERCENT", requires = "baseline", value_parser = parse_share)]
-    tolerance: Option<f64>,
+    /// Pass a comparison only when a larger loss is ruled out, such as 5% or latency_p99_seconds=50%
+    #[arg(long, value_name = "[METRIC=]PERCENT", requires = "baseline")]
+    tolerance: Vec<Tolerance>,
     /// Hold the results against the earlier nights in this folder, and add them to it
     #[arg(long, value_name = "DIR", conflicts_with = "baseline")]
     history: Option<PathBuf>,
@@ -50,7 +51,8 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
         repeat: options.repeat,
         limit: args.limit,
         baseline: args.baseline.clone(),
-        tolerance: args.tolerance,
+        tolerances: args.tolerance.clone(),
+        gate: options.runner.budget.filter(|_| args.baseline.is_some()),
     };
     let suite = Suite::open(&args.suite, &choices)?;
     let history = args.history.clone();

@@ -6,11 +6,12 @@ use faultgauge_reports::suite::Report;
 
 use crate::failure::{Exit, Failure};
 use crate::outer::folder;
-use crate::{hunt, suite, terminal};
+use crate::runner::shards_in;
+use crate::{hunt, suite, sweep, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run folders, the shards of a suite or a hunt, or a folder that holds either
+    /// Run folders, the shards of a suite, a sweep or a hunt, or a folder that holds such
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
     /// A new or empty folder for the index [default: the only RUN, or one under runs/]
@@ -29,18 +30,14 @@ pub fn execute(Args { runs, out }: &Args, json: bool) -> Result<Exit, Failure> {
         Some(folder) => Ok(folder.clone()),
         None => folder::create(out.as_deref(), "report"),
     };
-    let shards = hunt::folder::shards_in(runs);
-    if !shards.is_empty() {
-        if let Some(other) = runs
-            .iter()
-            .find(|it| !shards.iter().any(|shard| shard.starts_with(it)))
-        {
-            return Err(Failure::BadInput(format!(
-                "{} holds no hunt, as the others do: leave it out",
-                other.display()
-            )));
-        }
-        let (hunt, index) = hunt::folder::gather(&shards, index)?;
+    if let shards @ [_, ..] = &shards_in(runs, sweep::folder::STATE_FILE)?[..] {
+        let (report, index) = sweep::folder::gather(shards, index)?;
+        sweep::folder::write_reports(&index, &report)?;
+        sweep::folder::print(&index, &report, json);
+        return Ok(report.verdict.into());
+    }
+    if let shards @ [_, ..] = &shards_in(runs, hunt::folder::RESULT_FILE)?[..] {
+        let (hunt, index) = hunt::folder::gather(shards, index)?;
         hunt::folder::write_reports(&index, &hunt)?;
         hunt::folder::print(&index, &hunt, json);
         return Ok(hunt.verdict.into());

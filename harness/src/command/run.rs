@@ -16,7 +16,8 @@ Examples:
   faultgauge run fluss/tour
   faultgauge run fluss/stale-admin-reads --client java:1.0.0
   faultgauge run fluss/tour --dist ~/fluss/build-target --label commit=545c553
-  faultgauge run fluss/steady --set duration=60s --set load.writes.rate=20000/s";
+  faultgauge run fluss/steady --set duration=60s --set load.writes.rate=20000/s
+  faultgauge run small/scenario.toml --dist build-target --bisect";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -25,6 +26,9 @@ pub struct Args {
     pub scenario: String,
     #[command(flatten)]
     pub options: Options,
+    /// Judge a build for `git bisect run`: repeat as its failure rate needs, and exit with 0, 1 or 125
+    #[arg(long, conflicts_with = "shard")]
+    pub bisect: bool,
 }
 
 /// How to run any scenario.

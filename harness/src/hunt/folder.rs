@@ -12,7 +12,7 @@ use crate::outer::folder::{self, write, write_json};
 use crate::runner::{join_shards, make_relative};
 use crate::terminal;
 
-const RESULT_FILE: &str = "hunt.json";
+pub const RESULT_FILE: &str = "hunt.json";
 const INDEX_FILE: &str = "index.html";
 const MOST_PLANS: usize = 200;
 
@@ -70,19 +70,6 @@ pub(super) fn copy_run(run: &Path, place: &Path) -> Result<(), Failure> {
         copied.map_err(Failure::cannot("write", &copy))?;
     }
     Ok(())
-}
-
-/// The hunts among these folders and their children. An index of shards is not one of its own shards.
-pub fn shards_in(folders: &[PathBuf]) -> Vec<PathBuf> {
-    let is_hunt = |folder: &PathBuf| folder.join(RESULT_FILE).is_file();
-    let own = |folder: &PathBuf| {
-        let children = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut shards = Vec::from_iter(children.map(|child| child.path()).filter(is_hunt));
-        shards.sort();
-        shards.extend(Some(folder.clone()).filter(|it| shards.is_empty() && is_hunt(it)));
-        shards
-    };
-    folders.iter().flat_map(own).collect()
 }
 
 /// The paths of the findings are given from `index`, which is asked for only once all has been read.

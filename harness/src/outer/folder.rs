@@ -36,15 +36,24 @@ pub fn check_unused(folder: &Path) -> Result<(), Failure> {
 
 /// Creates the folder that the user named, or else a new one under `runs/`.
 pub fn create(out: Option<&Path>, title: &str) -> Result<PathBuf, Failure> {
-    let unusable = |folder: &Path, error| {
-        Failure::BadInput(format!("cannot create {}: {error}", folder.display()))
-    };
-    let parent = out.unwrap_or(Path::new("runs"));
-    visible_in_lab(&std::path::absolute(parent).map_err(|error| unusable(parent, error))?)?;
-    fs::create_dir_all(parent).map_err(|error| unusable(parent, error))?;
-    if out.is_some() {
-        return Ok(parent.to_owned());
+    match out {
+        Some(out) => ensure(out).map(|()| out.to_owned()),
+        None => create_in(Path::new("runs"), title),
     }
+}
+
+fn unusable(folder: &Path, error: io::Error) -> Failure {
+    Failure::BadInput(format!("cannot create {}: {error}", folder.display()))
+}
+
+fn ensure(folder: &Path) -> Result<(), Failure> {
+    visible_in_lab(&std::path::absolute(folder).map_err(|error| unusable(folder, error))?)?;
+    fs::create_dir_all(folder).map_err(|error| unusable(folder, error))
+}
+
+/// Creates a new folder in this one, and names it after the title and the time.
+pub fn create_in(parent: &Path, title: &str) -> Result<PathBuf, Failure> {
+    ensure(parent)?;
     let time = humantime::format_rfc3339_seconds(SystemTime::now())
         .to_string()
         .replace(['-', ':'], "");

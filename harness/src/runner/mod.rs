@@ -14,15 +14,15 @@ use faultgauge_reports::Verdict;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use join::{join_shards, make_relative};
+pub use join::{join_shards, make_relative, shards_in};
 pub use shard::{Shard, deal};
-pub use store::{checksum, read_state};
+pub use store::{checksum, numbered_folder, read_state};
 
 use crate::failure::{Exit, Failure};
 use crate::outer::{Finished, Prepared, Supervisor, folder};
 use crate::terminal;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct Options {
     /// A new or empty folder for the results, or one to resume in [default: one under runs/]
@@ -44,9 +44,11 @@ pub trait Strategy {
     /// All that it needs in order to resume. It is saved after each run.
     type State: Serialize + DeserializeOwned;
 
-    /// A search has this much time unless the user says otherwise. To use it up is its normal end,
-    /// and it makes too many runs to tell the events of each.
+    /// A search has this much time unless the user says otherwise. To use it up is its normal end.
     const SEARCHES_FOR: Option<Duration> = None;
+
+    /// Whether it makes few enough runs to tell the events of each.
+    const TELLS_EVENTS: bool = Self::SEARCHES_FOR.is_none();
 
     /// What its folder is named after, unless the user names one.
     fn title(&self) -> &str;
@@ -58,6 +60,9 @@ pub trait Strategy {
 
     /// Takes over a saved state, and says how many runs it holds. `None` if it is of other work.
     fn resume(&mut self, earlier: Self::State, out: &Path) -> Result<Option<usize>, Failure>;
+
+    /// Says what lies ahead, before the first run.
+    fn announce(&self) {}
 
     /// Comes before each [`Self::next`], for a strategy that makes its plans as it goes.
     fn look_ahead(&mut self, _time_left: Duration) -> Result<(), Failure> {
@@ -115,6 +120,7 @@ pub fn run<S: Strategy>(
     );
 
     store::publish(&mut strategy, &out)?;
+    strategy.announce();
     loop {
         strategy.show(supervisor.monitor());
         strategy.look_ahead(time_left())?;
@@ -122,7 +128,13 @@ pub fn run<S: Strategy>(
         terminal::note(&trial.title);
         let folder = store::make_room(&out, trial.folder.as_deref())?;
         let started = Instant::now();
-        let result = supervisor.run(trial.prepared, trial.seed, &folder, trial.limit, !is_search);
+        let result = supervisor.run(
+            trial.prepared,
+            trial.seed,
+            &folder,
+            trial.limit,
+            S::TELLS_EVENTS,
+        );
         strategy.record(Outcome {
             folder,
             result,

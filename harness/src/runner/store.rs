@@ -91,3 +91,18 @@ pub(super) fn make_room(out: &Path, run: Option<&Path>) -> Result<PathBuf, Failu
     }
     Ok(run)
 }
+
+/// A folder's name that is safe whatever it is named after.
+pub fn numbered_folder(number: usize, name: &str) -> String {
+    let safe = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '.' {
+            c
+        } else {
+            '-'
+        }
+    };
+    format!(
+        "{number:02}-{}",
+        String::from_iter(name.chars().map(safe).take(80))
+    )
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
+use faultgauge_plan::spec::failure_rate::FailureRate;
 use faultgauge_plan::{Document, KnownBugs, Plan, Played};
 use faultgauge_record::Mark;
 use faultgauge_reports::{Analysis, Symptom, Verdict, bug_report};
@@ -160,14 +161,17 @@ impl Case {
     /// Writes the best scenario, and the draft of a bug report once there is a run to tell of.
     pub fn publish(&self, home: &Path) -> Result<(), Failure> {
         let ((text, rate), symptom) = (self.search.best(), &self.sighting.symptom);
+        let (failed, runs) = (rate.failed, rate.runs);
         let document = Document::parse(self.title.clone(), None, text)?.edit(|scenario| {
             scenario.about.clone_from(&symptom.signature);
             scenario.link = self.sighting.known.clone().or(scenario.link.take());
+            scenario.failure_rate = (failed > 0).then_some(FailureRate::Measured { failed, runs });
         })?;
-        let (failed, runs, text) = (rate.failed, rate.runs, document.text());
-        let head = match runs {
-            0 => "# It has failed once, and has not been run again.\n".to_owned(),
-            _ => format!("# It failed in {failed} of {runs} runs, each on a fresh cluster.\n"),
+        let text = document.text();
+        let head = match (failed, runs) {
+            (0, 0) => "# It has failed once, and has not been run again.\n".to_owned(),
+            (0, _) => format!("# It has failed once, and then in 0 of {runs} runs.\n"),
+            _ => String::new(),
         };
         folder::write(&home.join(SCENARIO_FILE), &(head + text))?;
         match self

@@ -15,7 +15,7 @@ use super::folder::{STATE_FILE, write_reports};
 
 use crate::failure::Failure;
 use crate::outer::{Prepared, folder};
-use crate::runner::{Outcome, Shard, Strategy, Trial, checksum, deal};
+use crate::runner::{Outcome, Shard, Strategy, Trial, checksum, deal, numbered_folder};
 use crate::terminal;
 
 /// How often a run that did not go as expected is repeated, with its own seed.
@@ -27,8 +27,6 @@ pub struct SuiteRun {
     work: Vec<Work>,
     /// With its folder.
     history: Option<(PathBuf, History)>,
-    /// How many of the cells in `work` have had their result shown.
-    shown: usize,
     has_place_in_history: bool,
 }
 
@@ -38,6 +36,8 @@ struct Work {
     plan: CellPlan,
     /// The candidate, and then the baseline if there is one.
     sides: Vec<Prepared>,
+    /// Whether its final result has been shown.
+    is_shown: bool,
 }
 
 impl SuiteRun {
@@ -68,7 +68,7 @@ impl SuiteRun {
         );
         let mut work = Vec::new();
         for (place, plan) in suite.cells.into_iter().enumerate() {
-            let mut cell = new_cell(place, &plan, shards[place], suite.tolerance, labels);
+            let mut cell = new_cell(place, &plan, shards[place], labels);
             if cell.shard == shard.number {
                 let mut sides = Vec::new();
                 for overrides in [&plan.overrides].into_iter().chain(&plan.baseline) {
@@ -80,7 +80,12 @@ impl SuiteRun {
                     sides.push(side);
                 }
                 cell.finished = cell.skipped.is_some();
-                work.push(Work { place, plan, sides });
+                work.push(Work {
+                    place,
+                    plan,
+                    sides,
+                    is_shown: false,
+                });
             }
             results.cells.push(cell);
         }
@@ -88,7 +93,6 @@ impl SuiteRun {
             results,
             work,
             history,
-            shown: 0,
             has_place_in_history: false,
         })
     }
@@ -98,11 +102,14 @@ impl SuiteRun {
     }
 
     /// The first cell that has a run left, as its index in `work`, with that run's purpose and seed.
+    /// The cells of a gate take turns, so that none uses up the time of the others.
     fn upcoming(&self) -> Option<(usize, Purpose, u64)> {
-        self.work.iter().enumerate().find_map(|(index, work)| {
-            let (purpose, seed) = next_attempt(&self.results.cells[work.place], self.results.seed)?;
+        let cell = |index: usize| &self.results.cells[self.work[index].place];
+        let open = (0..self.work.len()).filter_map(|index| {
+            let (purpose, seed) = next_attempt(cell(index), self.results.seed)?;
             Some((index, purpose, seed))
-        })
+        });
+        open.min_by_key(|(index, ..)| cell(*index).is_gate().then(|| cell(*index).pairs()))
     }
 
     fn progress(&self, index: usize) -> String {
@@ -115,7 +122,7 @@ impl SuiteRun {
     }
 
     /// Adds a cell that has had all of its runs to the history, and says how it went.
-    fn finish(&mut self, index: usize, out: &Path) -> Result<(), Failure> {
+    fn finish(&mut self, index: usize) -> Result<(), Failure> {
         let (progress, place, results) = (
             self.progress(index),
             self.work[index].place,
@@ -129,12 +136,6 @@ impl SuiteRun {
             results.cells[place].past = Some(past);
         }
         let row = Row::new(&results.cells[place]);
-        if let Some(comparison) = &row.comparison {
-            folder::write(
-                &out.join(&row.folder).join(COMPARISON_FILE),
-                &comparison.html(),
-            )?;
-        }
         terminal::note(format_args!("{progress}: {}\n", row.result()));
         Ok(())
     }
@@ -235,9 +236,22 @@ impl Strategy for SuiteRun {
                 folder.display()
             ));
         }
-        let complete = self.upcoming().map_or(self.work.len(), |(index, ..)| index);
-        for index in std::mem::replace(&mut self.shown, complete)..complete {
-            self.finish(index, out)?;
+        for index in 0..self.work.len() {
+            let (place, was_shown) = (self.work[index].place, self.work[index].is_shown);
+            if was_shown {
+                continue;
+            }
+            if next_attempt(&self.results.cells[place], self.results.seed).is_none() {
+                self.work[index].is_shown = true;
+                self.finish(index)?;
+            }
+            let row = Row::new(&self.results.cells[place]);
+            if let Some(comparison) = &row.comparison {
+                folder::write(
+                    &out.join(&row.folder).join(COMPARISON_FILE),
+                    &comparison.html(),
+                )?;
+            }
         }
         write_reports(out, &self.report())
     }
@@ -261,6 +275,8 @@ fn next_attempt(cell: &Cell, first_seed: u64) -> Option<(Purpose, u64)> {
     let seed = |run: usize| first_seed.wrapping_add(run as u64);
     if cell.finished {
         None
+    } else if cell.is_gate() {
+        cell.next_in_gate().map(|side| (side, seed(cell.pairs())))
     } else if cell.baseline.is_some() {
         // In the order ABBA, a machine that drifts favours neither side.
         let side = match made % 4 {
@@ -276,29 +292,18 @@ fn next_attempt(cell: &Cell, first_seed: u64) -> Option<(Purpose, u64)> {
     }
 }
 
-fn new_cell(
-    place: usize,
-    plan: &CellPlan,
-    shard: u32,
-    tolerance: Option<f64>,
-    labels: &BTreeMap<String, String>,
-) -> Cell {
-    let safe = |c: char| {
-        if c.is_ascii_alphanumeric() || c == '.' {
-            c
-        } else {
-            '-'
-        }
-    };
-    let name: String = plan.name.chars().map(safe).take(80).collect();
+fn new_cell(place: usize, plan: &CellPlan, shard: u32, labels: &BTreeMap<String, String>) -> Cell {
     Cell {
         name: plan.name.clone(),
         shard,
-        folder: format!("{:02}-{name}", place + 1),
+        folder: numbered_folder(place + 1, &plan.name),
         runs: plan.runs,
-        command: plan.command(tolerance, labels),
+        command: plan.command(labels),
         expected: expected(plan),
-        baseline: plan.baseline.as_ref().map(|_| Baseline { tolerance }),
+        baseline: plan.baseline.as_ref().map(|_| Baseline {
+            tolerance: plan.tolerance,
+            gate: plan.gate.map(|_| plan.own_tolerances.clone()),
+        }),
         ..Cell::default()
     }
 }
@@ -313,6 +318,15 @@ fn expected(plan: &CellPlan) -> Option<Expected> {
 
 fn definition(suite: &Suite, labels: &BTreeMap<String, String>) -> String {
     let cells = (suite.cells.iter()).map(|c| (&c.name, &c.resolved, c.runs, expected(c)));
-    let all = serde_json::json!([suite.name, suite.tolerance, labels, Vec::from_iter(cells)]);
+    let tolerance = suite.cells.first().and_then(|cell| cell.tolerance);
+    let mut all = serde_json::json!([suite.name, tolerance, labels, Vec::from_iter(cells)]);
+    // Only a gate adds to it, so that a suite that an earlier release began still resumes.
+    let gates = suite
+        .cells
+        .iter()
+        .filter_map(|cell| cell.gate.and(Some(&cell.own_tolerances)));
+    if let gates @ [_, ..] = &Vec::from_iter(gates)[..] {
+        all = serde_json::json!([all, gates]);
+    }
     checksum(&all)
 }

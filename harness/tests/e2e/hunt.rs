@@ -149,7 +149,7 @@ fn shrink_keeps_the_one_fault_that_matters() {
     let small = sandbox.read("small/scenario.toml");
     assert_has(&small, "fault = \"kill\"");
     assert!(
-        !small.contains("pause") && small.starts_with("# It failed in "),
+        !small.contains("pause") && small.contains("\nfailure_rate = \""),
         "{small}"
     );
 }

@@ -3,6 +3,7 @@
 mod attach;
 mod bad_input;
 mod bench;
+mod bisect;
 mod common;
 mod disks;
 mod explain;
@@ -23,11 +24,11 @@ mod provisioning;
 mod random;
 mod real;
 mod regressions;
-
 mod restarts;
 mod runner;
 mod security;
 mod signals;
+mod sweep;
 mod unruly;
 mod verdicts;
 mod verify;

@@ -90,7 +90,7 @@ fn follow(actions: &[Action]) -> Option<String> {
 
 fn follow_pages(with_servers: bool) {
     let needs_servers =
-        regex::Regex::new(r"faultgauge (run|bench|nightly|doctor|hunt|shrink)").unwrap();
+        regex::Regex::new(r"faultgauge (run|bench|nightly|doctor|hunt|shrink|sweep)").unwrap();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let pages = fs::read_dir(root.join("docs"))
         .unwrap()

@@ -258,6 +258,51 @@ fn a_baseline_is_interleaved_and_tells_a_fix_from_a_break() {
 }
 
 #[test]
+fn a_gate_takes_turns_between_its_cells_and_resumes_until_it_has_an_answer() {
+    let cases = "[case.one]\nscenario = \"kv.toml\"\ntolerance.latency_p99_seconds = \"80%\"\n[case.two]\nscenario = \"kv.toml\"";
+    let sandbox = sandbox(cases);
+    let gate = |more: &str, code| {
+        let sides = "--set cluster.config.defect=forget --baseline cluster.config.defect=none";
+        results(
+            &sandbox,
+            &format!("nightly suite.toml {sides} --tolerance 7% --out out {more}"),
+            code,
+        )
+    };
+    assert_eq!(gate("--for 1ms", 3)["cells"][0]["status"], "unfinished");
+    let night = gate("--for 10m", 1);
+    assert_eq!(each(&night["cells"], "status"), json!(["broke", "broke"]));
+    let [one, two] = [0, 1].map(|cell| night["cells"][cell]["attempts"].as_array().unwrap());
+    assert_eq!([one.len(), two.len()], [8, 8]);
+    let start = |attempt: &Value| attempt["summary"]["started_unix_micros"].as_u64().unwrap();
+    assert!(start(&one[1]) < start(&two[0]) && start(&two[1]) < start(&one[2]));
+    let metrics = &night["cells"][0]["comparison"]["metrics"];
+    let tolerance = |name| &entry(metrics, "name", name)["tolerance"];
+    assert_eq!(
+        ["latency_p50_seconds/writes", "latency_p99_seconds/writes"].map(tolerance),
+        [0.07, 0.8]
+    );
+    assert_has(
+        &sandbox.read("out/summary.md"),
+        "--tolerance 7% --tolerance latency_p99_seconds=80% --for",
+    );
+
+    for (tolerance, message) in [
+        ("p99=5% --for 1m", "unknown metric or signal `p99`"),
+        ("latency_p99_seconds=5%", "add --for"),
+    ] {
+        let line = format!("nightly kv.toml --baseline duration=1s --tolerance {tolerance}");
+        assert_has(
+            &sandbox
+                .faultgauge(&Vec::from_iter(line.split(' ')))
+                .expect(2)
+                .stderr,
+            message,
+        );
+    }
+}
+
+#[test]
 fn a_build_that_lacks_a_feature_is_skipped_in_plain_sight() {
     let sandbox = sandbox(
         &[

@@ -26,6 +26,9 @@ pub enum InputError {
     },
     #[error("{flag}: {message}")]
     InFlag { flag: String, message: String },
+    /// The input is right, but a build that it names is not there.
+    #[error(transparent)]
+    NoBuild(Box<InputError>),
     #[error("{0} and {1} both name the servers' build: give one")]
     TwoBuilds(String, String),
     #[error("--repeat is at most {0} in a suite")]

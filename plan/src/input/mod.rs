@@ -23,7 +23,7 @@ pub use error::InputError;
 pub use overrides::{Override, OverrideError};
 pub use problem::{Key, Problem};
 pub use values::{
-    Amount, Pattern, Settings, Words, check_name, is_plain, parse_number, parse_rate,
+    Amount, Pattern, Settings, Words, check_name, is_plain, parse_number, parse_rate, parse_share,
 };
 
 use error::{Line, Unreadable};
@@ -90,7 +90,7 @@ impl Document {
     pub fn set(&mut self, change: &Override) -> Result<(), InputError> {
         let rival = self.overrides.iter().find(|other| change.rivals(other));
         if let Some(rival) = rival {
-            let [one, other] = [rival, change].map(|it| it.words.join(" "));
+            let [one, other] = [rival, change].map(Override::flag);
             return Err(InputError::TwoBuilds(one, other));
         }
         self.overrides.push(change.clone());
@@ -162,11 +162,11 @@ impl Document {
         own.and_then(Path::parent).unwrap_or(Path::new(""))
     }
 
-    pub fn explain(&self, Problem { key, message }: Problem) -> InputError {
-        let message = plain_lines(&message);
-        match self.override_of(&key) {
+    pub fn explain(&self, problem: Problem) -> InputError {
+        let (key, message) = (problem.key, plain_lines(&problem.message));
+        let error = match self.override_of(&key) {
             Some(change) => InputError::InFlag {
-                flag: change.words.join(" "),
+                flag: change.flag(),
                 message,
             },
             None if key.0.is_empty() => self.point_at(None, &message),
@@ -174,6 +174,10 @@ impl Document {
                 let place = plain_lines(&key.to_string());
                 self.point_at(self.span_of(&key), &format!("{place}: {message}"))
             }
+        };
+        match problem.lacks_build {
+            true => InputError::NoBuild(Box::new(error)),
+            false => error,
         }
     }
 

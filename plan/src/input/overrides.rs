@@ -17,8 +17,10 @@ pub struct Override {
     pub value: String,
     /// Whether the value is text, however it looks.
     is_text: bool,
-    /// As it was typed.
+    /// As `run` takes it.
     pub words: [String; 2],
+    /// The flag that it came from, if that was another.
+    origin: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +57,7 @@ impl FromStr for Override {
             value: value.trim().to_owned(),
             is_text: false,
             words,
+            origin: None,
         })
     }
 }
@@ -66,7 +69,19 @@ impl Override {
             value: value.to_owned(),
             is_text: true,
             words: [flag, value].map(str::to_owned),
+            origin: None,
         }
+    }
+
+    /// Has errors in its value name this flag.
+    pub(crate) fn blaming(self, flag: String) -> Self {
+        let origin = Some(flag);
+        Self { origin, ..self }
+    }
+
+    /// As it was typed.
+    pub(crate) fn flag(&self) -> String {
+        self.origin.clone().unwrap_or_else(|| self.words.join(" "))
     }
 
     /// Whether one gives a version and the other a build, of which only one could count.

@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 use serde::de::DeserializeOwned;
 use serde_path_to_error::{Deserializer, Segment, Track};
 
+use super::InputError;
+
 /// How many of the known names a message lists.
 const MAX_LISTED: usize = 30;
 /// The Jaro-Winkler similarity from which a name is offered in place of a misspelt one.
@@ -19,6 +21,8 @@ pub struct Key(pub(super) Vec<String>);
 pub struct Problem {
     pub(super) key: Key,
     pub(super) message: String,
+    /// Whether the file is right, and only a build that it names is not there.
+    pub(crate) lacks_build: bool,
 }
 
 impl Key {
@@ -34,6 +38,7 @@ impl Key {
         Problem {
             key: self.clone(),
             message: message.to_string(),
+            lacks_build: false,
         }
     }
 
@@ -86,6 +91,12 @@ impl Key {
 }
 
 impl Problem {
+    /// For a mistake that no file holds.
+    pub(crate) fn in_flag(self, flag: String) -> InputError {
+        let message = self.message;
+        InputError::InFlag { flag, message }
+    }
+
     /// For a table whose `keys` were read apart from the rest, and so are not among those expected.
     pub(crate) fn also_expecting(mut self, table: &Key, keys: &[&str]) -> Self {
         if self.message.starts_with("unknown key") && self.key.0.len() == table.0.len() + 1 {

@@ -141,6 +141,14 @@ pub fn parse_number(text: &str) -> Option<f64> {
         .filter(|number: &f64| number.is_finite() && *number >= 0.0)
 }
 
+/// Reads `5%` or `0.05`. A bare 5 could be meant as 5% or as five times, so it is refused.
+pub fn parse_share(text: &str) -> Option<f64> {
+    match text.trim().strip_suffix('%') {
+        Some(percent) => parse_number(percent).map(|percent| percent / 100.0),
+        None => parse_number(text).filter(|&share| share < 1.0),
+    }
+}
+
 pub fn is_plain(name: &str) -> bool {
     name.len() <= MAX_NAME_CHARS
         && name

@@ -76,7 +76,11 @@ impl BuildChoice {
     }
 
     fn path(document: &Document, key: &Key, text: &str) -> Result<Self, Problem> {
-        existing_path(document, key, text).map(Self::Path)
+        let path = existing_path(document, key, text).map_err(|mut problem| {
+            problem.lacks_build = true;
+            problem
+        });
+        path.map(Self::Path)
     }
 }
 

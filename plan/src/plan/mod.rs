@@ -26,8 +26,9 @@ mod trigger;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
-use faultgauge_record::{CheckSpec, DefaultCheck, Moment, SignalSpec, Span};
+use faultgauge_record::{CheckSpec, DefaultCheck, Mark, Micros, Moment, SignalSpec, Span};
 use faultgauge_workloads::{Capabilities, DataSet, Op};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,7 @@ pub use trigger::Trigger;
 
 use crate::input::{Document, Key, Kind, Override, Problem};
 use crate::spec::cores::Pinning;
+use crate::spec::failure_rate::FailureRate;
 use crate::spec::scenario::{Scenario, Sizing};
 use crate::spec::system::System;
 use crate::{InputError, Pool};
@@ -52,6 +54,7 @@ pub struct Plan {
     pub scenario: String,
     pub about: String,
     pub link: Option<String>,
+    pub failure_rate: Option<FailureRate>,
     pub duration: Moment,
     pub patience: Option<Span>,
     pub requires: Vec<String>,
@@ -198,6 +201,7 @@ impl Plan {
             scenario: document.title(),
             about: scenario.about.clone(),
             link: scenario.link.clone(),
+            failure_rate: scenario.failure_rate,
             duration,
             patience: scenario.patience,
             small_timeouts,
@@ -213,6 +217,25 @@ impl Plan {
             checks,
             default_checks,
         })
+    }
+
+    /// The time under load, if no step takes any time to wait for its moment, to strike or to heal.
+    pub fn least_length(&self) -> Duration {
+        Duration::from_micros(self.earliest(&self.duration))
+    }
+
+    fn earliest(&self, moment: &Moment) -> Micros {
+        let anchor = moment.anchor.as_ref().and_then(|(name, mark)| {
+            let step = self.steps.iter().find(|step| step.spec.name == *name)?;
+            Some(match (mark, &step.hold) {
+                (Mark::Healing | Mark::End, Hold::For(span)) => {
+                    self.earliest(&step.at) + span.0.as_micros() as Micros
+                }
+                (Mark::Healing | Mark::End, Hold::Until(until)) => self.earliest(until),
+                _ => self.earliest(&step.at),
+            })
+        });
+        anchor.unwrap_or(0) + moment.offset
     }
 
     /// Whether servers have to start with the Byteman agent. A skipped step counts, so that a

@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod cores;
+pub mod failure_rate;
 pub mod load;
 pub mod scenario;
 pub mod security;

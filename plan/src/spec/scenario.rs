@@ -11,6 +11,7 @@ use toml::Table;
 
 use super::bench::Bench;
 use super::cores::Pinning;
+use super::failure_rate::FailureRate;
 use super::load::{Data, Load};
 use super::security::{Auth, Tls};
 use super::step::Step;
@@ -25,6 +26,8 @@ pub struct Scenario<S = Step> {
     #[serde(default)]
     pub about: String,
     pub link: Option<String>,
+    /// How often it fails on a build that has its bug, for `run --bisect`.
+    pub failure_rate: Option<FailureRate>,
     /// A benchmark has none.
     pub duration: Option<Moment>,
     /// How long the cluster and its clients have to recover after the last healing.
@@ -73,6 +76,7 @@ impl Scenario {
             step: steps.collect::<Result<_, _>>()?,
             about: file.about,
             link: file.link,
+            failure_rate: file.failure_rate,
             duration: file.duration,
             patience: file.patience,
             timeouts: file.timeouts,

@@ -1,5 +1,7 @@
 //! A suite file, as it is written.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -27,6 +29,9 @@ pub struct Case {
     pub matrix: Table,
     #[serde(default)]
     pub expect: Vec<Expectation>,
+    /// In a gate: for single metrics, in place of `--tolerance`.
+    #[serde(default)]
+    pub tolerance: BTreeMap<String, String>,
 }
 
 /// A known bug.

@@ -1,6 +1,7 @@
 //! Unfolds a suite's cases into cells, and finds every mistake in them before anything starts.
 
 mod setting;
+mod tolerance;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,12 +10,14 @@ use std::time::Duration;
 use faultgauge_record::{NATIVE_CLIENT, Span, plain};
 
 pub use setting::parse_setting;
+pub(crate) use setting::{collide, setting};
+pub use tolerance::Tolerance;
 
 use crate::InputError;
 use crate::input::{Document, Key, Kind, Override, Problem, check_name};
 use crate::plan::{BuildChoice, Plan, open_scenario};
 use crate::spec::suite::{Axis, Case, Expectation, SuiteFile, axes};
-use setting::{collide, setting, spelled, version_key};
+use setting::{spelled, version_key};
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(600);
 /// With fewer, no change survives the correction for the number of metrics.
@@ -30,13 +33,15 @@ pub struct Choices {
     pub repeat: Option<u32>,
     pub limit: Option<Duration>,
     pub baseline: Option<Override>,
-    pub tolerance: Option<f64>,
+    /// The last one for a metric counts.
+    pub tolerances: Vec<Tolerance>,
+    /// With this much time, a comparison is a gate: it runs until it has an answer.
+    pub gate: Option<Duration>,
 }
 
 pub struct Suite {
     pub name: String,
     pub about: String,
-    pub tolerance: Option<f64>,
     pub cells: Vec<CellPlan>,
 }
 
@@ -48,8 +53,13 @@ pub struct CellPlan {
     pub baseline: Option<Vec<Override>>,
     /// The scenario of each side with its changes.
     pub resolved: Vec<String>,
+    /// On each side, if there are two. A gate may need fewer.
     pub runs: usize,
     pub limit: Duration,
+    pub gate: Option<Duration>,
+    /// For each metric that has none of its own.
+    pub tolerance: Option<f64>,
+    pub own_tolerances: BTreeMap<String, f64>,
     pub expected: Option<KnownBug>,
 }
 
@@ -71,7 +81,6 @@ impl Suite {
         let mut suite = Self {
             name: document.title(),
             about: String::new(),
-            tolerance: choices.tolerance,
             cells: Vec::new(),
         };
         if document.table().contains_key("cluster") {
@@ -128,6 +137,10 @@ fn unfold(
         let (mut cell, plan) = CellPlan::new(name.clone(), &scenario, &settings, case, choices)
             .map_err(|why| key.problem(format_args!("in `{name}`: {why}")))?;
         cell.limit = choices.limit.or(limit).unwrap_or(DEFAULT_LIMIT);
+        let tolerances = tolerance::read(&key.join("tolerance"), &case.tolerance, &plan)?;
+        for (metric, share) in tolerances.into_iter().filter(|_| choices.gate.is_some()) {
+            cell.own_tolerances.entry(metric).or_insert(share);
+        }
         for expectation in &case.expect {
             let key = key.join("expect");
             let expected = known_bug(&key, expectation, &plan)?;
@@ -196,7 +209,22 @@ impl CellPlan {
             let document = open_scenario(scenario, overrides)?;
             Plan::new(&document)?;
             resolved.push(document.table().to_string());
-            runs = choices.repeat.unwrap_or(runs.max(RUNS_A_SIDE));
+            let usual = choices.gate.map_or(RUNS_A_SIDE, |_| MOST_RUNS);
+            runs = choices.repeat.unwrap_or(runs.max(usual));
+        }
+        let (mut tolerance, mut own_tolerances) = (None, BTreeMap::new());
+        for given in &choices.tolerances {
+            let Some(metric) = &given.metric else {
+                tolerance = Some(given.share);
+                continue;
+            };
+            let key = Key::default();
+            let checked = match choices.gate {
+                Some(_) => tolerance::check_metric(&key, metric, &plan),
+                None => Err(key.problem("only a gate takes one for a single metric: add --for")),
+            };
+            checked.map_err(|problem| problem.in_flag(format!("--tolerance {given}")))?;
+            own_tolerances.insert(metric.clone(), given.share);
         }
         if runs > MOST_RUNS {
             return Err(InputError::TooManyRuns(MOST_RUNS));
@@ -209,29 +237,42 @@ impl CellPlan {
             resolved,
             runs: runs as usize,
             limit: choices.limit.unwrap_or(DEFAULT_LIMIT),
+            gate: choices.gate,
+            tolerance,
+            own_tolerances,
             expected: None,
         };
         Ok((cell, plan))
     }
 
     /// The words of the command that runs this cell alone, without a seed.
-    pub fn command(
-        &self,
-        tolerance: Option<f64>,
-        labels: &BTreeMap<String, String>,
-    ) -> Vec<String> {
+    pub fn command(&self, labels: &BTreeMap<String, String>) -> Vec<String> {
         let mut options = Vec::from_iter(self.overrides.iter().map(|it| it.words.clone()));
         let mut add = |flag: &str, value: String| options.push([flag.to_owned(), value]);
         let baseline = self.baseline.as_ref().and_then(|changes| changes.last());
         if let Some(baseline) = baseline {
             add("--baseline", spelled(baseline));
-            if let Some(share) = tolerance {
-                // Rounded, since 0.07 times 100 is not quite 7.
-                add("--tolerance", format!("{}%", (share * 1e12).round() / 1e10));
+            let own = self
+                .own_tolerances
+                .iter()
+                .map(|(metric, share)| (Some(metric.clone()), *share));
+            for (metric, share) in self
+                .tolerance
+                .map(|share| (None, share))
+                .into_iter()
+                .chain(own)
+            {
+                add("--tolerance", Tolerance { metric, share }.to_string());
             }
-            add("--repeat", self.runs.to_string());
+            let word = |time| Span(time).to_string().replace(' ', "");
+            if let Some(time) = self.gate {
+                add("--for", word(time));
+            }
+            if self.gate.is_none() || self.runs != MOST_RUNS as usize {
+                add("--repeat", self.runs.to_string());
+            }
             if self.limit != DEFAULT_LIMIT {
-                add("--limit", Span(self.limit).to_string().replace(' ', ""));
+                add("--limit", word(self.limit));
             }
             for (key, value) in labels {
                 add("--label", format!("{key}={value}"));

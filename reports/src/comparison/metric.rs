@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use faultgauge_record::{Better, TIMEOUT, Unit, plain};
+use faultgauge_record::{Better, LOAD_METRICS, TIMEOUT, Unit, plain};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{RecoveryState, SignalMetric, SignalSummary, Summary, Verdict};
@@ -30,16 +30,17 @@ pub enum MetricKind {
 
 impl MetricKind {
     pub fn name(&self) -> String {
+        let [recovery, p50, p99, throughput, sustained] = LOAD_METRICS;
         String::from(match self {
-            Self::Recovery => "recovery_seconds",
+            Self::Recovery => recovery,
             Self::Signal(ComparedSignal { name, metric }) => {
                 let unit = metric.unit.suffix();
                 return format!("{}{unit}", name.strip_suffix(unit).unwrap_or(name));
             }
-            Self::LatencyP50 => "latency_p50_seconds",
-            Self::LatencyP99 => "latency_p99_seconds",
-            Self::Throughput => "throughput_per_second",
-            Self::Sustained => "sustained_per_second",
+            Self::LatencyP50 => p50,
+            Self::LatencyP99 => p99,
+            Self::Throughput => throughput,
+            Self::Sustained => sustained,
         })
     }
 

@@ -1,4 +1,4 @@
-//! Sets many runs' summaries against each other: two sides, a history, or the cells of a suite.
+//! Sets many runs' summaries against each other: two sides, a history, a suite or a sweep.
 
 pub mod compare;
 pub mod history;
@@ -6,4 +6,5 @@ pub mod hunt;
 pub(crate) mod metric;
 pub mod stored;
 pub mod suite;
+pub mod sweep;
 pub mod trend;

@@ -10,7 +10,7 @@ use super::links::{href, web_address};
 use super::terminal::Page;
 use crate::analysis::Verdict;
 use crate::comparison::hunt::{Finding, Hunt};
-use crate::words::{counted, some_of};
+use crate::words::{checksummed, counted, some_of};
 
 #[derive(Template)]
 #[template(path = "hunt.html")]
@@ -145,10 +145,7 @@ impl Hunt {
     }
 
     fn facts(&self) -> Vec<(String, String)> {
-        let (name, checksum) = &self.build;
-        let build = Some(checksum)
-            .filter(|it| !it.is_empty())
-            .map_or(name.clone(), |it| format!("{name}, SHA-256 {it:.12}"));
+        let build = checksummed(&self.build.0, &self.build.1);
         let mut facts = vec![
             ("Build".to_owned(), build),
             ("Seed".to_owned(), self.seed.to_string()),

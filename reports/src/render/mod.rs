@@ -10,6 +10,7 @@ mod hunt;
 mod junit;
 mod links;
 mod suite;
+mod sweep;
 mod terminal;
 mod text;
 mod timeline;

@@ -15,7 +15,7 @@ fn percent(trials: u64, happens: impl Fn(&mut Rng) -> bool) -> f64 {
 }
 
 /// Seven metrics, each with log-normal noise of its own.
-fn shake(run: &mut Summary, noise: f64, random: &mut Rng) {
+pub fn shake(run: &mut Summary, noise: f64, random: &mut Rng) {
     let mut factor = || (noise * normal(random)).exp();
     *recovery(run) = 6.0 * factor();
     (latency(run).p50, latency(run).p99) = (0.01 * factor(), 0.05 * factor());

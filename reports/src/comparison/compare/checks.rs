@@ -14,7 +14,7 @@ use crate::comparison::metric::is_sound;
 pub enum CheckStatus {
     NewlyFailing,
     FailingMoreOften,
-    /// Only the candidate failed, so seldom that the baseline may have been lucky.
+    /// The candidate failed more, but so seldom that the baseline may have been lucky.
     PossiblyFailing,
     /// A side has no result for it.
     Unjudged,
@@ -78,8 +78,27 @@ pub struct CheckComparison {
     pub candidate: Tally,
 }
 
-/// The worst come first.
+/// By a fixed number of runs. The worst come first.
 pub fn compare_checks(runs: &Sides<Vec<&Summary>>) -> Vec<CheckComparison> {
+    judge_checks(runs, |_, baseline, candidate| {
+        let test = rank_test(&baseline.outcomes(), &candidate.outcomes());
+        let significant = test.p <= ALPHA;
+        match (baseline.failed, candidate.failed) {
+            (0, _) if significant || candidate.passed == 0 => CheckStatus::NewlyFailing,
+            (0, _) => CheckStatus::PossiblyFailing,
+            (_, 0) if significant || baseline.passed == 0 => CheckStatus::Fixed,
+            (_, 0) => CheckStatus::PossiblyFixed,
+            _ if significant && test.candidate_is_higher => CheckStatus::FailingMoreOften,
+            _ => CheckStatus::StillFailing,
+        }
+    })
+}
+
+/// `test` is asked about each check that has failed, and that can be judged.
+pub fn judge_checks(
+    runs: &Sides<Vec<&Summary>>,
+    test: impl Fn(&str, &Tally, &Tally) -> CheckStatus,
+) -> Vec<CheckComparison> {
     let all = runs.baseline.iter().chain(&runs.candidate);
     let names: BTreeSet<&String> = all.flat_map(|run| &run.checks).map(|c| &c.name).collect();
     let compared = names.into_iter().map(|name| {
@@ -87,9 +106,18 @@ pub fn compare_checks(runs: &Sides<Vec<&Summary>>) -> Vec<CheckComparison> {
             baseline,
             candidate,
         } = runs.map(|runs| Tally::new(name, runs));
+        let status = match (
+            baseline.passed + baseline.failed,
+            candidate.passed,
+            candidate.failed,
+        ) {
+            (_, 0, 0) | (0, _, 1..) => CheckStatus::Unjudged,
+            (_, _, 0) if baseline.failed == 0 => CheckStatus::Passing,
+            _ => test(name, &baseline, &candidate),
+        };
         CheckComparison {
             name: name.clone(),
-            status: status(&baseline, &candidate),
+            status,
             baseline,
             candidate,
         }
@@ -97,22 +125,4 @@ pub fn compare_checks(runs: &Sides<Vec<&Summary>>) -> Vec<CheckComparison> {
     let mut checks: Vec<_> = compared.collect();
     checks.sort_by_key(|check| check.status);
     checks
-}
-
-fn status(baseline: &Tally, candidate: &Tally) -> CheckStatus {
-    let (before, after) = (baseline.outcomes(), candidate.outcomes());
-    if after.is_empty() || (before.is_empty() && candidate.failed > 0) {
-        return CheckStatus::Unjudged;
-    }
-    let test = rank_test(&before, &after);
-    let significant = test.p <= ALPHA;
-    match (baseline.failed, candidate.failed) {
-        (0, 0) => CheckStatus::Passing,
-        (0, _) if significant || candidate.passed == 0 => CheckStatus::NewlyFailing,
-        (0, _) => CheckStatus::PossiblyFailing,
-        (_, 0) if significant || baseline.passed == 0 => CheckStatus::Fixed,
-        (_, 0) => CheckStatus::PossiblyFixed,
-        _ if significant && test.candidate_is_higher => CheckStatus::FailingMoreOften,
-        _ => CheckStatus::StillFailing,
-    }
 }

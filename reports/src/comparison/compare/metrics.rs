@@ -1,17 +1,13 @@
-//! Whether each metric got worse, got better, or cannot be told.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Whether each metric got worse, got better, or cannot be told, by a fixed number of runs.
 
 use serde::Serialize;
 
+use super::evidence::{Evidence, Sample, gather};
 use super::ranks::{self, ALPHA, Interval, RankTest, Scale};
 use super::{Options, Sides, lost_more};
 use crate::analysis::{Summary, Verdict};
-use crate::comparison::metric::{Metric, MetricKind, Value, is_lower_bound, measure};
-use crate::words::{counted, number};
-
-/// Errors are timed too, so latency says little once this much more of a load fails on one side.
-const FAILING_SHARE_GAP: f64 = 0.1;
+use crate::comparison::metric::{Metric, Value};
+use crate::words::number;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -38,25 +34,6 @@ impl MetricStatus {
     }
 }
 
-/// One metric on one side.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Sample {
-    /// One for each sound run, in order of time. `None` where the run did not observe it.
-    pub values: Vec<Option<Value>>,
-    pub median: Option<Value>,
-}
-
-impl Sample {
-    fn new(values: Vec<Option<Value>>) -> Self {
-        let median = Value::median(values.iter().flatten().copied());
-        Self { values, median }
-    }
-
-    pub(crate) fn observed(&self) -> Vec<f64> {
-        self.values.iter().flatten().map(|value| value.0).collect()
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct MetricComparison {
     pub name: String,
@@ -75,116 +52,84 @@ pub struct MetricComparison {
     pub p: Option<f64>,
     /// `p`, corrected for the number of metrics tested.
     pub corrected_p: Option<f64>,
+    /// In a gate: the loss that it may have, as a share of the baseline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
+    /// In a gate that has not decided it: the least loss that these runs would have shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub could_see: Option<Size>,
+}
+
+/// Of a change. It is no share where the baseline has a zero.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Size {
+    Share(f64),
+    Difference(f64),
 }
 
 pub fn compare_metrics(runs: &Sides<Vec<&Summary>>, options: Options<'_>) -> Vec<MetricComparison> {
     let evidence = gather(runs, options.signals);
-    let tests = evidence.iter().filter_map(|evidence| evidence.test);
-    let family: Vec<f64> = tests.map(|test| test.p).collect();
-    let judged = evidence
-        .into_iter()
-        .map(|e| e.judged(&family, options.tolerance));
+    let tests = Vec::from_iter(evidence.iter().map(Evidence::test));
+    let family: Vec<f64> = tests.iter().flatten().map(|test| test.p).collect();
+    let judged =
+        (evidence.iter().zip(tests)).map(|(it, test)| it.judged(test, &family, options.tolerance));
     judged.collect()
 }
 
-fn gather(runs: &Sides<Vec<&Summary>>, signals: &[String]) -> Vec<Evidence> {
-    let measured: Sides<Vec<BTreeMap<Metric, Value>>> =
-        runs.map(|runs| runs.iter().map(|run| measure(run)).collect());
-    let all = measured.baseline.iter().chain(&measured.candidate);
-    let metrics: BTreeSet<&Metric> = all
-        .flat_map(BTreeMap::keys)
-        .filter(|metric| metric.kind.is_wanted(signals))
-        .collect();
-    let evidence = metrics.into_iter().map(|metric| {
-        let samples = measured
-            .map(|runs| Sample::new(runs.iter().map(|run| run.get(metric).copied()).collect()));
-        let values = samples.map(Sample::observed);
-        let Sides {
-            baseline,
-            candidate,
-        } = &values;
-        let varies = baseline.iter().any(|b| candidate.iter().any(|c| c != b));
-        Evidence {
-            metric: metric.clone(),
-            test: varies.then(|| ranks::rank_test(baseline, candidate)),
-            failing_share: runs.map(|runs| failing_share(runs, metric)),
-            ceilings: ceilings(runs, &samples, metric),
-            samples,
-            values,
-        }
-    });
-    evidence.collect()
-}
-
-fn ceilings(
-    runs: &Sides<Vec<&Summary>>,
-    samples: &Sides<Sample>,
-    metric: &Metric,
-) -> Sides<Vec<f64>> {
-    let of = |runs: &[&Summary], sample: &Sample| {
-        let ceiling = |(run, value): (&&Summary, &Option<Value>)| {
-            value.map(|value| match is_lower_bound(run, metric) {
-                true => f64::INFINITY,
-                false => value.0,
-            })
-        };
-        let runs = runs.iter().zip(&sample.values);
-        runs.filter_map(ceiling).collect()
-    };
-    Sides {
-        baseline: of(&runs.baseline, &samples.baseline),
-        candidate: of(&runs.candidate, &samples.candidate),
-    }
-}
-
-/// Of the operations of the metric's load, in the median run.
-fn failing_share(runs: &[&Summary], metric: &Metric) -> f64 {
-    let loads = runs.iter().flat_map(|run| &run.loads);
-    let shares: Vec<f64> = loads
-        .filter(|load| Some(&load.name) == metric.load.as_ref())
-        .map(|load| {
-            let failing = (load.failed + load.unknown) as f64;
-            failing / (failing + load.ok as f64).max(1.0)
-        })
-        .collect();
-    ranks::median(&shares).unwrap_or(0.0)
-}
-
-struct Evidence {
-    metric: Metric,
-    samples: Sides<Sample>,
-    values: Sides<Vec<f64>>,
-    /// The most that each value may stand for: a latency that the time-out cut off has no limit.
-    ceilings: Sides<Vec<f64>>,
-    test: Option<RankTest>,
-    failing_share: Sides<f64>,
-}
-
 impl Evidence {
-    fn judged(self, family: &[f64], tolerance: Option<f64>) -> MetricComparison {
+    fn test(&self) -> Option<RankTest> {
         let Sides {
             baseline,
             candidate,
         } = &self.values;
-        let p = self.test.map(|test| test.p);
-        let mut result = MetricComparison {
+        let varies = baseline.iter().any(|b| candidate.iter().any(|c| c != b));
+        varies.then(|| ranks::rank_test(baseline, candidate))
+    }
+
+    /// With its samples, and no figure yet.
+    pub(super) fn undecided(&self) -> MetricComparison {
+        MetricComparison {
             name: self.metric.to_string(),
             metric: self.metric.clone(),
             status: MetricStatus::Inconclusive,
             note: None,
             baseline: self.samples.baseline.clone(),
             candidate: self.samples.candidate.clone(),
+            change: None,
+            difference: None,
+            p: None,
+            corrected_p: None,
+            tolerance: None,
+            could_see: None,
+        }
+    }
+
+    fn judged(
+        &self,
+        test: Option<RankTest>,
+        family: &[f64],
+        tolerance: Option<f64>,
+    ) -> MetricComparison {
+        let Sides {
+            baseline,
+            candidate,
+        } = &self.values;
+        let p = test.map(|test| test.p);
+        let mut result = MetricComparison {
             change: Scale::Share.of_medians(baseline, candidate),
             difference: Scale::Difference.of_medians(baseline, candidate),
             p,
             corrected_p: p.map(|p| ranks::holm(p, family)),
+            ..self.undecided()
         };
-        (result.status, result.note) = self.decide(&result, family.len(), tolerance);
+        (result.status, result.note) = self.decide(test, &result, family.len(), tolerance);
         result
     }
 
     fn decide(
         &self,
+        test: Option<RankTest>,
         figures: &MetricComparison,
         tested: usize,
         tolerance: Option<f64>,
@@ -206,7 +151,7 @@ impl Evidence {
             );
         }
         let is_significant = figures.corrected_p.is_some_and(|p| p <= ALPHA);
-        let significant = self.test.filter(|_| is_significant);
+        let significant = test.filter(|_| is_significant);
         let large = significant.filter(|test| self.clears_floor(test, over_pairs, tolerance));
         let hidden = large.and_then(|test| self.hidden_change(&test, of_medians, tolerance));
         let notes = Vec::from_iter(hidden.into_iter().chain(self.gaps()));
@@ -218,7 +163,8 @@ impl Evidence {
         if !ranks::can_detect(counts.baseline, counts.candidate, tested) {
             return (Inconclusive, Some(self.too_few(tested)));
         }
-        if let Some(doubt) = self.doubt() {
+        let gaps = self.gaps().filter(|_| lost_more(counts, self.runs()));
+        if let Some(doubt) = self.new_nevers().or(gaps) {
             return (Inconclusive, Some(doubt));
         }
         if let Some((status, note)) = unproven {
@@ -285,26 +231,10 @@ impl Evidence {
         ))
     }
 
-    fn unlike_latencies(&self) -> Option<String> {
-        let kind = &self.metric.kind;
-        let is_latency = matches!(kind, MetricKind::LatencyP50 | MetricKind::LatencyP99);
-        let Sides {
-            baseline,
-            candidate,
-        } = self.failing_share;
-        (is_latency && (candidate - baseline).abs() > FAILING_SHARE_GAP).then(|| {
-            let [baseline, candidate] = [baseline, candidate].map(|share| number(share * 100.0));
-            format!("{baseline}% of operations failed in the baseline and {candidate}% in the candidate; see throughput")
-        })
-    }
-
     /// Why a loss beyond the tolerance is not ruled out, if it is not.
     fn unproven(&self, tolerance: f64) -> Option<(MetricStatus, String)> {
-        let Sides {
-            baseline,
-            candidate,
-        } = &self.ceilings;
-        let change = Scale::Share.of_medians(&self.values.baseline, candidate)?;
+        let ceilings = self.ceilings.candidate.observed();
+        let change = Scale::Share.of_medians(&self.values.baseline, &ceilings)?;
         let worst_loss = match self.metric.kind.higher_is_worse() {
             true => change.high,
             false => -change.low,
@@ -312,49 +242,15 @@ impl Evidence {
         if worst_loss <= tolerance {
             return None;
         }
-        if *candidate == self.values.candidate {
-            let allowed = number(tolerance * 100.0);
-            let note = format!("a loss of more than {allowed}% is not ruled out");
-            return Some((MetricStatus::Inconclusive, note));
-        }
-        let (status, side) = match ranks::median(baseline).is_some_and(f64::is_infinite) {
-            true => (MetricStatus::NotComparable, "on both sides"),
-            false => (MetricStatus::Inconclusive, "in the candidate"),
-        };
-        let note = format!(
-            "so many operations had no answer in time {side} that this is only a lower bound; see throughput"
-        );
-        Some((status, note))
-    }
-
-    /// A sign of harm that is too rare for the test, and too grave to pass over.
-    fn doubt(&self) -> Option<String> {
-        let nevers = self
-            .values
-            .map(|v| v.iter().filter(|v| v.is_infinite()).count());
-        if nevers.candidate > 0 && nevers.baseline == 0 {
-            let runs = counted(nevers.candidate as u64, "run");
-            return Some(format!(
-                "it never recovered in {runs} of the candidate, and always did in the baseline"
-            ));
-        }
-        let runs = self.samples.map(|sample| sample.values.len());
-        self.gaps()
-            .filter(|_| lost_more(self.values.map(Vec::len), runs))
-    }
-
-    fn gaps(&self) -> Option<String> {
-        let gaps = self
-            .samples
-            .named()
-            .into_iter()
-            .filter_map(|(side, sample)| {
-                let missing = sample.values.iter().filter(|value| value.is_none()).count();
-                let runs = sample.values.len();
-                (missing > 0).then(|| format!("{missing} of {runs} {side} runs"))
-            });
-        let gaps: Vec<String> = gaps.collect();
-        (!gaps.is_empty()).then(|| format!("not observed in {}", gaps.join(" and ")))
+        Some(match self.cut_off() {
+            Some((true, note)) => (MetricStatus::NotComparable, note),
+            Some((false, note)) => (MetricStatus::Inconclusive, note),
+            None => {
+                let allowed = number(tolerance * 100.0);
+                let note = format!("a loss of more than {allowed}% is not ruled out");
+                (MetricStatus::Inconclusive, note)
+            }
+        })
     }
 
     fn too_few(&self, tested: usize) -> String {

@@ -4,6 +4,8 @@
 
 mod checks;
 mod conditions;
+mod evidence;
+mod gate;
 mod metrics;
 pub(crate) mod ranks;
 mod wording;
@@ -14,7 +16,9 @@ use faultgauge_record::{Build, FORMAT, Machine, plain};
 use serde::Serialize;
 
 pub use checks::{CheckComparison, CheckStatus, Tally};
-pub use metrics::{MetricComparison, MetricStatus, Sample};
+pub use evidence::Sample;
+pub use gate::{Tolerances, gate, has_answer};
+pub use metrics::{MetricComparison, MetricStatus, Size};
 pub use ranks::Interval;
 
 use crate::analysis::{Summary, Verdict};
@@ -60,6 +64,9 @@ pub struct Comparison {
     pub tolerance: Option<f64>,
     /// The fewest sound runs a side with which a change in these metrics can be significant.
     pub runs_needed: usize,
+    /// In a gate: how many pairs of runs it has made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pairs: Option<usize>,
     pub baseline: Side,
     pub candidate: Side,
     pub checks: Vec<CheckComparison>,
@@ -129,22 +136,40 @@ pub fn compare(
     let metrics = metrics::compare_metrics(&sound, options);
     let tested = metrics.iter().filter(|metric| metric.p.is_some()).count();
     let shortage = shortage(sound.map(Vec::len), all.map(Vec::len), tested);
-    let verdicts = (checks.iter().map(|check| check.status.verdict()))
-        .chain(metrics.iter().map(|metric| metric.status.verdict()))
-        .chain(shortage.as_ref().map(|_| Verdict::Inconclusive));
     Ok(Comparison {
-        format: FORMAT,
-        scenario: all.candidate[0].scenario.clone(),
-        verdict: verdicts.max().unwrap_or(Verdict::Pass),
-        reason: wording::reason(&checks, &metrics, shortage),
         warnings,
         tolerance: options.tolerance,
         runs_needed: ranks::runs_needed(tested),
-        baseline: Side::new(&all.baseline),
-        candidate: Side::new(&all.candidate),
-        checks,
-        metrics,
+        ..Comparison::new(&all, checks, metrics, shortage)
     })
+}
+
+impl Comparison {
+    /// `shortage` is why the runs cannot support a pass, if they cannot.
+    fn new(
+        all: &Sides<Vec<&Summary>>,
+        checks: Vec<CheckComparison>,
+        metrics: Vec<MetricComparison>,
+        shortage: Option<String>,
+    ) -> Self {
+        let verdicts = (checks.iter().map(|check| check.status.verdict()))
+            .chain(metrics.iter().map(|metric| metric.status.verdict()))
+            .chain(shortage.as_ref().map(|_| Verdict::Inconclusive));
+        Self {
+            format: FORMAT,
+            scenario: all.candidate[0].scenario.clone(),
+            verdict: verdicts.max().unwrap_or(Verdict::Pass),
+            reason: wording::reason(&checks, &metrics, shortage),
+            warnings: Vec::new(),
+            tolerance: None,
+            runs_needed: 0,
+            pairs: None,
+            baseline: Side::new(&all.baseline),
+            candidate: Side::new(&all.candidate),
+            checks,
+            metrics,
+        }
+    }
 }
 
 /// Why the sound runs cannot support a pass, if they cannot.

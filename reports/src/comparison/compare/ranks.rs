@@ -103,7 +103,7 @@ pub struct Interval {
 
 impl Interval {
     /// With another estimate of the same change, and wide enough to hold it.
-    fn around(self, estimate: f64) -> Self {
+    pub fn around(self, estimate: f64) -> Self {
         Self {
             estimate,
             low: self.low.min(estimate),
@@ -121,7 +121,7 @@ pub enum Scale {
 }
 
 impl Scale {
-    fn change(self, before: f64, after: f64) -> f64 {
+    pub fn change(self, before: f64, after: f64) -> f64 {
         match self {
             // Neither 0 to 0 nor never to never is a change, though arithmetic makes NaN of them.
             _ if after == before => 0.0,

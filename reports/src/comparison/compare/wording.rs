@@ -2,7 +2,8 @@
 
 use faultgauge_record::plain;
 
-use super::{CheckComparison, CheckStatus, MetricComparison, MetricStatus};
+use super::{CheckComparison, CheckStatus, MetricComparison, MetricStatus, Size};
+use crate::words::{percent, quantity};
 
 impl CheckStatus {
     pub fn words(self) -> &'static str {
@@ -52,16 +53,28 @@ pub fn reason(
         listed(lead, alike.map(|metric| metric.metric.title()).collect())
     };
     let undecided = || of_metrics("Undecided", MetricStatus::Inconclusive);
+    let sizes = metrics.iter().filter_map(|it| {
+        let size = match it.could_see? {
+            Size::Share(share) => percent(share),
+            Size::Difference(size) => quantity(size, it.metric.kind.unit()),
+        };
+        Some(format!("{size} in {}", it.metric.title()))
+    });
+    let is_tolerated = metrics.iter().any(|metric| metric.tolerance.is_some());
     let sentences = [
         of_checks("Newly failing", NewlyFailing),
         of_checks("Failing more often", FailingMoreOften),
         of_metrics("Worse", MetricStatus::Regression),
         of_checks(
-            "Failed only in the candidate, too seldom to rule out chance",
+            "Failed more in the candidate, but too seldom to rule out chance",
             PossiblyFailing,
         ),
         of_checks("Without a result on one side", Unjudged),
         shortage.or_else(undecided),
+        listed(
+            "The least loss that these runs could have seen",
+            sizes.collect(),
+        ),
         of_checks("Fixed", Fixed),
         of_checks("Possibly fixed", PossiblyFixed),
         of_metrics("Better", MetricStatus::Improvement),
@@ -70,6 +83,9 @@ pub fn reason(
     ];
     let sentences: Vec<String> = sentences.into_iter().flatten().collect();
     match sentences.is_empty() {
+        true if is_tolerated => {
+            "No check changed, and each metric is within its tolerance.".to_owned()
+        }
         true => "No check changed, and no metric changed by enough to tell.".to_owned(),
         false => plain(&sentences.join(" ")),
     }

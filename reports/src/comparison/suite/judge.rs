@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::gate::MOST_SPOILED;
 use super::outcome::Outcome;
 use super::{Attempt, Cell, Expected, Purpose, Recurrence};
 use crate::analysis::Verdict;
-use crate::comparison::compare::{CheckStatus, Comparison, Options, compare};
+use crate::comparison::compare::{
+    CheckStatus, CompareError, Comparison, Options, Tolerances, compare, gate,
+};
 use crate::words::counted;
 
 /// In the order in which reports tell them.
@@ -64,21 +67,11 @@ pub struct Row {
 }
 
 type Finding = (Status, Verdict, String);
+type Compared = Result<Comparison, CompareError>;
 
 impl Row {
     pub fn new(cell: &Cell) -> Self {
-        let tolerance = cell.baseline.as_ref().map(|baseline| baseline.tolerance);
-        let comparison = tolerance.filter(|_| cell.finished).and_then(|tolerance| {
-            let [baseline, candidate] = [Purpose::Baseline, Purpose::Candidate]
-                .map(|side| cell.summaries(|purpose| purpose == side));
-            let options = Options {
-                tolerance,
-                ..Options::default()
-            };
-            cell.skipped
-                .is_none()
-                .then(|| compare(&baseline, &candidate, options))
-        });
+        let comparison = cell.comparison();
         let own = || {
             cell.attempts
                 .iter()
@@ -90,15 +83,11 @@ impl Row {
         };
         let (status, verdict, reason) = match (&cell.skipped, &comparison, telling) {
             (Some(lack), ..) => (Status::Skipped, Verdict::Pass, format!("{lack}.")),
+            _ if cell.is_gate() => in_gate(cell, comparison.as_ref()),
             (_, _, Some(attempt)) if attempt.verdict() == Verdict::Error => {
                 (Status::Error, Verdict::Error, attempt.reason().to_owned())
             }
-            (_, Some(Ok(comparison)), _) => compared(comparison),
-            (_, Some(Err(error)), _) => (
-                Status::Error,
-                Verdict::Error,
-                format!("No comparison: {error}."),
-            ),
+            (_, Some(comparison), _) => compared(comparison),
             (_, _, Some(attempt)) if cell.finished => with_past(cell, alone(cell, attempt)),
             // A failure stands, whatever the runs that are still to come may show.
             (_, _, Some(attempt))
@@ -106,11 +95,7 @@ impl Row {
             {
                 with_past(cell, alone(cell, attempt))
             }
-            _ => {
-                let made = counted(cell.attempts.len() as u64, "run");
-                let reason = format!("It has made {made}, and needs more.");
-                (Status::Unfinished, Verdict::Inconclusive, reason)
-            }
+            _ => unfinished(cell),
         };
         // A comparison is repeated whole, from its first seed.
         let repeated = cell
@@ -140,6 +125,49 @@ impl Row {
             folder: cell.folder.clone(),
             attempts: cell.attempts.clone(),
         }
+    }
+}
+
+impl Cell {
+    /// `None` until there are runs to compare.
+    pub(super) fn comparison(&self) -> Option<Compared> {
+        let sides = self.baseline.as_ref().filter(|_| self.skipped.is_none())?;
+        let [baseline, candidate] = [Purpose::Baseline, Purpose::Candidate]
+            .map(|side| self.summaries(|purpose| purpose == side));
+        match &sides.gate {
+            Some(own) => {
+                let usual = sides.tolerance;
+                (self.pairs() > 0).then(|| gate(&baseline, &candidate, Tolerances { usual, own }))
+            }
+            None => {
+                let options = Options {
+                    tolerance: sides.tolerance,
+                    ..Options::default()
+                };
+                self.finished
+                    .then(|| compare(&baseline, &candidate, options))
+            }
+        }
+    }
+}
+
+fn unfinished(cell: &Cell) -> Finding {
+    let made = counted(cell.attempts.len() as u64, "run");
+    let reason = format!("It has made {made}, and needs more.");
+    (Status::Unfinished, Verdict::Inconclusive, reason)
+}
+
+/// A run without an answer is replaced, so it counts only when that has failed again and again.
+fn in_gate(cell: &Cell, comparison: Option<&Compared>) -> Finding {
+    let finding = comparison.map_or_else(|| unfinished(cell), compared);
+    let Some(last) = cell.hopeless().filter(|_| finding.1 != Verdict::Fail) else {
+        return finding;
+    };
+    let (side, why) = (last.purpose.name(), last.reason());
+    let reason = format!("{MOST_SPOILED} runs of the {side} in a row gave no answer. {why}");
+    match last.verdict() {
+        Verdict::Error => (Status::Error, Verdict::Error, reason),
+        _ => (Status::Inconclusive, Verdict::Inconclusive, reason),
     }
 }
 
@@ -209,7 +237,17 @@ fn with_past(cell: &Cell, (status, verdict, reason): Finding) -> Finding {
     }
 }
 
-fn compared(comparison: &Comparison) -> Finding {
+fn compared(comparison: &Compared) -> Finding {
+    let comparison = match comparison {
+        Ok(comparison) => comparison,
+        Err(error) => {
+            return (
+                Status::Error,
+                Verdict::Error,
+                format!("No comparison: {error}."),
+            );
+        }
+    };
     let changes = || comparison.checks.iter().map(|check| check.status);
     let status = match comparison.verdict {
         _ if changes().any(|change| change.verdict() == Verdict::Fail) => Status::Broke,

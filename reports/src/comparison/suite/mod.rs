@@ -1,5 +1,6 @@
 //! The results of a suite: what was run, and what that means.
 
+mod gate;
 mod judge;
 mod outcome;
 mod past;
@@ -12,6 +13,7 @@ pub use judge::{Row, Status};
 pub use outcome::Recurrence;
 pub use past::Past;
 pub use report::Report;
+pub(crate) use results::check_shards;
 pub use results::{Attempt, Baseline, Cell, Expected, MergeError, Purpose, Results};
 
 /// The page of a cell's comparison, in the cell's folder.

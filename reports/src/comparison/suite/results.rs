@@ -60,6 +60,9 @@ pub struct Expected {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
     pub tolerance: Option<f64>,
+    /// In a gate: the tolerances of single metrics.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<BTreeMap<String, f64>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,7 +111,9 @@ impl Cell {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum MergeError {
-    #[error("it is of another suite, or was run with other options, labels or number of shards")]
+    #[error(
+        "it is of another suite or scenario, or was run with other options, labels or number of shards"
+    )]
     OtherDefinition,
     #[error("it ran another build of {0}")]
     OtherBuild(String),
@@ -116,20 +121,37 @@ pub enum MergeError {
     Twice(u32),
 }
 
+/// Whether two results are parts of one whole.
+pub(crate) fn check_shards(
+    have_one_definition: bool,
+    shards: [&BTreeSet<u32>; 2],
+    builds: [&BTreeMap<String, String>; 2],
+) -> Result<(), MergeError> {
+    if !have_one_definition {
+        return Err(MergeError::OtherDefinition);
+    }
+    if let Some(shard) = shards[0].intersection(shards[1]).next() {
+        return Err(MergeError::Twice(*shard));
+    }
+    let mut shared = builds[0]
+        .iter()
+        .filter(|(name, sum)| builds[1].get(*name).is_some_and(|other| other != *sum));
+    shared.next().map_or(Ok(()), |(name, _)| {
+        Err(MergeError::OtherBuild(name.clone()))
+    })
+}
+
 impl Results {
     /// Takes in the results of other shards of the same run.
     pub fn merge(&mut self, other: Self) -> Result<(), MergeError> {
-        if (&self.definition, self.shard_count) != (&other.definition, other.shard_count) {
-            return Err(MergeError::OtherDefinition);
-        }
-        if let Some(shard) = self.shards.intersection(&other.shards).next() {
-            return Err(MergeError::Twice(*shard));
-        }
-        for (name, checksum) in other.builds {
-            if *self.builds.entry(name.clone()).or_insert(checksum.clone()) != checksum {
-                return Err(MergeError::OtherBuild(name));
-            }
-        }
+        let is_alike =
+            (&self.definition, self.shard_count) == (&other.definition, other.shard_count);
+        check_shards(
+            is_alike,
+            [&self.shards, &other.shards],
+            [&self.builds, &other.builds],
+        )?;
+        self.builds.extend(other.builds);
         for (ours, theirs) in self.cells.iter_mut().zip(other.cells) {
             if other.shards.contains(&theirs.shard) {
                 *ours = theirs;

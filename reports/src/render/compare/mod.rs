@@ -9,7 +9,7 @@ use crate::comparison::compare::{
     Comparison, Interval, MetricComparison, MetricStatus, Side, Tally,
 };
 use crate::words::{
-    build_with_checksum, command, counted, machine_name, number, or_dash, quantity,
+    build_with_checksum, command, counted, machine_name, or_dash, percent, quantity,
 };
 
 pub struct Table {
@@ -97,19 +97,35 @@ impl Comparison {
                 or_dash(metric.candidate.median.map(|median| median.text(unit))),
                 change,
                 interval,
-                or_dash(metric.corrected_p.map(p_value)),
+                or_dash(
+                    metric
+                        .tolerance
+                        .map(percent)
+                        .or(metric.corrected_p.map(p_value)),
+                ),
             ]
         });
         Table {
-            headings: &[
-                "metric",
-                "verdict",
-                "baseline",
-                "candidate",
-                "change",
-                "95% interval",
-                "p",
-            ],
+            headings: match self.pairs {
+                None => &[
+                    "metric",
+                    "verdict",
+                    "baseline",
+                    "candidate",
+                    "change",
+                    "95% interval",
+                    "p",
+                ],
+                Some(_) => &[
+                    "metric",
+                    "verdict",
+                    "baseline",
+                    "candidate",
+                    "change",
+                    "bounds",
+                    "tolerance",
+                ],
+            },
             rows: rows.collect(),
         }
     }
@@ -153,10 +169,16 @@ impl Comparison {
             true => " in each metric that is comparable",
             false => "",
         };
+        if let Some(pairs) = self.pairs {
+            return format!(
+                "Figures are medians over {} of runs, and the change is that of the median pair. Each bound holds with at least 95% confidence. A pass rules out a loss beyond both the tolerance and the metric's noise{scope}.",
+                counted(pairs as u64, "pair")
+            );
+        }
         let limit = match self.tolerance {
             Some(share) => format!(
-                "A pass rules out a loss of more than {}%{scope}.",
-                number(share * 100.0)
+                "A pass rules out a loss of more than {}{scope}.",
+                percent(share)
             ),
             None => "\"No significant change\" is not \"no slower\": --tolerance asks for that."
                 .to_owned(),

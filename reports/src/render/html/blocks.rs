@@ -114,7 +114,13 @@ impl Table {
     /// Each heading, with the class that aligns it as its column is.
     fn columns(&self) -> impl Iterator<Item = (&String, &str)> {
         let cells = self.rows.first().into_iter().flatten();
-        let classes = cells.map(|cell| if cell.class == NUMBER { NUMBER } else { "" });
+        let classes = cells.map(|cell| {
+            if cell.class.starts_with(NUMBER) {
+                NUMBER
+            } else {
+                ""
+            }
+        });
         self.headings.iter().zip(classes)
     }
 }
@@ -151,6 +157,19 @@ impl Cell {
 
     pub fn number(text: impl Into<Option<String>>) -> Self {
         Self::new(&or_dash(text.into()), NUMBER)
+    }
+
+    /// Of a heat map. It is darkest with a share of 1 or more.
+    pub fn shaded(text: &str, share: f64) -> Self {
+        const SHADES: [&str; 6] = [
+            "number heat",
+            "number heat h1",
+            "number heat h2",
+            "number heat h3",
+            "number heat h4",
+            "number heat h5",
+        ];
+        Self::new(text, SHADES[((share * 5.0).round() as usize).min(5)])
     }
 
     /// In the colour of a verdict.

@@ -25,7 +25,7 @@ pub const RULE: RGBColor = RGBColor(0xe4, 0xe8, 0xec);
 const SIZE: (u32, u32) = (1000, 190);
 pub const FONT: (&str, u32) = ("sans-serif", 15);
 /// A generous width of one character of [`FONT`].
-const CHARACTER_PIXELS: i32 = 7;
+pub const CHARACTER_PIXELS: i32 = 7;
 /// The width that marks a line to be dashed by the browser. plotters would write an element for each dash.
 const DASHED: u32 = 3;
 

@@ -8,7 +8,7 @@ use faultgauge_record::plain_lines;
 
 use crate::comparison::suite::{Attempt, COMPARISON_FILE, Report, Row, Status};
 use crate::render::links::{href, web_address};
-use crate::words::{machine_name, time};
+use crate::words::{checksummed, machine_name, time};
 
 #[derive(Template)]
 #[template(path = "suite.html")]
@@ -23,13 +23,7 @@ impl Report {
 
     fn facts(&self) -> Vec<(String, String)> {
         let started = DateTime::from_timestamp((self.started_unix_micros / 1_000_000) as i64, 0);
-        let builds = self
-            .builds
-            .iter()
-            .map(|(name, checksum)| match checksum.is_empty() {
-                true => name.clone(),
-                false => format!("{name}, SHA-256 {checksum:.12}"),
-            });
+        let builds = self.builds.iter().map(|(name, sum)| checksummed(name, sum));
         let attempts = self.cells.iter().flat_map(|row| &row.attempts);
         let runs = attempts.filter_map(|attempt| attempt.summary.as_ref());
         let machines = BTreeSet::from_iter(runs.map(|run| machine_name(&run.machine)));
