@@ -219,7 +219,7 @@ impl Draft<'_> {
             .iter()
             .any(|link| link.plan.fault().is_some_and(|it| it.moves()));
         let never_settles = chain.iter().any(|link| link.harm() == Some(Harm::Gone));
-        if never_settles || self.random.u8(..if moves { 2 } else { 6 }) > 0 {
+        if never_settles || self.random.u8(..12) >= if moves { 9 } else { 2 } {
             return None;
         }
         let loads = self.stage.scenario.load.keys();

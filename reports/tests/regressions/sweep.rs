@@ -15,6 +15,7 @@ fn sweep(values: &[f64], repeats: u32, mut bend: impl FnMut(&mut Summary, usize,
             is_range: false,
             step: Some((1.0, "bucket".into())),
         }],
+        shard_count: 1,
         is_done: true,
         ..Results::default()
     };

@@ -332,3 +332,23 @@ fn the_terminal_and_the_page_open_with_the_verdict_the_three_measures_and_the_si
     assert_says(&html(&analysis), "(session = 6s)");
     assert!(!plain.contains("sizing"));
 }
+
+#[test]
+fn a_slow_recovery_is_explained_and_not_a_longer_outage_that_ended_with_its_fault() {
+    let mut story = Story::lasting(100.0);
+    story.fault("long", 5.0, 25.0).fault("short", 70.0, 71.0);
+    story.load(|time| {
+        if time < 50.0 {
+            down(5.0, 25.5)(time)
+        } else {
+            down(70.0, 80.0)(time)
+        }
+    });
+    story.check(Measure::Recovery, Stat::Max, "..", 5.0);
+    let told = story
+        .analysis()
+        .explain(Question::default())
+        .unwrap()
+        .text(false);
+    assert_says(&told, "from 68.00 s to 82.0");
+}

@@ -99,6 +99,34 @@ fn a_client_is_blamed_only_if_a_fresh_one_works() {
     assert_says(&signature(false), "the cluster is slow to serve again");
 }
 
+#[test]
+fn a_client_that_fails_now_and_then_is_blamed_too_and_an_earlier_move_is_a_suspect() {
+    let symptom = |fresh_fails_at| {
+        let mut story = Story::lasting(90.0);
+        let (node, address) = ("a".into(), "10.0.0.9".into());
+        story
+            .fault("move", 5.0, 8.0)
+            .stop(5.5, "a")
+            .at(7.0, Event::NodeStarted { node, address });
+        story.fault("other", 20.0, 21.0).fault("kill", 40.0, 42.0);
+        story.load(|time| {
+            if time > 40.0 {
+                down(0.0, 1.0)(time % 8.0)
+            } else {
+                OK
+            }
+        });
+        for second in (48..90).step_by(8) {
+            story.control(f64::from(second) + 0.5, second != fresh_fails_at);
+        }
+        story.check(Measure::Recovery, Stat::Max, "..", 20.0);
+        story.analysis().symptoms().remove(0)
+    };
+    assert_says(&symptom(0).signature, "keeps failing on a bucket");
+    assert_eq!(symptom(0).suspects, ["kill", "move"]);
+    assert_says(&symptom(80).signature, "the cluster is slow");
+}
+
 /// The server a leads alone from 10 s on, and is killed at 30 s.
 fn ends_as(next_leader: &str, check: DefaultCheck, found: Event) -> Vec<String> {
     let mut story = Story::lasting(120.0);

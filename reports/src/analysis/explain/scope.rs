@@ -183,7 +183,7 @@ pub fn of_failed_checks(
             .iter()
             .find(|it| it.name == check.name);
         let scope = match own {
-            Some(own) => of_check(analysis, own, troubles),
+            Some(own) => of_check(analysis, summary, own, troubles),
             None => of_default_check(analysis, &check.name, troubles),
         };
         Scope {
@@ -204,7 +204,12 @@ pub fn of_failed_checks(
     merged
 }
 
-fn of_check(analysis: &Analysis, check: &CheckSpec, troubles: &[Trouble]) -> Option<Scope> {
+fn of_check(
+    analysis: &Analysis,
+    summary: &Summary,
+    check: &CheckSpec,
+    troubles: &[Trouble],
+) -> Option<Scope> {
     let (header, timeline) = (&analysis.header, &analysis.timeline);
     let (window, start) = (timeline.elapsed(&check.over).ok()?, timeline.start()?);
     let after = |onset: Micros| {
@@ -240,9 +245,26 @@ fn of_check(analysis: &Analysis, check: &CheckSpec, troubles: &[Trouble]) -> Opt
         });
     }
     let is_covered = |load: usize| covers(check, &header.loads[load]);
+    // Recovery counts from a healing, so the longest outage may only be that of the longest fault.
+    let from_healing = check.measure == Measure::Recovery && check.over.from.is_none();
+    let recoveries = summary.each_recovery().into_iter().filter_map(|it| {
+        let load = header.loads.iter().position(|load| load.name == it.load)?;
+        let [from, to] =
+            [it.start_seconds, it.end_seconds].map(|time| (time * SECOND as f64) as Micros);
+        let (span, took) = (
+            on_the_clock(Span { from, to }),
+            it.from_healing_seconds.or(it.not_within_seconds)?,
+        );
+        (from_healing && took > 0.0 && is_covered(load) && span.touches(window))
+            .then_some((took, load, span))
+    });
+    let slowest = recoveries.max_by(|a, b| a.0.total_cmp(&b.0));
     let outages = troubles
         .iter()
-        .filter(|it| !it.is_loss && is_covered(it.load) && it.span.touches(window));
+        .filter(|it| !it.is_loss && is_covered(it.load) && it.span.touches(window))
+        .filter(|it| {
+            slowest.is_none_or(|(_, load, span)| it.load == load && it.span.touches(span))
+        });
     if let Some(worst) = outages.max_by_key(|it| it.span.within(window).length()) {
         let mut scope = Scope::of_trouble(analysis, worst);
         // The check may judge only the later part of an outage.

@@ -127,13 +127,13 @@ impl<'a> Assessment<'a> {
 
     /// For how long after `base` a stream went on failing although a fresh client worked.
     pub fn stuck_for(&self, base: Micros) -> Micros {
-        let times = self
-            .fresh
-            .worked_at
-            .zip(self.slowest().and_then(|stream| stream.last_bad));
-        times.map_or(0, |(worked, bad)| {
-            self.activity.between(worked.max(base), bad)
-        })
+        let Some((stream, Some(bad))) = self.slowest().map(|it| (it.id, it.last_bad)) else {
+            return 0;
+        };
+        // A client may fail only now and then, and `fresh` speaks only of its last spell.
+        let steady = self.load.controls.steady_since(self.span, stream);
+        let worked = self.fresh.worked_at.into_iter().chain(steady).min();
+        worked.map_or(0, |worked| self.activity.between(worked.max(base), bad))
     }
 
     fn blame(&self, stream: &Ending, base: Micros) -> String {

@@ -52,4 +52,17 @@ impl Controls {
         }
         fresh
     }
+
+    /// Since when every try on this stream has worked, if several have.
+    pub fn steady_since(&self, span: Span, stream: StreamId) -> Option<Micros> {
+        let own = self
+            .0
+            .iter()
+            .filter(|t| t.stream == stream && span.from <= t.span.from && t.span.to <= span.to);
+        let successes = Vec::from_iter(own.rev().take_while(|t| t.error.is_none()));
+        successes
+            .last()
+            .filter(|_| successes.len() >= 3)
+            .map(|first| first.span.to)
+    }
 }

@@ -40,6 +40,14 @@ pub(super) fn of_run(analysis: &Analysis) -> Vec<String> {
     facts.into_iter().collect()
 }
 
+/// When a server started on another address.
+pub(super) fn moves(analysis: &Analysis) -> impl Iterator<Item = Micros> {
+    let pairs = analysis.lives.0.values().flat_map(|lives| lives.windows(2));
+    pairs
+        .filter(|pair| pair[0].address != pair[1].address)
+        .map(|pair| pair[1].started)
+}
+
 /// Whether more servers have left the cluster than have joined it again or are down.
 pub(super) fn misses_a_member(analysis: &Analysis) -> bool {
     let lives = analysis.lives.0.values().filter_map(|lives| lives.last());

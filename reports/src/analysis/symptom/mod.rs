@@ -233,6 +233,10 @@ impl Analysis {
             let mut facts = facts::of_run(self);
             facts.extend(load.writes.then(|| "the load is a writer".to_owned()));
             facts.push(format!("the load's errors were {errors}"));
+            // A move outlasts its episode, and a client may meet an old address only much later.
+            let moves = facts::moves(self).filter(|at| *at <= assessment.span.to);
+            let mut suspects = BTreeSet::from_iter(moves.flat_map(|at| self.at_work(at)));
+            suspects.extend(timeline.step_names(std::slice::from_ref(episode)));
             Some(Symptom {
                 check: check.name.clone(),
                 signature: plain(&format!(
@@ -247,7 +251,7 @@ impl Analysis {
                 ),
                 facts,
                 load: Some(load.name.clone()),
-                suspects: timeline.step_names(std::slice::from_ref(episode)),
+                suspects: suspects.into_iter().collect(),
             })
         });
         stuck.collect()
