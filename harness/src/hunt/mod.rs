@@ -29,7 +29,7 @@ pub const USUAL_TIME: Duration = Duration::from_secs(3600);
 const SEED_STRIDE: u64 = 1_000_000;
 /// About how many seconds it takes to try one episode on a fresh cluster.
 const USUAL_RUN: f64 = 90.0;
-const CANDIDATES: usize = 16;
+const CANDIDATES: usize = 48;
 /// With so many different failures, more hunting would only use up the disk.
 const MOST_TRAILS: usize = 50;
 const MOST_ERRORS_IN_A_ROW: u32 = 3;

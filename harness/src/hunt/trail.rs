@@ -48,10 +48,10 @@ pub struct Trail {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     ConfirmNew,
+    /// It has had no trial yet, and the first is short.
+    TryKnown,
     /// It has been seen just once, and its first trials have passed.
     ConfirmDoubtful,
-    /// It has had no trial yet.
-    TryKnown,
     ConfirmKnown,
     Shrink,
 }

@@ -1,11 +1,15 @@
 //! What the plans of a hunt have tried, so that the next one tries something else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use faultgauge_plan::{Drawn, Episode};
 use faultgauge_record::Mark;
 use faultgauge_reports::Analysis;
 use serde::{Deserialize, Serialize};
+
+/// What a kind of fault adds the first time, whatever its weight: about as much as all else that is
+/// new about the heaviest kind. A short hunt would otherwise never get to the light ones.
+const FIRST_TIME: f64 = 16.0;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tried {
@@ -48,11 +52,17 @@ impl Tried {
             weight / f64::from(*times).powi(2)
         };
         let mut all: f64 = choices.iter().map(|name| worth(name, 1.0)).sum();
-        let mut goes_on = 1.0;
+        let (mut goes_on, mut kinds) = (1.0, BTreeSet::new());
         for episode in episodes {
             for (name, weight) in &episode.features {
                 all += goes_on * worth(name, *weight);
             }
+            let unplayed = episode
+                .hazards
+                .iter()
+                .filter(|name| before(&self.played, name) == 0);
+            all +=
+                goes_on * FIRST_TIME * unplayed.filter(|name| kinds.insert(*name)).count() as f64;
             let risks = episode.hazards.iter().map(|name| {
                 f64::from(before(&self.ended, name)) / f64::from(before(&self.played, name) + 1)
             });
@@ -82,6 +92,11 @@ mod tests {
         let novelty = |kinds: &[&str]| tried.novelty(&[], &plan(kinds));
         assert!(novelty(&["kill"]) > novelty(&["pause"]));
         assert_eq!(novelty(&["pause", "kill"]), novelty(&["kill", "pause"]));
+        let mut heavy = plan(&["pause"]);
+        heavy[0]
+            .features
+            .push(("pause, with something new".to_owned(), 10.0));
+        assert!(novelty(&["kill"]) > tried.novelty(&[], &heavy));
         assert!(novelty(&["move", "kill"]) < novelty(&["kill", "move"]));
     }
 }
