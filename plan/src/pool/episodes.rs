@@ -199,9 +199,10 @@ impl Draft<'_> {
                 .link(name, &self.stage.pool.entries[name].step, self.random);
             chain.extend(link.ok().filter(|link| {
                 let has_room = match link.harm() {
-                    // The cluster is never whole again after it.
-                    Some(Harm::Gone) => is_last,
-                    Some(_) => true,
+                    // The cluster is never whole again after it. And beside another fault, the lost
+                    // server may be left as a bucket's only in-sync replica, which no system survives.
+                    Some(Harm::Gone) => is_last && faults(&chain) == 0,
+                    Some(_) => chain.iter().all(|it| it.harm() != Some(Harm::Gone)),
                     None => chain.len() == faults(&chain),
                 };
                 has_room && self.limits.check(link, &chain).is_ok()

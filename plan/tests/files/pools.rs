@@ -49,7 +49,8 @@ fn draws_sound_plans(pool: &Pool, seeds: u64) -> BTreeSet<String> {
         for (place, harms_here) in harms.iter().enumerate() {
             assert!(harms_here.len() <= 3, "{text}");
             assert!(
-                place + 1 == harms.len() || !harms_here.contains(&Harm::Gone),
+                (place + 1, 1) == (harms.len(), harms_here.len())
+                    || !harms_here.contains(&Harm::Gone),
                 "{text}"
             );
             assert!(

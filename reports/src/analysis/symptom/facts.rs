@@ -23,6 +23,9 @@ pub(super) fn of_run(analysis: &Analysis) -> Vec<String> {
     let servers = &analysis.lives.0;
     for (server, lives) in servers {
         let role = analysis.role_of(server);
+        if lives.last().is_some_and(|life| life.ended.is_some()) {
+            facts.insert(format!("a {role} had stopped for good"));
+        }
         for pair in lives
             .windows(2)
             .filter(|pair| pair[0].address != pair[1].address)
