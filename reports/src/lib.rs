@@ -14,3 +14,4 @@ pub use analysis::*;
 pub use comparison::metric::{ComparedSignal, Metric, MetricKind, Value};
 pub use comparison::{compare, history, hunt, stored, suite, sweep, trend};
 pub use render::{TIMELINE_FILE, bug_report, html, junit, text, timeline, write_hlog};
+pub use words::minutes;

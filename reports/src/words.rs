@@ -61,6 +61,14 @@ pub fn time(seconds: f64) -> String {
     }
 }
 
+/// A long time, roughly.
+pub fn minutes(seconds: f64) -> String {
+    match seconds < 100.0 {
+        true => format!("{seconds:.0} s"),
+        false => format!("{:.0} min", seconds / 60.0),
+    }
+}
+
 pub fn length(micros: Micros) -> String {
     time(seconds(micros))
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use faultgauge_plan::{Axis, Override, Plan, check_axes, open_scenario};
 use faultgauge_record::FORMAT;
+use faultgauge_reports::minutes;
 use faultgauge_reports::sweep::{Point, Report, Results, Setting, Varied};
 
 use crate::failure::Failure;
@@ -113,6 +114,14 @@ impl Sweep {
         (planned.saturating_sub(point.answers().count())).min(most.saturating_sub(point.runs.len()))
     }
 
+    fn runs_made(&self) -> usize {
+        self.results
+            .points
+            .iter()
+            .map(|point| point.runs.len())
+            .sum()
+    }
+
     fn turn(&self) -> Option<usize> {
         schedule::turn(&self.results.points, |point| self.runs_left(point) > 0)
     }
@@ -159,11 +168,7 @@ impl Sweep {
         let (runs, seconds) = each.fold((0, 0.0), |sum, (runs, seconds)| {
             (sum.0 + runs, sum.1 + runs as f64 * seconds)
         });
-        let time = match seconds < 100.0 {
-            true => format!("{seconds:.0} s"),
-            false => format!("{:.0} min", seconds / 60.0),
-        };
-        (runs, time)
+        (runs, minutes(seconds))
     }
 
     fn name(&self, point: &Point) -> String {
@@ -218,13 +223,7 @@ impl Strategy for Sweep {
             self.prepared.push(self.orders.prepare(&point.values)?);
         }
         self.results = earlier;
-        Ok(Some(
-            self.results
-                .points
-                .iter()
-                .map(|point| point.runs.len())
-                .sum(),
-        ))
+        Ok(Some(self.runs_made()))
     }
 
     fn announce(&self) {
@@ -244,12 +243,7 @@ impl Strategy for Sweep {
     fn next(&self) -> Option<Trial<'_>> {
         let place = self.turn()?;
         let (point, prepared) = (&self.results.points[place], &self.prepared[place]);
-        let made: usize = self
-            .results
-            .points
-            .iter()
-            .map(|point| point.runs.len())
-            .sum();
+        let made = self.runs_made();
         let (seed, (left, time)) = (
             self.results.seed.wrapping_add(round_of_next(point).into()),
             self.forecast(),

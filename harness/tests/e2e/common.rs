@@ -108,6 +108,14 @@ impl Drop for Sandbox {
     }
 }
 
+/// Runs a line of words, and expects this exit code.
+#[track_caller]
+pub fn faultgauge(sandbox: &Sandbox, line: &str, code: i32) -> Ran {
+    sandbox
+        .faultgauge(&Vec::from_iter(line.split_whitespace()))
+        .expect(code)
+}
+
 pub fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     Ran {

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::common::{Ran, Sandbox, assert_has, failed_checks, wait_until};
+use crate::common::{Sandbox, assert_has, failed_checks, faultgauge, wait_until};
 
 const HEAD: &str = r#"
 patience = "6s"
@@ -20,13 +20,6 @@ fn sandbox() -> Sandbox {
     let pool = "duration = '1s'\ntimeouts = ['400ms']\npool.crash = { fault = 'kill', nodes = '1:server' }";
     sandbox.write("pool.toml", format!("{HEAD}{pool}"));
     sandbox
-}
-
-#[track_caller]
-fn faultgauge(sandbox: &Sandbox, line: &str, code: i32) -> Ran {
-    sandbox
-        .faultgauge(&Vec::from_iter(line.split_whitespace()))
-        .expect(code)
 }
 
 #[test]

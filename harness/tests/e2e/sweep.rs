@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{FIXTURE, Ran, Sandbox, assert_has, number};
+use crate::common::{FIXTURE, Sandbox, assert_has, faultgauge, number};
 
 /// The server loses writes only while its setting `delay` is from 230 to 610 ms.
 fn sandbox() -> Sandbox {
@@ -18,13 +18,6 @@ STORE = "#;
     );
     sandbox.write("kv.toml", format!("duration = \"500ms\"\n{FIXTURE}"));
     sandbox
-}
-
-#[track_caller]
-fn faultgauge(sandbox: &Sandbox, line: &str, code: i32) -> Ran {
-    sandbox
-        .faultgauge(&Vec::from_iter(line.split_whitespace()))
-        .expect(code)
 }
 
 fn runs(sweep: &Value) -> Vec<&str> {

@@ -10,7 +10,7 @@ use super::links::{href, web_address};
 use super::terminal::Page;
 use crate::analysis::Verdict;
 use crate::comparison::hunt::{Finding, Hunt};
-use crate::words::{checksummed, counted, some_of};
+use crate::words::{checksummed, counted, minutes, some_of};
 
 #[derive(Template)]
 #[template(path = "hunt.html")]
@@ -220,12 +220,5 @@ impl Finding {
                 .map(|it| ("Draft of a bug report", href(&[it]))),
         );
         links
-    }
-}
-
-fn minutes(seconds: f64) -> String {
-    match seconds < 100.0 {
-        true => format!("{seconds:.0} s"),
-        false => format!("{:.0} min", seconds / 60.0),
     }
 }
