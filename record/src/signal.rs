@@ -125,6 +125,9 @@ pub struct Corrections {
     pub on_some_servers: bool,
     /// The gauge is a rate over this much of the past, of which a window owns only its own part.
     pub average_over: Option<Micros>,
+    /// The gauge describes the latest events, which this series counts. A window without any has 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted_by: Option<String>,
     /// Events that the counter leaves out.
     pub plus: Option<Average>,
     pub while_dead: Option<WhileDead>,

@@ -150,7 +150,13 @@ fn a_mistake_in_a_system_file_is_shown_at_its_line_with_the_fix() {
             "fluss",
             "{ series = \"fluss_tabletserver_request_errorsPerSecond",
             "{ series = \"zk_zxid",
-            "as the counter does",
+            "as the signal's own series does",
+        ),
+        (
+            "fluss",
+            "counted_by = \"fluss_coordinator_eventQueueTimeMs_count",
+            "counted_by = \"zk_zxid",
+            "as the signal's own series does",
         ),
         ("kafka", "by_bucket = true", "", "they need `by_bucket`"),
         (

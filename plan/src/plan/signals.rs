@@ -182,6 +182,7 @@ fn check_keys_apply(key: &Key, signal: &Signal) -> Result<(), Problem> {
             series,
         ),
         ("average_over", signal.average_over.is_some(), gauge),
+        ("counted_by", signal.counted_by.is_some(), gauge),
         ("while_dead", signal.while_dead.is_some(), gauge),
         ("plus", signal.plus.is_some(), counter),
         ("labels", !signal.labels.is_empty(), series),

@@ -117,6 +117,28 @@ pub fn expose(
     }
 }
 
+#[test]
+fn a_gauge_of_the_latest_events_is_zero_until_its_window_has_one() {
+    let highest = |over: &str, count: fn(f64) -> Option<f64>| {
+        let mut story = gauged(Combine::Max);
+        corrections(story.header.signals.last_mut().unwrap()).counted_by = Some("n".into());
+        expose(&mut story, ("g", "a"), 22, |time| {
+            let count = count(time).map(|count| ("n", count));
+            [("g", 7.0)].into_iter().chain(count).collect()
+        });
+        let asked = story.ask(Measure::Signal("g".into()), Stat::Max, over, 9.0);
+        asked.value
+    };
+    let one_at_ten = |time| Some(if time < 10.0 { 40.0 } else { 41.0 });
+    assert_eq!(highest("..", |_| Some(40.0)), Some(0.0));
+    assert_eq!(highest("..8s", one_at_ten), Some(0.0));
+    assert_eq!(highest("..", one_at_ten), Some(7.0));
+    // The event may have come after the window began, since no reading lies between.
+    assert_eq!(highest("9500ms..", one_at_ten), Some(7.0));
+    assert_eq!(highest("12s..", one_at_ten), Some(0.0));
+    assert_eq!(highest("..", |_| None), Some(7.0));
+}
+
 /// The node always answers, but has the gauge only at these times.
 fn has_it(story: &mut Story, node: &str, at: impl Fn(f64) -> bool) {
     expose(story, ("g", node), 22, |time| {

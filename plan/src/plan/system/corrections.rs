@@ -23,14 +23,19 @@ pub fn corrections(
     if let Some(over) = signal.average_over {
         corrections.average_over = Some(span_of_average(key, over)?);
     }
+    let beside_it = |key: Key, series: &str| match source_of(&key, series, system)?.0 == source {
+        true => Ok(series.to_owned()),
+        false => Err(key.problem(format_args!(
+            "it has to come from `{source}`, as the signal's own series does"
+        ))),
+    };
+    if let Some(series) = &signal.counted_by {
+        corrections.counted_by = Some(beside_it(key.join("counted_by"), series)?);
+    }
     if let Some(plus) = &signal.plus {
         let key = key.join("plus");
-        if source_of(&key.join("series"), &plus.series, system)?.0 != source {
-            let why = format_args!("it has to come from `{source}`, as the counter does");
-            return Err(key.join("series").problem(why));
-        }
         corrections.plus = Some(Average {
-            series: plus.series.clone(),
+            series: beside_it(key.join("series"), &plus.series)?,
             over: span_of_average(&key, plus.average_over)?,
         });
     }

@@ -322,6 +322,7 @@ pub struct Signal {
     #[serde(default)]
     pub on_some_servers: bool,
     pub average_over: Option<Span>,
+    pub counted_by: Option<String>,
     pub plus: Option<Plus>,
     pub while_dead: Option<WhileDead>,
 

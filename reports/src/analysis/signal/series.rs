@@ -31,6 +31,15 @@ struct Picker {
     averages: BTreeMap<String, Average>,
     /// For each node, the last value of a counter that events are added to.
     counts: BTreeMap<String, f64>,
+    /// For each node's present process, the count of the events that a gauge describes.
+    events: BTreeMap<String, Events>,
+}
+
+#[derive(Clone, Copy)]
+struct Events {
+    count: f64,
+    /// The reading that first gave this count. No event came later.
+    since: Micros,
 }
 
 impl Series {
@@ -64,6 +73,7 @@ impl Series {
                 corrections: *corrections,
                 averages: BTreeMap::new(),
                 counts: BTreeMap::new(),
+                events: BTreeMap::new(),
             },
             nodes: header.nodes.clone(),
             roles_with_it: BTreeSet::new(),
@@ -81,7 +91,10 @@ impl Series {
         let role = own.map_or(node, |own| &own.role);
         let is_expected = self.roles_with_it.contains(role);
         match reading {
-            Reading::Started => drop(self.picker.averages.remove(node)),
+            Reading::Started => {
+                self.picker.averages.remove(node);
+                self.picker.events.remove(node);
+            }
             Reading::Value(_) if !is_expected => drop(self.roles_with_it.insert(role.to_owned())),
             Reading::Absent if !is_expected || self.corrections().on_some_servers => {
                 return Some((node, Reading::Exempt));
@@ -98,10 +111,13 @@ impl Series {
         Some(Reading::Value(average.since(0, at)))
     }
 
-    /// An average keeps only the events that came since the window began.
+    /// A gauge that looks back keeps only the events that came since the window began.
     pub fn within(&self, window: Option<Span>, at: Micros, node: &str, read: Reading) -> Reading {
         let is_average = self.corrections().average_over.is_some();
+        let events = self.picker.events.get(node).zip(window);
+        let has_none = events.is_some_and(|(events, window)| events.since <= window.from);
         match (read, self.picker.averages.get(node)) {
+            (Reading::Value(_), _) if has_none => Reading::Value(0.0),
             (Reading::Value(_), Some(average)) if is_average => {
                 Reading::Value(window.map_or(0.0, |window| average.since(window.from, at)))
             }
@@ -122,6 +138,7 @@ impl Picker {
         if let Some(over) = self.corrections.average_over {
             self.average(node, over).hear(at, value);
         }
+        self.count_events(at, node, samples);
         let Some(plus) = &self.corrections.plus else {
             return Some(value);
         };
@@ -133,6 +150,19 @@ impl Picker {
         let average = self.average(node, over);
         average.hear(at, rate);
         Some(value + average.total())
+    }
+
+    fn count_events(&mut self, at: Micros, node: &str, samples: &[Sample]) {
+        let Some(series) = &self.corrections.counted_by else {
+            return;
+        };
+        let before = self.events.remove(node);
+        if let Some(count) = combined(Combine::Sum, values(samples, series, &BTreeMap::new())) {
+            let since = before
+                .filter(|it| it.count == count)
+                .map_or(at, |it| it.since);
+            self.events.insert(node.to_owned(), Events { count, since });
+        }
     }
 
     fn average(&mut self, node: &str, over: Micros) -> &mut Average {

@@ -52,20 +52,27 @@ impl Row {
         if self.verdict == Verdict::Pass || self.attempts.is_empty() {
             return Vec::new();
         }
-        let or = |text: Option<String>, none: &str| text.unwrap_or_else(|| none.to_owned());
         let failed = Vec::from_iter(self.failed_checks.iter().map(String::as_str));
         let failed = Some(failed.join(", ")).filter(|names| !names.is_empty());
-        vec![
-            ("Failed checks", or(failed, "none")),
+        let clues = [
+            ("Failed checks", failed, "none"),
             (
                 "Last green build",
-                or(self.last_green.clone(), "none on record"),
+                self.last_green.clone(),
+                "none on record",
             ),
             (
                 "First server error",
-                or(self.first_server_error.clone(), "none logged"),
+                self.first_server_error.clone(),
+                "none logged",
             ),
-        ]
+        ];
+        // That there is none is news only if something went wrong.
+        let went_wrong = self.verdict != Verdict::Inconclusive;
+        let told = clues.into_iter().filter_map(|(title, text, none)| {
+            Some((title, text.or_else(|| went_wrong.then(|| none.to_owned()))?))
+        });
+        told.collect()
     }
 
     /// Of its worst run, other than a baseline's: one for each of [`Headline::TITLES`].

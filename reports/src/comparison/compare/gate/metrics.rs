@@ -178,13 +178,14 @@ impl Limit<'_> {
             self.evidence.metric.kind.absolute_floor(),
             self.evidence.samples.baseline.median?,
         );
-        Some(match Self::has_shares(pairs) {
-            true => Size::Share(
-                reach(Scale::Share)?
-                    .max(self.tolerance)
-                    .max(noise / level.0),
-            ),
-            false => Size::Difference(reach(Scale::Difference)?.max(noise)),
+        let share = Self::has_shares(pairs).then(|| reach(Scale::Share));
+        let share = share
+            .flatten()
+            .map(|it| it.max(self.tolerance).max(noise / level.0));
+        // A large multiple of a small level tells nobody anything.
+        Some(match share.filter(|&share| share <= 10.0) {
+            Some(share) => Size::Share(share),
+            None => Size::Difference(reach(Scale::Difference)?.max(noise)),
         })
     }
 
