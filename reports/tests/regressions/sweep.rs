@@ -195,10 +195,13 @@ fn it_says_what_writes_the_metadata_and_keeps_foreign_text_as_text() {
                 unbatched: writes,
             }],
         };
-        run.metadata_paths.push(path("/servers", 3));
+        // Only one run lists both paths, and one lists none.
+        let others = 3 * u64::from(writes == 30);
+        run.metadata_paths
+            .extend((others > 0).then(|| path("/servers", others)));
         run.metadata_paths
             .extend((writes > 0).then(|| path("/<b>/leader", writes)));
-        count(run, "metadata_writes", writes as f64 + 3.0);
+        count(run, "metadata_writes", (writes + others) as f64);
     });
     let text = report.text(false);
     assert!(
@@ -207,5 +210,6 @@ fn it_says_what_writes_the_metadata_and_keeps_foreign_text_as_text() {
         ),
         "{text}"
     );
+    assert!(text.contains("/servers: rises from 0 to 3"), "{text}");
     assert!(!report.html().contains("/<b>/"));
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use faultgauge_record::FORMAT;
+use faultgauge_record::{FORMAT, METADATA_WRITES};
 use serde::Serialize;
 
 use super::growth::Series;
@@ -146,10 +146,13 @@ impl Report {
 impl Row {
     fn new(point: &Point, results: &Results) -> Self {
         let spread = results.measures.iter().filter_map(|(name, measure)| {
-            let is_path = matches!(measure.source, Source::Path | Source::UnbatchedPath);
+            let is_path =
+                matches!(measure.source, Source::Path | Source::UnbatchedPath) || name == UNBATCHED;
             let each = point.runs.iter().filter_map(|run| {
-                // A path that a run does not list had no write, if its writes were followed.
-                let none = (is_path && run.measures.contains_key(UNBATCHED)).then_some(Value(0.0));
+                // A path that a run does not list had no write, if its writes were followed or there were none.
+                let is_known = run.measures.contains_key(UNBATCHED)
+                    || run.measures.get(METADATA_WRITES) == Some(&Value(0.0));
+                let none = (is_path && is_known).then_some(Value(0.0));
                 run.measures.get(name).copied().or(none)
             });
             Some((name.clone(), Spread::of(each.collect())?))
