@@ -5,7 +5,7 @@ NEXTEST := cargo nextest run --workspace --locked
 # Nor does it know the Rust probe, which is built against the client that a run asks for.
 UNSEEN := --edition 2024 faults/src/fault/*.rs workloads/probes/fluss-rust/main.rs
 
-.PHONY: demo test test-real smoke soak format lint bench dist
+.PHONY: demo test test-real test-kubernetes smoke soak format lint bench dist
 
 # Builds, and runs chaos on a real Fluss cluster.
 demo:
@@ -23,7 +23,12 @@ test-real:
 	@scripts/set-up.sh test-real
 	$(NEXTEST) --profile real $(ONLY)
 
-# Runs one of those, on real Fluss.
+# Runs the tests on a real Kubernetes control plane, with a fixture for its node.
+test-kubernetes:
+	@scripts/set-up.sh test-kubernetes
+	PATH="$(CURDIR)/target/kubernetes/bin:$$PATH" $(NEXTEST) --profile kubernetes $(if $(FAULTGAUGE_TEST_DATA),--run-ignored all) $(ONLY)
+
+# Runs one of the tests on real servers, on real Fluss.
 smoke:
 	@scripts/set-up.sh smoke
 	$(NEXTEST) --profile real known_bugs::a_real_loss

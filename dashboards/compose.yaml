@@ -1,39 +1,24 @@
-# Prometheus and Grafana for faultgauge: `docker compose up`, then http://127.0.0.1:3000.
+# Prometheus and Grafana for faultgauge: `docker compose up --force-recreate`, then http://127.0.0.1:3000.
 # This file has never been started, in CI or elsewhere: no container can run where faultgauge is tested.
 #
 # Both share the host's network, so that Prometheus reaches `faultgauge run --listen 9464`,
 # and both listen on loopback only.
 services:
-  # Loads metrics.om, if `faultgauge export` has put one here, once.
-  backfill:
-    image: prom/prometheus:v2.42.0
-    network_mode: none
-    entrypoint: [/bin/sh, -ec]
-    command:
-      - |
-        if [ -f /faultgauge/metrics.om ] && [ ! -f /prometheus/backfilled ]; then
-          promtool tsdb create-blocks-from openmetrics /faultgauge/metrics.om /prometheus
-          touch /prometheus/backfilled
-        fi
-    volumes:
-      - .:/faultgauge:ro
-      - prometheus:/prometheus
-
   prometheus:
     image: prom/prometheus:v2.42.0
     network_mode: host
-    depends_on:
-      backfill:
-        condition: service_completed_successfully
+    entrypoint: [/bin/sh, -ec]
+    # It starts empty each time, with just the metrics.om that `faultgauge export` may have put here.
+    # The default retention of 15 days would delete older results.
     command:
-      - --config.file=/etc/prometheus/prometheus.yml
-      - --storage.tsdb.path=/prometheus
-      # The default of 15 days would delete older results.
-      - --storage.tsdb.retention.time=10y
-      - --web.listen-address=127.0.0.1:9090
+      - |
+        [ ! -f /faultgauge/metrics.om ] || promtool tsdb create-blocks-from openmetrics /faultgauge/metrics.om /prometheus
+        exec prometheus --config.file=/faultgauge/prometheus/prometheus.yml --storage.tsdb.path=/prometheus \
+          --storage.tsdb.retention.time=10y --web.listen-address=127.0.0.1:9090
+    tmpfs:
+      - /prometheus:mode=1777
     volumes:
-      - ./prometheus:/etc/prometheus:ro
-      - prometheus:/prometheus
+      - .:/faultgauge:ro
 
   grafana:
     image: grafana/grafana:11.6.0
@@ -47,6 +32,3 @@ services:
     volumes:
       - ./grafana/provisioning:/etc/grafana/provisioning:ro
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
-
-volumes:
-  prometheus:

@@ -1,17 +1,18 @@
-# A suite in three shards: kubectl create -f deploy/job.yaml. See docs/nightly.md.
+# Printed by `faultgauge nightly --job`. Start it with `kubectl create -f`.
 apiVersion: batch/v1
 kind: Job
 metadata:
-  generateName: faultgauge-
+  generateName: faultgauge-nightly-
 spec:
   completionMode: Indexed
-  completions: 3 # and the /3 of --shard below
+  completions: 3
   parallelism: 3
-  activeDeadlineSeconds: 7200
-  # A pod that is evicted starts again, and resumes its shard. A verdict is final.
+  # A pod that is lost starts again, and resumes its shard. A verdict is final.
   backoffLimitPerIndex: 2
   podFailurePolicy:
     rules:
+      - action: Ignore
+        onPodConditions: [{ type: DisruptionTarget, status: "True" }]
       - action: FailIndex
         onExitCodes: { operator: In, values: [1, 2, 3, 4] }
   template:
@@ -21,20 +22,23 @@ spec:
       securityContext: { runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000 }
       containers:
         - name: shard
-          image: faultgauge # built from deploy/Dockerfile, under the name that your registry gives it
+          image: "faultgauge"
           imagePullPolicy: IfNotPresent
-          command: [sh, -c]
-          args:
+          workingDir: /results
+          command:
+            - sh
+            - -c
             - |
               shard=`expr "$JOB_COMPLETION_INDEX" + 1`
-              exec faultgauge nightly "$SUITE" --shard "$shard/3" \
-                --out "/results/$JOB/$shard" --history /results/history
+              exec faultgauge "$@" --shard "$shard/3" --out "./$OUT/$shard"
+            - sh
+          args: ["nightly", "known-bugs", "--history", "history"]
           env:
-            - { name: SUITE, value: known-bugs }
-            - { name: FAULTGAUGE_CACHE, value: /results/cache }
             - name: JOB
               valueFrom:
                 fieldRef: { fieldPath: "metadata.labels['batch.kubernetes.io/job-name']" }
+            - { name: OUT, value: "$(JOB)" }
+            - { name: FAULTGAUGE_CACHE, value: /results/cache }
           # The lab makes namespaces and mounts its own /proc, which a default container forbids.
           securityContext: { privileged: true }
           # No CPU limit: throttling would be measured as the servers' latency.
@@ -45,4 +49,4 @@ spec:
             - { name: results, mountPath: /results }
       volumes:
         - name: results
-          persistentVolumeClaim: { claimName: faultgauge-results } # ReadWriteMany
+          persistentVolumeClaim: { claimName: "faultgauge-results" }

@@ -4,7 +4,7 @@ set -euo pipefail
 
 cd "$(dirname "$0")/.."
 PATH="$PATH:/usr/sbin:/sbin:$HOME/.cargo/bin:$PWD/target/tools/bin:$PWD/target/otelcol"
-goal="${1:?usage: set-up.sh demo|test|test-real|smoke|lint|bench|dist}"
+goal="${1:?usage: set-up.sh demo|test|test-real|test-kubernetes|smoke|lint|bench|dist}"
 missing=()
 
 # need DEBIAN_PACKAGE FEDORA_PACKAGE COMMAND...: the package is missing unless the command works.
@@ -89,11 +89,11 @@ need build-essential gcc cc --version
 need iproute2 iproute ip -V
 need nftables nftables nft --version
 has_rust || need curl curl curl --version
-if is demo test-real smoke bench; then
+if is demo test-real test-kubernetes smoke bench; then
   need default-jdk-headless java-latest-openjdk-devel javac -version
   need maven maven command -v mvn
 fi
-if is test test-real lint bench; then
+if is test test-real test-kubernetes lint bench; then
   need python3 python3 /usr/bin/python3 --version
 fi
 if is test lint; then
@@ -119,6 +119,12 @@ if is test-real; then
   need python3-redis python3-redis /usr/bin/python3 -c 'import redis'
   need golang-go golang sh -c 'command -v otelcol || go version'
 fi
+if is test-kubernetes; then
+  need etcd-server etcd command -v etcd
+  need openssl openssl openssl version
+  need util-linux util-linux nsenter --version
+  need golang-go golang go version
+fi
 if is bench; then
   need nginx-light nginx nginx -v
   need wrk wrk command -v wrk
@@ -135,7 +141,7 @@ fi
 
 [[ ${#missing[@]} -eq 0 ]] || install_packages "${missing[@]}"
 has_rust || install_rust
-if is test test-real smoke && ! command -v cargo-nextest >/dev/null; then
+if is test test-real test-kubernetes smoke && ! command -v cargo-nextest >/dev/null; then
   install_nextest
 fi
 if is test lint && [[ ! reports/web/node_modules/.package-lock.json -nt reports/web/package-lock.json ]]; then
@@ -145,6 +151,12 @@ fi
 if is test-real && ! command -v otelcol >/dev/null; then
   echo "Building the OpenTelemetry Collector with go, under target/otelcol. That needs Go 1.23 or later"
   go run go.opentelemetry.io/collector/cmd/builder@v0.120.0 --config scripts/otelcol.yaml
+fi
+if is test-kubernetes && [[ ! -x target/kubernetes/bin/kube-apiserver ]]; then
+  command -v micromamba >/dev/null || { echo "Install micromamba, which fetches Kubernetes from conda-forge." >&2; exit 1; }
+  echo "Installing Kubernetes and Helm with micromamba, under target/kubernetes"
+  micromamba create --yes --quiet --prefix "$PWD/target/kubernetes" --channel conda-forge \
+    kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm
 fi
 if is bench && ! command -v oha >/dev/null; then
   echo "Installing oha with cargo"

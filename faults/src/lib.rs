@@ -1,14 +1,18 @@
-//! The lab, which gives each server a network of its own, and the faults that act on it.
+//! The lab, which gives each server a network of its own, Kubernetes, and the faults that act on them.
 //! Internal to faultgauge.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod fault;
+mod kubernetes;
 mod lab;
 
 pub use fault::{
     AGENT_PORT, Fault, FaultError, Folder, Glob, Harm, Injection, Method, Peers, Point,
     StepControl, Unsettled,
+};
+pub use kubernetes::{
+    Disruption, Kubernetes, KubernetesError, LabelSelector, Port, RolePods, Set, Survey, Target,
 };
 pub use lab::{
     Consumption, Defect, EnterError, Lab, LabError, Launch, LineMeaning, LineWatch, Lines,

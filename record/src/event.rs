@@ -12,6 +12,10 @@ pub enum Event {
     Phase(Phase),
     /// The user stopped the run before its end.
     Interrupted,
+    /// The harness stopped the run, because it was not safe to go on.
+    Halted {
+        reason: String,
+    },
     /// The scenario's duration is over. The last readings follow, and may take seconds.
     TimeUp,
     /// The harness could not do its job, such as building the network.

@@ -192,7 +192,7 @@ impl fmt::Display for Exported {
             "Wrote {METRICS_FILE} and the files for Prometheus and Grafana to {folder}.\n\
              \n\
              Start both:\n  \
-               cd {quoted} && docker compose up\n\
+               cd {quoted} && docker compose up --force-recreate\n\
              Then open:\n  \
                {}\n\
              \n\

@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::amount::{BadValue, Size};
 use super::flows::{Direction, Flows};
 use super::relay::{self, Link};
-use super::{FaultError, Injection, Kind};
+use super::{FaultError, Injection, Kind, Mistake};
+use crate::Disruption;
 
 /// A packet that would wait longer for its turn is dropped, as a switch's full queue would.
 const LONGEST_QUEUE: Duration = Duration::from_millis(250);
@@ -58,6 +60,18 @@ impl Kind for Bandwidth {
 
     fn has_peers(&self) -> bool {
         true
+    }
+
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        let Rate(Size(per_second)) = self.rate;
+        // A token bucket has to hold a whole packet, and what one tick of the kernel lets through.
+        let bytes = |time: Duration| ((per_second as f64 * time.as_secs_f64()) as u32).max(10_000);
+        let settings = json!({
+            "rate": format!("{per_second}bps"),
+            "limit": bytes(LONGEST_QUEUE).min(i32::MAX as u32),
+            "buffer": bytes(Duration::from_millis(10)).min(i32::MAX as u32),
+        });
+        Ok(self.direction.in_chaos_mesh("bandwidth", Some(settings)))
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {

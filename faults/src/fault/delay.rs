@@ -7,10 +7,12 @@ use async_trait::async_trait;
 use faultgauge_record::Span;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::flows::{Direction, Flows};
 use super::relay::{self, Link};
 use super::{FaultError, Injection, Kind, Mistake};
+use crate::Disruption;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,6 +47,13 @@ impl Kind for Delay {
             "jitter",
             "it cannot be more than the `delay`",
         )
+    }
+
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        let [latency, jitter] =
+            [self.delay, self.jitter].map(|it| format!("{}us", it.0.as_micros()));
+        let settings = json!({"latency": latency, "jitter": jitter});
+        Ok(self.direction.in_chaos_mesh("delay", Some(settings)))
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {

@@ -182,8 +182,8 @@ fn fill(words: &[String], node: &Node, folder: &Path) -> Vec<String> {
         ("", "name") => place.name.clone(),
         ("", "role") => place.role.clone(),
         ("", "id") => place.id.to_string(),
-        ("", "host") => match &node.remote {
-            Some(remote) => remote.host.clone(),
+        ("", "host") => match node.remote_host() {
+            Some(host) => host.to_owned(),
             None => place.endpoint.ip().to_string(),
         },
         ("", "port") => place.endpoint.port().to_string(),

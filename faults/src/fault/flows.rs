@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch};
 
 use super::{FaultError, Injection};
+use crate::kubernetes::Network;
 use crate::lab::network::Host;
-use crate::{LabError, Node, Place};
+use crate::{Disruption, LabError, Node, Place};
 
 /// Seen from the targets.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +26,23 @@ pub(super) enum Direction {
     Both,
     In,
     Out,
+}
+
+impl Direction {
+    /// The fault of Chaos Mesh that has this action, and acts in this direction.
+    pub fn in_chaos_mesh(self, action: &str, settings: Option<serde_json::Value>) -> Disruption {
+        let direction = match self {
+            Self::Both => "both",
+            Self::In => "from",
+            Self::Out => "to",
+        };
+        Disruption::Network(Network {
+            action: action.to_owned(),
+            direction: direction.to_owned(),
+            settings,
+            length: Default::default(),
+        })
+    }
 }
 
 impl fmt::Display for Direction {

@@ -32,11 +32,11 @@ pub struct Injection<'a> {
 
 impl Injection<'_> {
     /// From now on the fault may be why a server cannot start, or why another fault meets nothing.
-    pub(super) fn begin(&self) {
+    pub(crate) fn begin(&self) {
         (self.lab.active_faults).send_modify(|active_faults| active_faults.begin(self.step));
     }
 
-    pub(super) fn lift(&self) {
+    pub(crate) fn lift(&self) {
         (self.lab.active_faults).send_modify(|active_faults| active_faults.lift(self.step));
     }
 
@@ -122,7 +122,7 @@ impl Injection<'_> {
         outcome
     }
 
-    pub(super) fn no_effect(&self, why: &str) -> FaultError {
+    pub(crate) fn no_effect(&self, why: &str) -> FaultError {
         let others = self.lab.active_faults.borrow().beside(self.step);
         let gone = self.targets.iter().find(|node| node.is_gone());
         match gone {

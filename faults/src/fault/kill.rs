@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::restart::{self, StopSignal};
-use super::{FaultError, Harm, Holding, Injection, Kind};
+use super::{FaultError, Harm, Holding, Injection, Kind, Mistake};
+use crate::Disruption;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -45,6 +46,15 @@ impl Kind for Kill {
         } else {
             Holding::ForGood
         }
+    }
+
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        let why = "a StatefulSet always replaces a pod: use `scale` to take one away";
+        Mistake::unless(self.restart, "restart", why)?;
+        Ok(Disruption::Delete {
+            gracefully: self.signal == StopSignal::Term,
+            wipes: false,
+        })
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::{FaultError, Injection, Method, Point};
-use crate::Node;
+use crate::{Disruption, Node};
 
 #[async_trait]
 pub trait Kind: Send + Sync {
@@ -64,6 +64,18 @@ pub trait Kind: Send + Sync {
         None
     }
 
+    /// What it comes to on a cluster in Kubernetes.
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        let why = "this fault needs the lab. In Kubernetes, use `kill`, `wipe`, `evict`, `rolling-restart`, \
+            `scale`, `partition`, `delay`, `loss`, `bandwidth` or `exec`";
+        Err(Mistake::new("fault", why))
+    }
+
+    /// Finds what only Kubernetes can do.
+    fn without_kubernetes(&self) -> Result<(), Mistake> {
+        Ok(())
+    }
+
     /// Finds the files that it names. A relative path starts at `base`.
     fn locate(&mut self, _base: &Path) -> Result<(), Mistake> {
         Ok(())
@@ -109,7 +121,11 @@ pub trait Kind: Send + Sync {
     fn arm_before_launch(&self, _step: &str, _node: &Node) {}
 
     /// Returns once the fault is healed. An error means that it is not confirmed.
-    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError>;
+    async fn run(&self, _injection: &Injection<'_>) -> Result<(), FaultError> {
+        Err(FaultError::NoEffect(
+            "this fault needs Kubernetes".to_owned(),
+        ))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,10 +4,12 @@
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::amount::Share;
 use super::flows::{Direction, Flow, Flows, Hook};
-use super::{FaultError, Injection, Kind};
+use super::{FaultError, Injection, Kind, Mistake};
+use crate::Disruption;
 
 const LOTS: u32 = 1_000_000;
 
@@ -27,6 +29,11 @@ impl Kind for Loss {
 
     fn has_peers(&self) -> bool {
         true
+    }
+
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        let settings = json!({"loss": String::from(self.share).trim_end_matches('%')});
+        Ok(self.direction.in_chaos_mesh("loss", Some(settings)))
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {

@@ -87,7 +87,10 @@ impl Fault {
     /// Returns once the fault is healed. An error means that it is not confirmed.
     pub async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
         injection.begin();
-        let outcome = (**self).run(injection).await;
+        let through_the_api = (injection.lab.kubernetes()).and_then(|it| it.disrupt(injection));
+        let outcome = through_the_api
+            .unwrap_or_else(|| (**self).run(injection))
+            .await;
         (injection.lab.active_faults)
             .send_modify(|active_faults| active_faults.end(injection.step));
         outcome
@@ -148,4 +151,6 @@ faults! {
     "corrupt-files" => corrupt_files::CorruptFiles, "overwrite, zero-fill, flip or append bytes in files there";
     "power-loss" => power_loss::PowerLoss, "kill servers, and drop what they had written but not synced";
     "wipe" => wipe::Wipe, "restart servers with an empty data folder";
+    "evict" => evict::Evict, "in Kubernetes, evict pods as their disruption budgets allow";
+    "scale" => scale::Scale, "in Kubernetes, give a StatefulSet more or fewer replicas";
 }

@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::flows::{Chain, Counts, Direction, Flow, Flows, Hook};
-use super::{FaultError, Injection, Kind};
-use crate::Node;
+use super::{FaultError, Injection, Kind, Mistake};
+use crate::{Disruption, Node};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -72,6 +72,19 @@ impl Kind for Partition {
 
     fn fewest_targets(&self) -> usize {
         if self.has_peers() { 1 } else { 3 }
+    }
+
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        let is_plain = [
+            ("mode", self.mode == Mode::Drop),
+            ("shape", self.shape.is_none()),
+            ("port", self.port.is_none()),
+        ];
+        for (key, is_plain) in is_plain {
+            let why = "Chaos Mesh only drops all packets between two sides: leave this out";
+            Mistake::unless(is_plain, key, why)?;
+        }
+        Ok(self.direction.in_chaos_mesh("partition", None))
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::injection::PATIENCE;
 use super::restart::{self, StopSignal, Stopped};
-use super::{FaultError, Holding, Injection, Kind};
-use crate::Node;
+use super::{FaultError, Holding, Injection, Kind, Mistake};
+use crate::{Disruption, Node};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -25,7 +25,11 @@ pub struct RollingRestart {
     addresses: Addresses,
     /// Another version, or the folder of another build.
     onto: Option<String>,
-    gate: Gate,
+    /// In Kubernetes, another image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    image: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gate: Option<Gate>,
     /// Settings that each server has from its restart on. The planner reads them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
@@ -71,7 +75,7 @@ impl Kind for RollingRestart {
             .config
             .iter()
             .map(|(name, value)| format!(", with {name} = {value}"));
-        let gate = match self.gate {
+        let gate = match self.gate() {
             Gate::Settled => "",
             Gate::Ready => ", each as soon as the last is ready",
             Gate::PortOpen => ", each as soon as the last has opened its port",
@@ -96,6 +100,33 @@ impl Kind for RollingRestart {
 
     fn new_config(&self) -> Option<&BTreeMap<String, String>> {
         Some(&self.config).filter(|config| !config.is_empty())
+    }
+
+    fn without_kubernetes(&self) -> Result<(), Mistake> {
+        let why = "only a cluster in Kubernetes has images: use `onto`";
+        Mistake::unless(self.image.is_none(), "image", why)
+    }
+
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        let is_usual = [
+            ("signal", self.signal == StopSignal::Term),
+            ("addresses", self.addresses != Addresses::Reuse),
+            ("gate", self.gate.is_none_or(|gate| gate == Gate::Ready)),
+        ];
+        for (key, is_usual) in is_usual {
+            Mistake::unless(
+                is_usual,
+                key,
+                "the StatefulSet rolls in its own way: leave this out",
+            )?;
+        }
+        let is_an_image = |name: &String| !name.is_empty() && !name.contains(char::is_whitespace);
+        let advice = "give an image such as \"apache/fluss:1.0.0\"";
+        Mistake::unless(self.image.as_ref().is_none_or(is_an_image), "image", advice)?;
+        Ok(Disruption::Roll {
+            image: self.image.clone(),
+            settings: Vec::new(),
+        })
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {
@@ -139,6 +170,10 @@ impl Kind for RollingRestart {
 }
 
 impl RollingRestart {
+    fn gate(&self) -> Gate {
+        self.gate.unwrap_or_default()
+    }
+
     /// Says what has become of the server.
     async fn bring_back(
         &self,
@@ -150,14 +185,14 @@ impl RollingRestart {
         let comeback = restart::comeback(node, was);
         if is_last {
             stopped.restart().await?;
-            if self.gate == Gate::PortOpen {
+            if self.gate() == Gate::PortOpen {
                 // The earlier ones may still be starting.
                 restart::until_started(injection, injection.targets).await?;
             }
             return restart::await_evidence(injection, slice::from_ref(node), comeback).await;
         }
         let comeback = async {
-            if self.gate != Gate::PortOpen {
+            if self.gate() != Gate::PortOpen {
                 stopped.restart().await?;
                 return comeback.await;
             }
@@ -183,7 +218,7 @@ impl RollingRestart {
         if node.is_stricken() {
             return Err(stalled("it failed".to_owned()));
         }
-        match self.gate {
+        match self.gate() {
             Gate::Settled => (injection.settle().await).map_err(|why| stalled(why.to_string())),
             Gate::Ready | Gate::PortOpen => Ok(()),
         }

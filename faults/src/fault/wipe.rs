@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::files::{Files, Folder, Glob, Pick};
 use super::remove_files::remove;
 use super::restart::StopSignal;
-use super::{FaultError, Harm, Holding, Injection, Kind};
+use super::{FaultError, Harm, Holding, Injection, Kind, Mistake};
+use crate::Disruption;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -27,6 +28,13 @@ impl Kind for Wipe {
 
     fn holding(&self) -> Holding {
         Holding::Briefly
+    }
+
+    fn on_kubernetes(&self) -> Result<Disruption, Mistake> {
+        Ok(Disruption::Delete {
+            gracefully: self.signal == Some(StopSignal::Term),
+            wipes: true,
+        })
     }
 
     async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError> {

@@ -37,6 +37,10 @@ impl ActiveFaults {
         self.under_way.remove(step);
     }
 
+    pub fn is_any_under_way(&self) -> bool {
+        !self.under_way.is_empty()
+    }
+
     /// The other steps that have been under way during this one.
     pub fn beside(&self, step: &str) -> BTreeSet<String> {
         self.overlaps.get(step).cloned().unwrap_or_default()

@@ -34,9 +34,10 @@ pub use node::{Consumption, Node};
 pub use remote::Remote;
 pub use walk::walk;
 
+use crate::{Kubernetes, KubernetesError, Survey, Target};
 use active_faults::ActiveFaults;
 use network::Host;
-use node::{Owner, Rest};
+use node::{Owner, Rest, Watched};
 use observer_host::ObserverHost;
 
 /// Leaves most of the address range for servers that move.
@@ -62,6 +63,8 @@ pub enum LabError {
     Launch { node: String, cause: io::Error },
     #[error("{0} did not become ready")]
     NotReady(String),
+    #[error(transparent)]
+    Kubernetes(#[from] KubernetesError),
 }
 
 /// Who a server is, and where and from what it next starts.
@@ -100,6 +103,9 @@ pub trait Program: Send + Sync {
     /// Called before each start, since this server or its peers may have moved.
     fn prepare(&self, server: &Place, cluster: &[Place]) -> io::Result<Launch>;
 
+    /// The file that the output of an attached server is appended to.
+    fn log_file(&self, server: &str) -> io::Result<PathBuf>;
+
     /// Called with each line of output, as it arrives. What it finds there goes to `record`.
     fn read_line(&self, node: &Node, line: &str, record: &mut dyn FnMut(Event)) -> LineMeaning;
 }
@@ -108,6 +114,7 @@ pub struct Lab {
     pub(crate) bridge: Host,
     nodes: Vec<Arc<Node>>,
     names: Option<Names>,
+    kubernetes: Option<Kubernetes>,
     commands: Commands,
     /// How many addresses have been given out. It is held for the length of a move.
     addresses_taken: Mutex<usize>,
@@ -139,6 +146,7 @@ impl Lab {
         let names = naming.map(|naming| Names::serve(naming, &places, Arc::clone(&sink)));
         Ok(Self {
             bridge,
+            kubernetes: None,
             commands: Commands::new(run_folder, Arc::clone(&sink)),
             names: names.transpose().map_err(LabError::Names)?,
             addresses_taken: Mutex::new(nodes.len()),
@@ -149,9 +157,10 @@ impl Lab {
         })
     }
 
-    /// Stands for a cluster that already runs. It needs no namespace, and only `exec` can act on it.
+    /// Stands for a cluster that already runs. It needs no namespace, and only `exec` and Kubernetes can act on it.
     pub async fn attach(
         servers: Vec<(Place, Remote)>,
+        kubernetes: Option<(Target, Survey)>,
         run_folder: &Path,
         program: Arc<dyn Program>,
         sink: Arc<dyn Sink>,
@@ -159,13 +168,39 @@ impl Lab {
         let nodes = servers
             .into_iter()
             .map(|(place, remote)| remote::reach(place, remote));
+        let (nodes, active_faults) = (try_join_all(nodes).await?, watch::Sender::default());
+        let watch = |node: &Arc<Node>| {
+            let log = program
+                .log_file(&node.name)
+                .map_err(|cause| LabError::Launch {
+                    node: node.name.clone(),
+                    cause,
+                });
+            let (program, sink) = (Arc::clone(&program), Arc::clone(&sink));
+            Ok(Watched::new(
+                Arc::clone(node),
+                log?,
+                program,
+                active_faults.subscribe(),
+                sink,
+            ))
+        };
+        let pods = nodes
+            .iter()
+            .filter(|node| node.remote.as_ref().is_some_and(|it| it.is_pod));
+        let pods = pods.map(watch).collect::<Result<_, LabError>>()?;
+        let kubernetes = match kubernetes {
+            Some(found) => Some(Kubernetes::connect(found, pods, Arc::clone(&sink)).await?),
+            None => None,
+        };
         Ok(Self {
-            nodes: try_join_all(nodes).await?,
+            nodes,
+            kubernetes,
             bridge: Host::none().map_err(LabError::Namespace)?,
             commands: Commands::new(run_folder, Arc::clone(&sink)),
             names: None,
             addresses_taken: Mutex::default(),
-            active_faults: watch::Sender::default(),
+            active_faults,
             program,
             sink,
         })
@@ -183,6 +218,10 @@ impl Lab {
     /// `None` when servers are known by their addresses.
     pub fn names(&self) -> Option<&Names> {
         self.names.as_ref()
+    }
+
+    pub fn kubernetes(&self) -> Option<&Kubernetes> {
+        self.kubernetes.as_ref()
     }
 
     pub fn commands(&self) -> &Commands {
@@ -222,7 +261,7 @@ impl Lab {
         Ok(())
     }
 
-    /// Waits until each server that is starting is ready, or has failed.
+    /// Waits until each of the lab's own servers that is starting is ready, or has failed.
     pub async fn until_started(&self) {
         let own = self.nodes.iter().filter(|node| node.remote.is_none());
         join_all(own.map(|node| node.until_started())).await;

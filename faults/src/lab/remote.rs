@@ -15,7 +15,7 @@ use super::{LabError, Node, Place};
 const ANSWERS_WITHIN: Duration = Duration::from_secs(10);
 const LOOK_UP_EVERY: Duration = Duration::from_secs(1);
 /// The kernel refuses to connect to it. The address that a name last had may be another server's by now.
-const NOWHERE: Ipv4Addr = Ipv4Addr::BROADCAST;
+pub(super) const NOWHERE: Ipv4Addr = Ipv4Addr::BROADCAST;
 
 /// How to reach a server that the lab did not start.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,15 +24,22 @@ pub struct Remote {
     pub host: String,
     /// By source: the port to read it on, in place of the system's.
     pub ports: BTreeMap<String, u16>,
+    /// Whether Kubernetes says where it is.
+    #[serde(default)]
+    pub is_pod: bool,
 }
 
-/// Sees that the server answers. From then on its endpoint follows its name.
+/// Sees that the server answers. From then on its endpoint follows its name. A pod is found later.
 pub(super) async fn reach(mut place: Place, remote: Remote) -> Result<Arc<Node>, LabError> {
-    let (node, host) = (place.name.clone(), remote.host.clone());
+    let (node, host, is_pod) = (place.name.clone(), remote.host.clone(), remote.is_pod);
     let endpoint = format!("{host}:{}", place.endpoint.port());
     let connect = async {
-        place.endpoint.set_ip(look_up(&host).await?);
-        TcpStream::connect(place.endpoint).await?;
+        if is_pod {
+            place.endpoint.set_ip(NOWHERE);
+        } else {
+            place.endpoint.set_ip(look_up(&host).await?);
+            TcpStream::connect(place.endpoint).await?;
+        }
         Node::attached(place, remote)
     };
     let reached = timeout(ANSWERS_WITHIN, connect)
@@ -43,7 +50,7 @@ pub(super) async fn reach(mut place: Place, remote: Remote) -> Result<Arc<Node>,
         endpoint,
         cause,
     })?);
-    if host.parse::<Ipv4Addr>().is_err() {
+    if !is_pod && host.parse::<Ipv4Addr>().is_err() {
         tokio::spawn(follow(Arc::clone(&node), host));
     }
     Ok(node)

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use faultgauge_plan::{Document, Kind, KnownBugs, Pool};
 
+use super::job;
 use super::run::Options;
 use crate::failure::{Exit, Failure};
 use crate::hunt::{Hunter, Orders, USUAL_TIME, folder};
@@ -16,6 +17,7 @@ It exits with 1 if it has confirmed a failure that is not known.
 Examples:
   faultgauge hunt fluss/explore --for 30m
   faultgauge hunt fluss/explore --dist build-target --known ours.toml --shard 2/3 --out hunts/2
+  faultgauge hunt fluss/explore --for 2h --job 20 --image registry.example/faultgauge
   faultgauge hunt my-system.toml";
 
 #[derive(clap::Args)]
@@ -28,6 +30,8 @@ pub struct Args {
     /// Your own list of known bugs, beside the built-in one
     #[arg(long, value_name = "FILE")]
     known: Vec<PathBuf>,
+    #[command(flatten)]
+    job: job::Options,
 }
 
 pub fn execute(
@@ -35,6 +39,7 @@ pub fn execute(
         scenario,
         options,
         known,
+        job,
     }: &Args,
     json: bool,
 ) -> Result<Exit, Failure> {
@@ -44,6 +49,10 @@ pub fn execute(
     }
     let mut document = open(scenario)?;
     (options.overrides().iter()).try_for_each(|change| document.set(change))?;
+    let pool = Pool::or_usual(&document);
+    if job.is_wanted() {
+        return job.print(pool.map(drop), &options.runner);
+    }
     let orders = Orders {
         seed: options.seed(),
         is_seed_given: options.seed.is_some(),
@@ -52,7 +61,7 @@ pub fn execute(
         plans: options.repeat,
         labels: options.labels(),
     };
-    let hunter = Hunter::new(Pool::or_usual(&document)?, bugs, orders)?;
+    let hunter = Hunter::new(pool?, bugs, orders)?;
     runner::run(hunter, &options.runner, |hunter, out| {
         let hunt = hunter.result();
         folder::print(out, &hunt, json);

@@ -9,6 +9,7 @@ mod doctor;
 mod explain;
 mod export;
 mod hunt;
+mod job;
 mod nightly;
 mod report;
 mod run;
@@ -143,6 +144,9 @@ impl Cli {
             Command::Check { files, format } => Ok(catalogue::check(&files, format.json)),
             Command::Run(Formatted { args, format }) if args.bisect => {
                 bisect::execute(&args.scenario, &args.options, format.json)
+            }
+            Command::Run(Formatted { args, format }) if args.dry_run => {
+                run::dry_run(&args.scenario, &args.options, format.json)
             }
             Command::Run(Formatted { args, format }) => {
                 run::execute(&args.scenario, &args.options, format.json)

@@ -6,6 +6,7 @@ use std::time::Duration;
 use faultgauge_plan::{Choices, Override, Suite, Tolerance, parse_setting};
 use faultgauge_reports::history::History;
 
+use super::job;
 use super::run::Options;
 use crate::failure::{Exit, Failure};
 use crate::runner;
@@ -42,6 +43,8 @@ pub struct Args {
     /// Stop a run that takes longer, set-up included [default: the case's limit, or 10m]
     #[arg(long, value_name = "DURATION", value_parser = faultgauge_record::parse_duration)]
     limit: Option<Duration>,
+    #[command(flatten)]
+    job: job::Options,
 }
 
 pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
@@ -54,7 +57,11 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
         tolerances: args.tolerance.clone(),
         gate: options.runner.budget.filter(|_| args.baseline.is_some()),
     };
-    let suite = Suite::open(&args.suite, &choices)?;
+    let suite = Suite::open(&args.suite, &choices);
+    if args.job.is_wanted() {
+        return args.job.print(suite.map(drop), &options.runner);
+    }
+    let suite = suite?;
     let history = args.history.clone();
     let history = history.map(|folder| History::read(&folder).map(|history| (folder, history)));
     let history = history.transpose().map_err(Failure::bad_input)?;

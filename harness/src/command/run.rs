@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use faultgauge_plan::{Key, Override};
+use faultgauge_record::{FORMAT, plain};
 use faultgauge_reports::{Summary, Verdict};
 
 use crate::arguments::parse_label;
@@ -29,6 +30,9 @@ pub struct Args {
     /// Judge a build for `git bisect run`: repeat as its failure rate needs, and exit with 0, 1 or 125
     #[arg(long, conflicts_with = "shard")]
     pub bisect: bool,
+    /// Print each thing that the run would do, and change nothing
+    #[arg(long, conflicts_with = "bisect")]
+    pub dry_run: bool,
 }
 
 /// How to run any scenario.
@@ -101,6 +105,25 @@ pub fn execute(scenario: &str, options: &Options, json: bool) -> Result<Exit, Fa
         let verdicts = summaries.iter().map(|summary| summary.verdict);
         verdicts.max().expect("the first run always starts")
     })
+}
+
+pub fn dry_run(scenario: &str, options: &Options, json: bool) -> Result<Exit, Failure> {
+    let prepared = Prepared::new(scenario, &options.overrides(), options.labels())?;
+    prepared.check_requirements()?;
+    let actions = prepared.plan.actions();
+    if json {
+        terminal::json(&serde_json::json!({"format": FORMAT, "actions": actions}));
+    } else {
+        let lines = String::from_iter(
+            actions
+                .iter()
+                .map(|action| format!("\n- {}", plain(action))),
+        );
+        terminal::result(format_args!(
+            "Nothing has been changed. A run would do this:{lines}"
+        ));
+    }
+    Ok(Exit::Pass)
 }
 
 fn tally(summaries: &[Summary]) -> String {

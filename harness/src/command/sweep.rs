@@ -1,7 +1,8 @@
 //! `faultgauge sweep`.
 
-use faultgauge_plan::Axis;
+use faultgauge_plan::{Axis, Plan, open_scenario};
 
+use super::job;
 use super::run::Options;
 use crate::failure::{Exit, Failure};
 use crate::runner;
@@ -26,6 +27,8 @@ pub struct Args {
     vary: Vec<Axis>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    job: job::Options,
 }
 
 pub fn execute(
@@ -33,9 +36,14 @@ pub fn execute(
         scenario,
         vary,
         options,
+        job,
     }: Args,
     json: bool,
 ) -> Result<Exit, Failure> {
+    if job.is_wanted() {
+        let planned = open_scenario(&scenario, &options.overrides()).and_then(|it| Plan::new(&it));
+        return job.print(planned.map(drop), &options.runner);
+    }
     let sweep = Sweep::new(Orders {
         scenario,
         overrides: options.overrides(),

@@ -87,6 +87,11 @@ impl Hunter {
         pool.length = pool.length.min(orders.budget / 4);
         let first = Prepared::made(&pool.draw(orders.seed)?.document, orders.labels.clone())?;
         first.check_requirements()?;
+        if first.plan.cluster.is_attached() {
+            return Err(Failure::bad_input(
+                "a hunt needs a fresh cluster for each plan: remove `cluster.attach`",
+            ));
+        }
         bugs.extend(KnownBugs::built_in(&first.plan.system.name)?);
         let (build, Shard { number, count }) = (first.builds().swap_remove(0), orders.shard);
         let all = serde_json::json!([pool.definition(), build, orders.labels, number, count]);
@@ -339,6 +344,12 @@ impl Strategy for Hunter {
 
     fn publish(&mut self, out: &Path) -> Result<(), Failure> {
         self.out = out.to_owned();
+        let mut hunt = self.result();
+        hunt.unfinished_shards.clone_from(&hunt.shards);
+        folder::write_reports(out, &hunt)
+    }
+
+    fn finish(&mut self, out: &Path) -> Result<(), Failure> {
         folder::write_reports(out, &self.result())
     }
 

@@ -1,24 +1,26 @@
-//! Undoes what a run did outside the lab, however the run ended.
+//! Undoes what a run did outside the lab, however the run ended, and what an earlier one left in Kubernetes.
 //!
 //! Records a `Note` for the database, and `HarnessFailed` for whatever could not be undone.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
+use faultgauge_faults::Kubernetes;
 use faultgauge_plan::REMOVES_WITHIN;
 use faultgauge_record::{Event, Phase, Sink};
-use faultgauge_workloads::Load;
+use faultgauge_workloads::{DataSet, Load};
 use tokio::time::timeout;
 
 use super::settle::until;
-use super::{Run, RunError, retry};
+use super::{Context, Run, RunError, retry};
 
+const DATABASE_PREFIX: &str = "faultgauge_";
 const QUIET_WITHIN: Duration = Duration::from_secs(10);
 const KEEPS_TRYING_FOR: Duration = Duration::from_secs(60);
 
 /// It comes from the kernel's randomness and not from the seed, so a repeat of a run has another.
 pub(super) fn fresh_database_name() -> String {
-    format!("faultgauge_{:016x}", RandomState::new().hash_one(()))
+    format!("{DATABASE_PREFIX}{:016x}", RandomState::new().hash_one(()))
 }
 
 impl Run {
@@ -33,25 +35,73 @@ impl Run {
         if self.recorder.read(|analysis| analysis.snapshot().phase) == Phase::Running {
             self.recorder.event(Event::Phase(Phase::Verifying));
         }
+        let fail = |reason: String| self.recorder.event(Event::HarnessFailed { reason });
         for error in self.lab.commands().heal_the_rest().await {
-            let reason = error.to_string();
-            self.recorder.event(Event::HarnessFailed { reason });
+            fail(error.to_string());
         }
-        let Some(database) = self.database() else {
+        let Some(kubernetes) = self.lab.kubernetes() else {
+            if let Err(why) = self.remove_database(&self.job.plan.data).await {
+                fail(why.to_string());
+            }
             return;
         };
-        self.recorder.event(match self.remove_data().await {
-            Ok(()) => Event::Note { text: format!("the database {database} is removed") },
-            Err(why) => Event::HarnessFailed {
-                reason: format!("the database {database} may be left on the cluster, so remove it yourself: {why}"),
-            },
-        });
+        let restored = kubernetes.restore().await;
+        let removed = match kubernetes.is_followed() {
+            true => self.remove_data_left(kubernetes).await,
+            false => Ok(()),
+        };
+        let all = [
+            restored.map_err(RunError::from),
+            removed,
+            kubernetes.end().await.map_err(RunError::from),
+        ];
+        if let Some(why) = all.into_iter().find_map(Result::err) {
+            fail(format!(
+                "{why}. The next run in this namespace undoes what is left"
+            ));
+        }
     }
 
-    async fn remove_data(&self) -> Result<(), RunError> {
+    /// Takes the namespace, undoes what an earlier run left there, and notes the data of this one.
+    pub(super) async fn take_over(&self, kubernetes: &Kubernetes) -> Result<(), RunError> {
+        kubernetes.begin().await?;
+        self.remove_data_left(kubernetes).await?;
+        let data = self
+            .job
+            .plan
+            .data
+            .iter()
+            .map(|data| serde_json::json!(data));
+        Ok(kubernetes.note_data(data.collect()).await?)
+    }
+
+    /// Anybody may have written to the journal, so only a database with the prefix is removed.
+    async fn remove_data_left(&self, kubernetes: &Kubernetes) -> Result<(), RunError> {
+        let left = kubernetes.data_left().await?.into_iter();
+        let left = left.filter_map(|data| serde_json::from_value::<DataSet>(data).ok());
+        let is_own = |data: &DataSet| {
+            (data.database.as_ref()).is_some_and(|it| it.starts_with(DATABASE_PREFIX))
+        };
+        self.remove_database(&Vec::from_iter(left.filter(is_own)))
+            .await?;
+        Ok(kubernetes.note_data(Vec::new()).await?)
+    }
+
+    async fn remove_database(&self, all: &[DataSet]) -> Result<(), RunError> {
+        let Some(name) = all.first().and_then(|data| data.database.as_ref()) else {
+            return Ok(());
+        };
+        let left = format!("the database {name} may be left on the cluster, so remove it yourself");
+        self.remove_data(all).await.context(left)?;
+        let text = format!("the database {name} is removed");
+        self.recorder.event(Event::Note { text });
+        Ok(())
+    }
+
+    async fn remove_data(&self, all: &[DataSet]) -> Result<(), RunError> {
         let admin = &self.clients.admin;
         let remove_all = || async {
-            for data in &self.job.plan.data {
+            for data in all {
                 admin
                     .system
                     .set_up

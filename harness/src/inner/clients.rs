@@ -84,7 +84,11 @@ impl Clients {
             driver,
             system: own.clone(),
             bootstrap: Arc::new(move || {
-                servers.iter().map(|node| contact(node, by_name)).collect()
+                let has_any = servers.iter().any(|node| !node.is_scaled_away());
+                let there = servers
+                    .iter()
+                    .filter(|node| !has_any || !node.is_scaled_away());
+                there.map(|node| contact(node, by_name)).collect()
             }),
         };
         let servers = |wanted: &dyn Fn(&Node) -> bool| {
@@ -128,8 +132,8 @@ impl Clients {
 /// The `host:port` that a client is given for this server.
 pub fn contact(node: &Node, by_name: bool) -> String {
     let endpoint = node.endpoint();
-    match &node.remote {
-        Some(remote) => format!("{}:{}", remote.host, endpoint.port()),
+    match node.remote_host() {
+        Some(host) => format!("{host}:{}", endpoint.port()),
         None if by_name => format!("{}:{}", dns_name(&node.name), endpoint.port()),
         None => endpoint.to_string(),
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use faultgauge_faults::{FaultError, LabError, Unsettled};
+use faultgauge_faults::{FaultError, KubernetesError, LabError, Unsettled};
 use faultgauge_plan::spec::selector::Selector;
 use faultgauge_record::{Event, Span};
 use faultgauge_workloads::Failure;
@@ -12,6 +12,8 @@ use faultgauge_workloads::external::ProbeError;
 pub(super) enum RunError {
     #[error(transparent)]
     Lab(#[from] LabError),
+    #[error(transparent)]
+    Kubernetes(#[from] KubernetesError),
     #[error(transparent)]
     Fault(#[from] FaultError),
     #[error(transparent)]
@@ -56,7 +58,11 @@ impl RunError {
             Self::Fault(error) => {
                 matches!(error, FaultError::NoEffect(_) | FaultError::NoChance(_))
             }
-            Self::Lab(_) | Self::Io(_) | Self::Probe(_) | Self::EndedBefore(_) => false,
+            Self::Lab(_)
+            | Self::Kubernetes(_)
+            | Self::Io(_)
+            | Self::Probe(_)
+            | Self::EndedBefore(_) => false,
             _ => true,
         }
     }

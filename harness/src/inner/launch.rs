@@ -20,7 +20,8 @@ pub(super) async fn lab_for(
 ) -> Result<Lab, LabError> {
     let (cluster, system) = (&plan.cluster, &plan.system);
     if cluster.is_attached() {
-        Lab::attach(cluster.remotes(system), folder, program, sink).await
+        let kubernetes = cluster.kubernetes.clone().zip(cluster.survey.clone());
+        Lab::attach(cluster.remotes(system), kubernetes, folder, program, sink).await
     } else {
         Lab::build(cluster.places(system), cluster.names, folder, program, sink).await
     }
@@ -29,6 +30,9 @@ pub(super) async fn lab_for(
 impl Run {
     pub(super) async fn launch(&self) -> Result<(), RunError> {
         if self.job.plan.cluster.is_attached() {
+            if let Some(kubernetes) = self.lab.kubernetes() {
+                self.take_over(kubernetes).await?;
+            }
             self.note_attachment();
             return Ok(());
         }
@@ -39,7 +43,7 @@ impl Run {
     fn note_attachment(&self) {
         let plan = &self.job.plan;
         let note = |text: String| self.recorder.event(Event::Note { text });
-        for node in self.lab.nodes() {
+        for node in self.lab.nodes().iter().filter(|node| node.is_up()) {
             note(format!(
                 "{} is attached at {}",
                 node.name,

@@ -112,11 +112,19 @@ impl Run {
     async fn execute(&self) -> Event {
         let last = tokio::select! {
             last = self.play() => last,
+            reason = self.until_unsafe() => Event::Halted { reason },
             never = self.watch_for_stuck() => match never {},
         };
         self.dump_if_left_stuck(&last).await;
         self.servers.logs.end();
         last
+    }
+
+    async fn until_unsafe(&self) -> String {
+        match self.lab.kubernetes() {
+            Some(kubernetes) => kubernetes.until_unsafe().await,
+            None => std::future::pending().await,
+        }
     }
 
     async fn play(&self) -> Event {

@@ -261,6 +261,11 @@ impl Program for Servers {
         })
     }
 
+    fn log_file(&self, server: &str) -> io::Result<PathBuf> {
+        let folder = self.run_folder.join(folder_of(server));
+        fs::create_dir_all(&folder).map(|()| folder.join(Role::LOG_FILE))
+    }
+
     fn read_line(&self, node: &Node, line: &str, record: &mut dyn FnMut(Event)) -> LineMeaning {
         let system = &self.job.plan.system;
         let role = &system.role[&node.role];

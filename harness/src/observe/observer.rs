@@ -82,10 +82,10 @@ impl Observer {
         // The leader goes first, since a follower may be cut off and stale.
         nodes.sort_by_key(|node| self.leaders.of(&node.role).as_ref() != Some(&node.name));
         for node in nodes {
-            let pid = node.pid();
+            let life = node.life();
             let reading = state.reader.read(node).await;
             // What an ended process said must not be put down to its successor.
-            if node.pid() != pid {
+            if node.life() != life {
                 continue;
             }
             if let Some(condition) = &self.leads_if

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use faultgauge_faults::{KubernetesError, Survey};
 use faultgauge_plan::{Action, Document, LoadPlan, Override, Plan, Pool, open_scenario};
 use faultgauge_record::{Header, Machine, NodeSpec, RECORD_FORMAT};
 use procfs::Current;
@@ -57,7 +58,7 @@ impl Prepared {
 
     /// For a scenario that faultgauge has made. Its command is for the run's own folder.
     pub fn made(document: &Document, labels: BTreeMap<String, String>) -> Result<Self, Failure> {
-        let plan = Plan::new(document)?;
+        let plan = plan_on_site(document)?;
         cores::check(&plan).map_err(|problem| document.explain(problem))?;
         let software = Software::for_plan(&plan)?;
         software
@@ -165,6 +166,28 @@ impl Prepared {
             software,
         }
     }
+}
+
+/// A cluster in Kubernetes has to be asked which servers it has, and whether it may be touched.
+fn plan_on_site(document: &Document) -> Result<Plan, Failure> {
+    let plan = Plan::new(document)?;
+    let Some((target, key)) = plan.kubernetes() else {
+        return Ok(plan);
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let survey = runtime
+        .map_err(Failure::harness)?
+        .block_on(Survey::take(target));
+    let survey = survey.map_err(|why| match why {
+        KubernetesError::Context { .. } => {
+            document.explain(key.join("context").problem(why)).into()
+        }
+        KubernetesError::Refused(_) => document.explain(key.problem(why)).into(),
+        _ => Failure::harness(why),
+    })?;
+    Ok(Plan::with_survey(document, Some(&survey))?)
 }
 
 fn this_machine() -> Machine {

@@ -73,7 +73,12 @@ impl Software {
             .transpose();
         let java = java.map_err(lacks_tool)?;
 
-        let servers = servers(&cache, system, &plan.cluster.build)?;
+        let mut needed = system.clone();
+        // Of an attached cluster's software, only a Java client needs any.
+        needed
+            .artifact
+            .retain(|_, _| uses_java || !plan.cluster.is_attached());
+        let servers = servers(&cache, &needed, &plan.cluster.build)?;
         let mut other_servers = BTreeMap::new();
         for step in &plan.steps {
             if let Action::Fault {

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use join::{join_shards, make_relative, shards_in};
-pub use shard::{Shard, deal};
+pub use shard::{MOST_SHARDS, Shard, deal};
 pub use store::{checksum, numbered_folder, read_state};
 
 use crate::failure::{Exit, Failure};
@@ -77,6 +77,11 @@ pub trait Strategy {
 
     /// Shows the results so far: before the first run, and after each.
     fn publish(&mut self, out: &Path) -> Result<(), Failure>;
+
+    /// Comes once a search has had all of its time, or has nothing left to try.
+    fn finish(&mut self, _out: &Path) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Puts them on `/metrics` too, if it has series of its own.
     fn show(&self, _monitor: &Monitor) {}
@@ -148,11 +153,14 @@ pub fn run<S: Strategy>(
     }
 
     strategy.show(supervisor.monitor());
-    let verdict = conclude(&strategy, &out);
     let is_done = match is_search {
         true => !supervisor.is_interrupted(),
         false => strategy.next().is_none(),
     };
+    if is_done {
+        strategy.finish(&out)?;
+    }
+    let verdict = conclude(&strategy, &out);
     let exit = match supervisor.is_interrupted() {
         true => Exit::Interrupted,
         false if is_done => verdict.into(),

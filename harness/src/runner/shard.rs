@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::str::FromStr;
 
-const MOST_SHARDS: u32 = 1000;
+pub const MOST_SHARDS: u32 = 1000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Shard {

@@ -4,11 +4,11 @@ use std::fmt;
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::path::PathBuf;
 
-use faultgauge_faults::{MAX_NODES, Naming, Place, Remote};
+use faultgauge_faults::{MAX_NODES, Naming, Place, Remote, Survey, Target};
 use faultgauge_record::NodeSpec;
 use serde::{Deserialize, Serialize};
 
-use super::attach::{self, Attached};
+use super::attach::Attached;
 use super::system::known;
 use crate::input::{Document, Key, Problem, Settings};
 use crate::spec::scenario::{self, Restart};
@@ -33,6 +33,9 @@ pub struct Cluster {
     pub disk: Option<PathBuf>,
     /// One for each node, or none if the run launches the cluster.
     pub attached: Vec<Attached>,
+    pub kubernetes: Option<Target>,
+    /// What was found there. A plan can be checked without it, but not run.
+    pub survey: Option<Survey>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -164,9 +167,6 @@ pub(super) fn plan(
     cluster: &scenario::Cluster,
     system: &System,
 ) -> Result<Cluster, Problem> {
-    if cluster.attach.is_some() {
-        return attach::servers(cluster, system);
-    }
     let key = Key::new(["cluster"]);
     let build = build(document, cluster, system)?;
     if !cluster.config.0.is_empty() && !system.takes_config() {
@@ -208,6 +208,8 @@ pub(super) fn plan(
         restart: cluster.restart.unwrap_or_default(),
         disk: disk.transpose()?,
         attached: Vec::new(),
+        kubernetes: None,
+        survey: None,
         build,
         nodes,
         config: cluster.config.clone(),
@@ -241,6 +243,10 @@ impl Cluster {
 
     pub fn is_attached(&self) -> bool {
         !self.attached.is_empty()
+    }
+
+    pub(super) fn has_all_logs(&self) -> bool {
+        self.attached.iter().all(|server| server.remote.is_pod)
     }
 
     /// The servers of an attached cluster, before their hosts have been looked up.

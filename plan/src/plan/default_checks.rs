@@ -123,6 +123,7 @@ fn why_it_cannot_fail(
             Some("no load creates or appends")
         }
         DefaultCheck::ScansAreExact if !context.has_scanner() => Some("no load scans"),
+        DefaultCheck::NoServerFails if context.cluster.kubernetes.is_some() => None,
         DefaultCheck::NoServerFails | DefaultCheck::ReplicasAgree if is_attached => Some(unseen),
         DefaultCheck::ReplicasAgree => match &system.replicas {
             None => Some("the system does not say how to compare replicas"),

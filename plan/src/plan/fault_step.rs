@@ -30,6 +30,9 @@ pub(super) fn plan(
     }
     let onto = fault.other_build().map(|onto| {
         let key = key.join("onto");
+        if context.cluster.kubernetes.is_some() {
+            return Err(key.problem("in Kubernetes a roll goes onto an `image`: give that instead"));
+        }
         let build = BuildChoice::parse(context.document, &key, onto)?;
         build.check_applies(&key, context.system).map(|()| build)
     });
@@ -100,7 +103,7 @@ fn check_config(
     key: &Key,
     config: &BTreeMap<String, String>,
 ) -> Result<(), Problem> {
-    if !context.system.takes_config() {
+    if !context.system.takes_config() && context.cluster.kubernetes.is_none() {
         return Err(key.problem(NO_CONFIG));
     }
     match config.keys().find(|name| context.fixed_settings.contains(name)) {

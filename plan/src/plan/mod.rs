@@ -7,6 +7,7 @@ mod cluster;
 mod columns;
 mod data;
 pub(crate) mod default_checks;
+mod dry_run;
 mod error_names;
 mod fault_step;
 mod linearizable;
@@ -28,6 +29,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
+use faultgauge_faults::Survey;
 use faultgauge_record::{CheckSpec, DefaultCheck, Mark, Micros, Moment, SignalSpec, Span};
 use faultgauge_workloads::{Capabilities, DataSet, Op};
 use serde::{Deserialize, Serialize};
@@ -109,18 +111,24 @@ pub(crate) fn system_of(document: &Document, name: &str) -> Result<System, Input
 impl Plan {
     /// Of a scenario with a pool, it checks the whole pool, and is the plan of seed 0.
     pub fn new(document: &Document) -> Result<Self, InputError> {
+        Self::with_survey(document, None)
+    }
+
+    /// The same, for the pods that were found in its Kubernetes namespace.
+    pub fn with_survey(document: &Document, survey: Option<&Survey>) -> Result<Self, InputError> {
         if let Some(pool) = Pool::of(document)? {
-            return Self::new(&pool.draw(0)?.document);
+            return Self::with_survey(&pool.draw(0)?.document, survey);
         }
         let scenario = document.scenario()?;
         let system = system_of(document, &scenario.cluster.system)?;
-        Self::join(document, scenario, system).map_err(|problem| document.explain(problem))
+        Self::join(document, scenario, system, survey).map_err(|problem| document.explain(problem))
     }
 
     pub(crate) fn join(
         document: &Document,
         mut scenario: Scenario,
         mut system: System,
+        survey: Option<&Survey>,
     ) -> Result<Self, Problem> {
         let (mut sizing, mut under_faults) = (Sizing::Small, None);
         if scenario.bench.is_some() {
@@ -147,7 +155,10 @@ impl Plan {
             return Err(Key::new(["requires"]).unknown("feature", name, system.feature.keys()));
         }
         cluster::merge_roles(&mut scenario.cluster, &mut system);
-        let cluster = cluster::plan(document, &scenario.cluster, &system)?;
+        let mut cluster = match &scenario.cluster.attach {
+            Some(attach) => attach::servers(&scenario, attach, &system, survey)?,
+            None => cluster::plan(document, &scenario.cluster, &system)?,
+        };
         let security = security::plan(document, &scenario.cluster, &system)?;
         if security.has_login() {
             system.ask_for_passwords();
@@ -188,6 +199,7 @@ impl Plan {
         loads::allow_stale_reads(&system, &steps, &mut loads);
         let checks = checks::plan(&context, &loads, &subjects)?;
         let default_checks = default_checks::plan(&context, &mut loads, &steps)?;
+        let disruptions = attach::disruptions(&context, &mut steps)?;
         if cluster.is_attached() {
             attach::check(&context, &loads, &steps)?;
         }
@@ -197,6 +209,9 @@ impl Plan {
         }
         data::check_use(&context, &duration, &loads, &default_checks)?;
         order::check(&duration, &loads, &steps, &checks)?;
+        if let Some(target) = &mut cluster.kubernetes {
+            target.disruptions = disruptions;
+        }
         Ok(Self {
             scenario: document.title(),
             about: scenario.about.clone(),

@@ -92,10 +92,10 @@ fn add_for(
     };
     let folder = check.folder.unwrap_or_default();
     check_name(&key, name)?;
-    if cluster.is_attached() {
+    if cluster.is_attached() && (series.is_some() || !cluster.has_all_logs()) {
         return refuse(
             field,
-            "the logs and files of an attached cluster cannot be seen: remove this check",
+            "the logs and files of an attached cluster cannot be seen, except the logs of pods: remove this check",
         );
     } else if check.of.is_some() {
         return refuse("of", "choose the servers with `nodes`");
@@ -144,6 +144,7 @@ fn add_for(
             pattern,
             role: None,
             leader_only: false,
+            lab_only: false,
             change: None,
             each: None,
             nodes,

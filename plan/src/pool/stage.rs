@@ -59,8 +59,9 @@ impl<'a> Stage<'a> {
 
         // The scenario's own checks may lie anywhere in the last quiet spell.
         let own_checks = std::mem::take(&mut scenario.check);
-        let join =
-            |scenario: &Scenario| Plan::join(&pool.document, scenario.clone(), pool.system.clone());
+        let join = |scenario: &Scenario| {
+            Plan::join(&pool.document, scenario.clone(), pool.system.clone(), None)
+        };
         scenario.check = own_checks.clone();
         scenario
             .check
@@ -127,7 +128,7 @@ impl<'a> Stage<'a> {
         (step.at, step.optional) = (Some(Default::default()), true);
         let mut alone = self.scenario.clone();
         alone.step.shift_insert(0, entry.to_owned(), step.clone());
-        let plan = Plan::join(&self.pool.document, alone, self.pool.system.clone());
+        let plan = Plan::join(&self.pool.document, alone, self.pool.system.clone(), None);
         let plan = plan.map_err(|problem| problem.moved(&Key::new(["step", entry]), &key))?;
         Ok(Link {
             entry: entry.to_owned(),

@@ -1,5 +1,6 @@
 //! The grammars of scenario, system and suite files.
 
+pub mod attach;
 pub mod bench;
 pub mod cores;
 pub mod failure_rate;

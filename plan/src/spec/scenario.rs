@@ -1,7 +1,5 @@
 //! A scenario file, as it is written.
 
-use std::collections::BTreeMap;
-
 use faultgauge_faults::{Folder, Glob, Naming};
 use faultgauge_record::{Longhand, Moment, Shorthand, Span, Stat, Window};
 use indexmap::IndexMap;
@@ -9,6 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
+pub use super::attach::AttachedServer;
+
+use super::attach::Attach;
 use super::bench::Bench;
 use super::cores::Pinning;
 use super::failure_rate::FailureRate;
@@ -133,21 +134,8 @@ pub struct Cluster {
     pub auth: Option<Shorthand<bool, Auth>>,
     /// `true` trusts the machine's own authorities.
     pub tls: Option<Shorthand<bool, Tls>>,
-    /// The servers of a cluster that already runs: an endpoint or a table for each.
-    pub attach: Option<IndexMap<String, Shorthand<String, AttachedServer>>>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AttachedServer {
-    pub endpoint: String,
-    /// By source.
-    #[serde(default)]
-    pub ports: BTreeMap<String, u16>,
-}
-
-impl Longhand for AttachedServer {
-    const EXPECTED: &str = "\"HOST:PORT\", or a table with `endpoint` and `ports`";
+    /// The servers of a cluster that already runs.
+    pub attach: Option<Attach>,
 }
 
 /// Whether a server that exits by itself is started again.

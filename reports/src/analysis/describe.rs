@@ -14,6 +14,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Phase(Phase::Verifying) => "the run is over, and verification begins".to_owned(),
         Event::Phase(Phase::Done) => "done".to_owned(),
         Event::Interrupted => "interrupted".to_owned(),
+        Event::Halted { reason } => format!("the run was stopped: {reason}"),
         Event::HarnessFailed { reason } => format!("the harness failed: {reason}"),
         Event::SetUpFailed { reason } => format!("set-up did not finish: {reason}"),
         Event::Note { text } => text.clone(),

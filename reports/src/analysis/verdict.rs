@@ -44,6 +44,10 @@ fn early_end(analysis: &Analysis) -> Option<String> {
     let timeline = &analysis.timeline;
     let text = if let Some(why) = &analysis.damage {
         &format!("the record could be read only in part: {why}")
+    } else if let Some(halt) =
+        (analysis.journal.iter()).find(|it| matches!(it, Event::Halted { .. }))
+    {
+        return super::describe(&analysis.header, halt);
     } else if timeline.interrupted.is_some() {
         "the run was interrupted"
     } else if (analysis.journal.iter()).any(|it| matches!(it, Event::SetUpFailed { .. })) {

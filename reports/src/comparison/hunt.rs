@@ -21,6 +21,9 @@ pub struct Hunt {
     pub build: (String, String),
     pub shard_count: u32,
     pub shards: BTreeSet<u32>,
+    /// Those that are still at work, or that were stopped before their time was up.
+    #[serde(default)]
+    pub unfinished_shards: BTreeSet<u32>,
     pub verdict: Verdict,
     pub reason: String,
     /// Of all runs, those that confirm and shrink too.
@@ -158,6 +161,7 @@ impl Hunt {
             build,
             shard_count,
             shards: [shard].into(),
+            unfinished_shards: BTreeSet::new(),
             verdict: Verdict::Inconclusive,
             reason: String::new(),
             episodes: 0,
@@ -222,6 +226,7 @@ impl Hunt {
             return Err(MergeError::Twice(*twice));
         }
         self.shards.append(&mut other.shards);
+        self.unfinished_shards.append(&mut other.unfinished_shards);
         self.episodes += other.episodes;
         self.seconds += other.seconds;
         self.reach.merge(other.reach);
@@ -256,10 +261,21 @@ impl Hunt {
     /// For the joined shards: what was not run has not passed.
     pub fn miss_absent_shards(&mut self) {
         let absent = (1..=self.shard_count).filter(|it| !self.shards.contains(it));
-        let absent = Vec::from_iter(absent.map(|it| format!("{it}/{}", self.shard_count)));
-        if !absent.is_empty() {
-            self.verdict = self.verdict.max(Verdict::Inconclusive);
-            self.reason += &format!(" Missing shards: {}.", absent.join(", "));
+        let cut_off = self
+            .unfinished_shards
+            .iter()
+            .copied()
+            .filter(|_| self.shard_count > 1);
+        for (kind, shards) in [
+            ("Missing", Vec::from_iter(absent)),
+            ("Unfinished", cut_off.collect()),
+        ] {
+            let shards =
+                Vec::from_iter(shards.iter().map(|it| format!("{it}/{}", self.shard_count)));
+            if !shards.is_empty() {
+                self.verdict = self.verdict.max(Verdict::Inconclusive);
+                self.reason += &format!(" {kind} shards: {}.", shards.join(", "));
+            }
         }
     }
 }

@@ -10,10 +10,12 @@ mod processes;
 mod requests;
 mod state;
 mod supervisor;
+mod watched;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::net::SocketAddrV4;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use nix::sys::signal::Signal;
@@ -25,6 +27,7 @@ pub(super) use owner::Owner;
 pub use processes::Consumption;
 pub(crate) use requests::{Down, Paused};
 pub(crate) use state::Rest;
+pub(crate) use watched::Watched;
 
 use super::log::{Allowance, LineWatch, Watchers};
 use super::network::Host;
@@ -38,6 +41,8 @@ pub struct Node {
     pub role: String,
     /// Set for a server of a cluster that the run attached to.
     pub remote: Option<Remote>,
+    /// Whether clients are given its remote host, and not its address.
+    has_name: AtomicBool,
     pub(crate) host: Host,
     pub(super) observer_host: Option<Arc<ObserverHost>>,
     /// The TCP ports that it listened on after its first start.
@@ -55,6 +60,7 @@ impl Node {
             name: place.name.clone(),
             role: place.role.clone(),
             remote: None,
+            has_name: AtomicBool::new(true),
             host,
             observer_host: None,
             first_ports: OnceLock::new(),
@@ -66,11 +72,26 @@ impl Node {
         }
     }
 
+    /// Only a pod's process can be seen. Any other is taken to be there, and ready.
     pub fn attached(place: Place, remote: Remote) -> io::Result<Self> {
+        let node = Self::new(place, Host::none()?);
+        if !remote.is_pod {
+            node.state
+                .send_modify(|state| (state.pid, state.ready) = (Some(1), true));
+        }
         Ok(Self {
             remote: Some(remote),
-            ..Self::new(place, Host::none()?)
+            ..node
         })
+    }
+
+    /// The host by which clients know an attached server, unless they know it by its address.
+    pub fn remote_host(&self) -> Option<&str> {
+        let remote = self
+            .remote
+            .as_ref()
+            .filter(|_| self.has_name.load(Ordering::Relaxed));
+        remote.map(|remote| remote.host.as_str())
     }
 
     pub fn place(&self) -> Place {
@@ -89,29 +110,39 @@ impl Node {
         self.place.borrow().endpoint
     }
 
-    /// The first process of its present life. A daemon outlives it.
+    /// The first process of its present life, if that is on this machine. A daemon outlives it.
     pub fn pid(&self) -> Option<u32> {
+        self.life().filter(|_| self.remote.is_none())
+    }
+
+    /// A number that tells its present life from the others.
+    pub fn life(&self) -> Option<u32> {
         self.state.borrow().pid
     }
 
     pub fn is_ready(&self) -> bool {
         let state = self.state.borrow();
-        self.remote.is_some() || (state.ready && state.pid.is_some())
+        state.ready && state.pid.is_some()
     }
 
-    /// Whether it has a process. An attached server's cannot be seen, so it is taken to have one.
+    /// Whether it has a process.
     pub fn is_up(&self) -> bool {
-        self.remote.is_some() || self.pid().is_some()
+        self.life().is_some()
     }
 
     /// Whether it runs or is about to, has not failed, and no step wants it down.
     pub fn is_alive(&self) -> bool {
-        self.remote.is_some() || self.state.borrow().is_alive()
+        self.state.borrow().is_alive()
     }
 
     /// Whether it is meant to be ready, and is not yet. It may be waiting for another try.
     pub fn is_starting(&self) -> bool {
-        self.remote.is_none() && self.state.borrow().is_starting()
+        self.state.borrow().is_starting()
+    }
+
+    /// Whether it is a pod that its StatefulSet is not meant to have now.
+    pub fn is_scaled_away(&self) -> bool {
+        self.remote.is_some() && !self.state.borrow().down.is_empty()
     }
 
     pub fn is_frozen(&self) -> bool {

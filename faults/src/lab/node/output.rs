@@ -13,7 +13,7 @@ use crate::lab::log::{Lines, MAX_LINE_BYTES, MAX_RECORDED_BYTES, quoted};
 use crate::lab::log_file;
 use crate::{LineMeaning, Program};
 
-pub(super) struct Output {
+pub(crate) struct Output {
     node: Arc<Node>,
     program: Arc<dyn Program>,
     sink: Arc<dyn Sink>,

@@ -16,7 +16,7 @@ pub(crate) struct State {
     pub pauses: BTreeMap<String, Option<u32>>,
     pub start: Start,
 
-    /// The first process of its present life, which names that life.
+    /// The first process of its present life, which names that life. An attached server has a count here.
     pub pid: Option<u32>,
     pub ready: bool,
     pub frozen: bool,

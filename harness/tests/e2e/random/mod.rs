@@ -141,7 +141,10 @@ fn every_kind_of_fault_is_drawn_and_every_scenario_is_valid() {
             all += &scenario;
         }
     }
-    for (kind, _) in Fault::KINDS {
+    let of_the_lab = Fault::KINDS
+        .into_iter()
+        .filter(|(_, about)| !about.starts_with("in Kubernetes"));
+    for (kind, _) in of_the_lab {
         assert!(all.contains(&format!("fault = \"{kind}\"")), "{kind}");
     }
 }

@@ -1,12 +1,16 @@
 //! A cluster that already runs: what can be seen of it, and what may be done to it.
 
+mod disruptions;
 mod observable;
+mod pods;
 mod servers;
 
 use std::time::Duration;
 
+use faultgauge_faults::Target;
 use faultgauge_workloads::Op;
 
+pub(super) use disruptions::plan as disruptions;
 pub(super) use observable::{narrow, swap_series};
 pub use servers::Attached;
 pub(super) use servers::plan as servers;
@@ -48,10 +52,11 @@ pub(super) fn check(
                 .problem(format_args!("`{}` {why}", op.name))),
         }
     };
+    let has_pods = context.cluster.kubernetes.is_some();
     for step in steps.iter().filter(|step| !step.spec.skip) {
         let key = Key::new(["step", &step.spec.name]);
         match &step.action {
-            Action::Fault { fault, .. } if fault.heals_outside_within().is_some() => {}
+            Action::Fault { fault, .. } if has_pods || fault.heals_outside_within().is_some() => {}
             Action::Fault { .. } => {
                 return Err(key.join("fault").problem(
                     "this fault needs the lab: on an attached cluster, use `exec` with commands of your own",
@@ -64,7 +69,7 @@ pub(super) fn check(
             Action::Wait {
                 trigger: Trigger::Line { .. },
                 ..
-            } => {
+            } if !context.cluster.has_all_logs() => {
                 return Err(key.join("wait").problem(
                     "the logs of an attached cluster cannot be seen: wait for a measure or an outcome",
                 ));
@@ -93,7 +98,16 @@ impl Plan {
         let faults = self.steps.iter().filter_map(StepPlan::fault);
         let heals = faults.filter_map(|fault| fault.heals_outside_within());
         let removal = self.cluster.is_attached().then_some(REMOVES_WITHIN);
-        heals.max().into_iter().chain(removal).reduce(|a, b| a + b)
+        // Each pod may have to go, and to come back.
+        let pods = 2 * self.cluster.nodes.len() as u32;
+        let restoring =
+            (self.cluster.kubernetes.iter()).map(|it| it.ready_within.0.saturating_mul(pods));
+        (heals.max().into_iter().chain(removal).chain(restoring)).reduce(Duration::saturating_add)
+    }
+
+    /// What it may touch in Kubernetes, and the key that says so.
+    pub fn kubernetes(&self) -> Option<(&Target, Key)> {
+        Some((self.cluster.kubernetes.as_ref()?, pods::key()))
     }
 
     /// Puts all of its data into this database.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use faultgauge_record::{Combine, SignalKind, SignalSource, SignalSpec};
 
 use crate::plan::Cluster;
-use crate::spec::system::{Source, System};
+use crate::spec::system::{LogPattern, Source, System};
 
 /// A source that no reading ever comes from.
 const UNSEEN: &str = "";
@@ -21,6 +21,12 @@ pub fn narrow(system: &mut System, signals: &mut [SignalSpec], cluster: &Cluster
     system
         .source
         .retain(|name, source| can_read(name, source, cluster));
+    let readable = system
+        .log
+        .iter()
+        .filter(|(_, log)| can_match(log, system, cluster));
+    let readable = Vec::from_iter(readable.map(|(name, _)| name.clone()));
+    system.log.retain(|name, _| readable.contains(name));
     for spec in signals {
         if !can_observe(spec, system) {
             system.signal.shift_remove(&spec.name);
@@ -44,7 +50,6 @@ pub fn narrow(system: &mut System, signals: &mut [SignalSpec], cluster: &Cluster
     {
         system.settled.clear();
     }
-    system.log.clear();
     system.buckets.logs.clear();
     (system.buckets.sources).retain(|name| system.source.contains_key(name));
 
@@ -55,7 +60,7 @@ pub fn narrow(system: &mut System, signals: &mut [SignalSpec], cluster: &Cluster
         .retain(|name, _| for_clients.contains(&name));
     system.role.retain(|name, _| cluster.count(name) > 0);
     for role in system.role.values_mut() {
-        (role.command, role.initialize) = (Vec::new(), None);
+        (role.command, role.initialize, role.ready) = (Vec::new(), None, None);
         role.leader.take_if(|sign| sign.line().is_some());
     }
 }
@@ -85,9 +90,38 @@ fn can_read(name: &str, source: &Source, cluster: &Cluster) -> bool {
         })
 }
 
+/// Only pods have logs. The line that named a leader may have come long before the run.
+fn can_match(log: &LogPattern, system: &System, cluster: &Cluster) -> bool {
+    let servers = cluster.nodes.iter().zip(&cluster.attached);
+    let mut own = servers
+        .filter(|(node, _)| log.applies_to(&node.name, &node.role))
+        .peekable();
+    let shows_leader = |role: &str| {
+        system.role[role]
+            .leader
+            .as_ref()
+            .is_some_and(|it| it.line().is_none())
+    };
+    !log.lab_only
+        && own.peek().is_some()
+        && own.all(|(node, server)| {
+            server.remote.is_pod && (!log.leader_only || shows_leader(&node.role))
+        })
+}
+
 fn can_observe(spec: &SignalSpec, system: &System) -> bool {
-    let SignalSource::Series { source, .. } = &spec.source else {
-        return false;
+    let source = match &spec.source {
+        SignalSource::Series { source, .. } => source,
+        SignalSource::Log {
+            pattern, pairing, ..
+        } => {
+            let paired = pairing
+                .iter()
+                .flat_map(|it| it.withdrawn_by.iter().chain([&it.proposal]));
+            return paired
+                .chain([pattern])
+                .all(|name| system.log.contains_key(name));
+        }
     };
     system
         .source

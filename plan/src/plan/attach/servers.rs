@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_faults::{MAX_NODES, Remote};
+use faultgauge_faults::{MAX_NODES, Remote, Survey};
 use faultgauge_record::{NodeSpec, Shorthand};
 use serde::{Deserialize, Serialize};
 
+use super::pods;
 use crate::input::{Key, Problem};
 use crate::plan::system::{known, settings_read};
 use crate::plan::{BuildChoice, Cluster};
-use crate::spec::scenario::{self, AttachedServer};
+use crate::spec::attach::{Attach, AttachedServer};
+use crate::spec::scenario::Scenario;
 use crate::spec::system::System;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -20,8 +22,13 @@ pub struct Attached {
     pub remote: Remote,
 }
 
-pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Problem> {
-    let key = Key::new(["cluster"]);
+pub fn plan(
+    scenario: &Scenario,
+    attach: &Attach,
+    system: &System,
+    survey: Option<&Survey>,
+) -> Result<Cluster, Problem> {
+    let (key, cluster) = (Key::new(["cluster"]), &scenario.cluster);
     let launch_keys = [
         ("version", cluster.version.is_some()),
         ("dist", cluster.dist.is_some()),
@@ -44,7 +51,7 @@ pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Pro
         ));
     }
     let key = key.join("attach");
-    let given = cluster.attach.iter().flatten();
+    let given = attach.servers.iter();
     if given.clone().count() > MAX_NODES {
         return Err(key.problem(format_args!("a run has at most {MAX_NODES} servers")));
     }
@@ -65,19 +72,47 @@ pub fn plan(cluster: &scenario::Cluster, system: &System) -> Result<Cluster, Pro
         });
         attached.push(server);
     }
+    let mut kubernetes = None;
+    if let Some(spec) = &attach.kubernetes {
+        let room = MAX_NODES - nodes.len();
+        let (target, pods) = pods::plan(scenario, spec, system, survey, room)?;
+        if let Some(twin) = nodes
+            .iter()
+            .find(|node| target.roles.contains_key(&node.role))
+        {
+            let why = format_args!(
+                "the servers of `{}` are found in Kubernetes: remove this one",
+                twin.role
+            );
+            return Err(key.join(&twin.name).problem(why));
+        }
+        for (node, server) in pods {
+            nodes.push(node);
+            attached.push(server);
+        }
+        kubernetes = Some(target);
+    }
     if !nodes
         .iter()
         .any(|node| system.role[&node.role].serves_clients)
     {
         let roles = system.role.iter().filter(|(_, role)| role.serves_clients);
-        let examples: Vec<String> = roles.map(|(name, _)| format!("`{name}-1`")).collect();
+        let example = |(name, _)| match kubernetes {
+            Some(_) => format!("`kubernetes.roles.{name}`"),
+            None => format!("`{name}-1`"),
+        };
+        let examples: Vec<String> = roles.map(example).collect();
         return Err(key.problem(format_args!(
             "list a server that clients can contact, such as {}",
             examples.join(" or ")
         )));
     }
+    let mut serving = system.role.iter().filter(|(_, role)| role.serves_clients);
+    let image = serving.find_map(|(name, _)| Some(survey?.sets.get(name)?.image.clone()));
     Ok(Cluster {
-        build: BuildChoice::Version(Some("attached".to_owned())),
+        build: BuildChoice::Version(Some(image.unwrap_or_else(|| "attached".to_owned()))),
+        kubernetes,
+        survey: survey.cloned(),
         nodes,
         attached,
         config: cluster.config.clone(),
@@ -113,7 +148,27 @@ fn read_server(
         },
         Shorthand::Table(server) => server.clone(),
     };
-    for (source, port) in &ports {
+    check_ports(key, role, &ports, system)?;
+    let (host, port) = parse_endpoint(&endpoint).ok_or_else(|| {
+        key.problem(format_args!(
+            "{endpoint:?} is no endpoint: write HOST:PORT, with a name or an IPv4 address"
+        ))
+    })?;
+    let remote = Remote {
+        host: host.to_ascii_lowercase(),
+        ports,
+        is_pod: false,
+    };
+    Ok((role.to_owned(), Attached { id, port, remote }))
+}
+
+pub(super) fn check_ports(
+    key: &Key,
+    role: &str,
+    ports: &BTreeMap<String, u16>,
+    system: &System,
+) -> Result<(), Problem> {
+    for (source, port) in ports {
         let key = key.join("ports").join(source);
         let of_role = system
             .source
@@ -127,16 +182,7 @@ fn read_server(
             return Err(key.problem("give a port above 0"));
         }
     }
-    let (host, port) = parse_endpoint(&endpoint).ok_or_else(|| {
-        key.problem(format_args!(
-            "{endpoint:?} is no endpoint: write HOST:PORT, with a name or an IPv4 address"
-        ))
-    })?;
-    let remote = Remote {
-        host: host.to_ascii_lowercase(),
-        ports,
-    };
-    Ok((role.to_owned(), Attached { id, port, remote }))
+    Ok(())
 }
 
 /// A host goes into the user's commands, so it can be neither an option nor a shell's syntax.

@@ -23,6 +23,7 @@ pub use reading::{
 };
 pub use survives::{Share, Survives};
 
+use super::attach::Pods;
 use super::template::{self, FillError};
 use crate::input::{Pattern, Settings};
 
@@ -272,6 +273,9 @@ pub struct Role {
     pub stands_in: Option<StandIn>,
     #[serde(default)]
     pub survives: Survives,
+    /// What its pods usually look like.
+    #[serde(default)]
+    pub kubernetes: Pods,
 }
 
 /// When a scenario gives another role no servers, these serve its clients and hold its data.

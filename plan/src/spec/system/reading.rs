@@ -82,6 +82,9 @@ pub struct LogPattern {
     /// Only the lines of the process that leads its role now. Others may replay the same events.
     #[serde(default)]
     pub leader_only: bool,
+    /// It needs the lab's own log settings, so it is not matched against the log of a pod.
+    #[serde(default)]
+    pub lab_only: bool,
     /// Only lines in which the list `from` becomes the list `to` in this way.
     pub change: Option<Change>,
     /// The line counts once for each match of this within the capture `list`.

@@ -129,7 +129,7 @@ impl Timeline {
             Event::Phase(phase) => {
                 self.phases.entry(*phase).or_insert(at);
             }
-            Event::Interrupted => {
+            Event::Interrupted | Event::Halted { .. } => {
                 self.interrupted.get_or_insert(at);
             }
             Event::TimeUp => self.time_up = Some(at),
