@@ -45,6 +45,11 @@ pub enum Event {
     NodeReady {
         node: String,
     },
+    /// A `Note` about one server, such as an event of its pod.
+    NodeNoted {
+        node: String,
+        text: String,
+    },
     /// Its process ended because the harness asked.
     NodeStopped {
         node: String,

@@ -44,6 +44,7 @@ function eventsIn({ steps, servers, buckets }, from, to) {
     add(life.failure?.[0], name, life.failure?.[1] ?? "");
     add(life.failure ? null : life.ended, name, "stopped");
   }
+  for (const { name, notes } of servers) notes.forEach(([at, text]) => add(at, name, text));
   for (const { name, changes } of buckets) {
     changes.slice(countUntil(changes, from), countUntil(changes, to)).forEach((it) => add(it[0], name, describeChange(it)));
   }

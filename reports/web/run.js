@@ -34,7 +34,8 @@ function element(tag, className, ...children) {
 }
 
 /**
- * @type {{from: number, to: number, loadEnd: number | null, steps: Step[], servers: {name: string, lives: Life[]}[],
+ * @type {{from: number, to: number, loadEnd: number | null, steps: Step[],
+ *   servers: {name: string, lives: Life[], notes: [at: number, text: string][]}[],
  *   states: State[], buckets: Bucket[], lines: Line[], linesAreThinned: boolean, loads: Load[], charts: Chart[]}}
  */
 const run = JSON.parse(byId("data").textContent);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::api::{Api, ask};
-use super::limit::Claim;
+use super::limit::{Claim, Claimed};
 use super::server::Before;
 use super::{Kubernetes, Result};
 use crate::{FaultError, Injection};
@@ -23,20 +23,14 @@ pub(super) async fn delete(
     injection: &Injection<'_>,
     gracefully: bool,
 ) -> Result<(), FaultError> {
-    let servers = cluster.servers_of(injection.targets)?;
-    let within = cluster.target.ready_within;
-    let pods = try_join_all(servers.iter().map(|server| server.before(within))).await?;
-    let _claimed = cluster
-        .limit
-        .claim(injection.step, Claim::on(servers))
-        .await?;
+    let (pods, _claimed) = claim_targets(cluster, injection).await?;
     let api = &cluster.api;
     try_join_all(
         pods.iter()
             .map(|it| request(api, &it.server.pod, &it.view.uid, gracefully)),
     )
     .await?;
-    see_replaced(injection, &pods, within).await
+    see_replaced(injection, &pods, cluster.target.ready_within).await
 }
 
 pub(super) async fn evict(
@@ -44,19 +38,31 @@ pub(super) async fn evict(
     injection: &Injection<'_>,
     patience: Span,
 ) -> Result<(), FaultError> {
-    let servers = cluster.servers_of(injection.targets)?;
-    let within = cluster.target.ready_within;
-    let pods = try_join_all(servers.iter().map(|server| server.before(within))).await?;
-    let _claimed = cluster
-        .limit
-        .claim(injection.step, Claim::on(servers))
-        .await?;
+    let (pods, _claimed) = claim_targets(cluster, injection).await?;
     try_join_all(
         pods.iter()
             .map(|pod| keep_evicting(cluster, injection, pod, patience)),
     )
     .await?;
-    see_replaced(injection, &pods, within).await
+    see_replaced(injection, &pods, cluster.target.ready_within).await
+}
+
+async fn claim_targets<'a>(
+    cluster: &'a Kubernetes,
+    injection: &Injection<'a>,
+) -> Result<(Vec<Before<'a>>, Claimed<'a>)> {
+    let (servers, within) = (
+        cluster.servers_of(injection.targets)?,
+        cluster.target.ready_within,
+    );
+    let pods = try_join_all(servers.iter().map(|server| server.before(within))).await?;
+    Ok((
+        pods,
+        cluster
+            .limit
+            .claim(injection.step, Claim::on(servers))
+            .await?,
+    ))
 }
 
 /// The uid keeps it from deleting a successor. A grace period of 0 would remove the pod from the

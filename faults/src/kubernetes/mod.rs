@@ -27,7 +27,7 @@ use faultgauge_record::{Event, Sink};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, try_join_all};
 use serde_json::Value;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, SetOnce};
 
 pub use api::KubernetesError;
 pub use disruption::Disruption;
@@ -37,7 +37,7 @@ pub use survey::{Set, Survey};
 pub use target::{Port, RolePods, Target};
 
 use crate::lab::node::Watched;
-use crate::{FaultError, Injection, Node};
+use crate::{FaultError, Injection, LabError, Node};
 use api::Api;
 use journal::Journal;
 use limit::Limit;
@@ -54,6 +54,8 @@ pub struct Kubernetes {
     /// Set once this run has the namespace to itself.
     journal: OnceCell<Journal>,
     is_followed: AtomicBool,
+    /// Why a step gave up on a pod. Kubernetes may be the cause, so the servers are not judged after that.
+    stuck: SetOnce<String>,
     sink: Arc<dyn Sink>,
 }
 
@@ -77,6 +79,7 @@ impl Kubernetes {
             survey,
             journal: OnceCell::new(),
             is_followed: AtomicBool::new(false),
+            stuck: SetOnce::new(),
             sink,
         })
     }
@@ -129,6 +132,7 @@ impl Kubernetes {
         }
         tokio::select! {
             why = self.limit.until_exceeded() => why,
+            why = self.stuck.wait() => why.clone(),
             () = self.journal().until_lost() => KubernetesError::TakenOver.to_string(),
         }
     }
@@ -174,7 +178,7 @@ impl Kubernetes {
         &'a self,
         injection: &'a Injection<'a>,
     ) -> Option<BoxFuture<'a, Result<(), FaultError>>> {
-        Some(match self.target.disruptions.get(injection.step)? {
+        let work = match self.target.disruptions.get(injection.step)? {
             Disruption::Delete { gracefully, .. } => {
                 delete::delete(self, injection, *gracefully).boxed()
             }
@@ -184,7 +188,15 @@ impl Kubernetes {
             }
             Disruption::Scale { replicas } => resize::run(self, injection, *replicas).boxed(),
             Disruption::Network(network) => chaos::run(self, injection, network).boxed(),
-        })
+        };
+        let note_if_stuck = |ended: &Result<(), FaultError>| {
+            if let Err(FaultError::Lab(LabError::Kubernetes(KubernetesError::Overdue(why)))) = ended
+            {
+                // The first reason stands.
+                let _ = self.stuck.set(why.clone());
+            }
+        };
+        Some(work.inspect(note_if_stuck).boxed())
     }
 
     fn journal(&self) -> &Journal {

@@ -1,6 +1,6 @@
 //! Watches the pods and their events. When a watch expires or breaks, they are listed again, in pages.
 //!
-//! Records a `Note` for each event of a pod, and for a watch that breaks.
+//! Records `NodeNoted` for each event of a pod, and a `Note` for a watch that breaks.
 
 use std::collections::HashSet;
 use std::net::Ipv4Addr;

@@ -13,6 +13,7 @@ use super::api::{Api, ask, despite_conflicts};
 use super::pods::PodView;
 use super::{Kubernetes, KubernetesError, Result, Set, delete};
 
+const FIELD_MANAGER: &str = "faultgauge";
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// One field. It is taken back only while it has the value that it was given, so that an upgrade
@@ -103,10 +104,14 @@ pub(super) async fn fetch(api: &Api, set: &Set) -> Result<DynamicObject> {
 
 async fn update(api: &Api, set: &Set, edit: &(dyn Fn(&mut DynamicObject) + Sync)) -> Result<()> {
     let attempt = || async {
-        let (mut object, sets, usual) = (fetch(api, set).await?, api.sets(), PostParams::default());
+        let (mut object, sets) = (fetch(api, set).await?, api.sets());
+        let as_faultgauge = PostParams {
+            field_manager: Some(FIELD_MANAGER.to_owned()),
+            dry_run: false,
+        };
         edit(&mut object);
         let what = format!("update the StatefulSet {}", set.name);
-        ask(what, sets.replace(&set.name, &usual, &object))
+        ask(what, sets.replace(&set.name, &as_faultgauge, &object))
             .await
             .map(drop)
     };
@@ -133,6 +138,11 @@ pub(super) async fn restore(
     changes.retain(|change| change.set == set.name && is_meant(change));
     let undo = |object: &mut DynamicObject| changes.iter().rev().for_each(|it| it.undo(object));
     update(&cluster.api, set, &undo).await?;
+    // While it owned the fields, a server-side apply such as Helm's could not change them.
+    let disown = |object: &mut DynamicObject| {
+        (object.managed_fields_mut()).retain(|it| it.manager.as_deref() != Some(FIELD_MANAGER));
+    };
+    update(&cluster.api, set, &disown).await?;
     until_rolled_out(cluster, role).await?;
     (journal.edit(|it| it.changes.retain(|change| !changes.contains(change)))).await
 }

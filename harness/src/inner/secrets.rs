@@ -75,6 +75,8 @@ fn quotations(event: &mut Event) -> Vec<&mut String> {
         | Event::SetUpFailed { reason: text }
         | Event::StepFailed { reason: text, .. }
         | Event::Note { text }
+        | Event::NodeNoted { text, .. }
+        | Event::Halted { reason: text }
         | Event::Evidence { text, .. }
         | Event::ScrapeFailed { error: text, .. }
         | Event::UnreadableLines { example: text, .. }

@@ -17,7 +17,7 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         Event::Halted { reason } => format!("the run was stopped: {reason}"),
         Event::HarnessFailed { reason } => format!("the harness failed: {reason}"),
         Event::SetUpFailed { reason } => format!("set-up did not finish: {reason}"),
-        Event::Note { text } => text.clone(),
+        Event::Note { text } | Event::NodeNoted { text, .. } => text.clone(),
         Event::NodeStarted { node, address } => format!("{node} started on {address}"),
         Event::NodeReady { node } => format!("{node} is ready"),
         Event::NodeStopped { node, status } => format!("{node} stopped ({status})"),

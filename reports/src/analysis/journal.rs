@@ -51,7 +51,7 @@ impl Journal {
                     *text = clipped(text, LONGEST_LINE);
                 }
             }
-            Event::Note { text } | Event::Evidence { text, .. } => {
+            Event::Note { text } | Event::NodeNoted { text, .. } | Event::Evidence { text, .. } => {
                 *text = clipped(text, LONGEST_LINE)
             }
             Event::NodeFailed { log_tail, .. } | Event::ClientFailed { log_tail, .. } => {
@@ -89,6 +89,7 @@ impl Journal {
             Event::Note { .. }
             | Event::NodeStarted { .. }
             | Event::NodeReady { .. }
+            | Event::NodeNoted { .. }
             | Event::NodeStopped { .. }
             | Event::Step { .. }
             | Event::Rolling { .. }

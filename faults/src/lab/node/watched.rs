@@ -1,6 +1,6 @@
 //! A server whose process somebody else runs, and whose lives are only seen. It stands in for an owner.
 //!
-//! Records `NodeStarted`, `NodeReady`, `NodeStopped`, `NodeFailed`, `LinesDropped` and `Note`.
+//! Records `NodeStarted`, `NodeReady`, `NodeStopped`, `NodeFailed`, `LinesDropped` and `NodeNoted`.
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -64,7 +64,8 @@ impl Watched {
     }
 
     pub fn note(&self, text: String) {
-        self.record(Event::Note { text });
+        let node = self.node.name.clone();
+        self.record(Event::NodeNoted { node, text });
     }
 
     /// Says whether it is meant to run.

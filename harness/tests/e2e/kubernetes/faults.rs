@@ -60,6 +60,29 @@ fn each_fault_leaves_evidence_and_all_is_restored() {
     );
     assert_eq!(cluster.data_sets(), ["theirs"]);
     cluster.until_nothing_of_a_run_is_left();
+    assert_has(
+        &cluster.sandbox.read("out/timeline.html"),
+        "pod shelf-0: Killing",
+    );
+
+    // Its owner can still change the fields that the run has touched.
+    let upgrade = include_str!("shelf.yaml")
+        .replace("shelf:1", "shelf:2")
+        .replace("replicas: 3", "replicas: 2");
+    cluster.apply(upgrade.replace("NAME", "shelf").replace("DATA", ON_A_CLAIM));
+}
+
+#[test]
+fn an_image_that_cannot_be_pulled_is_not_held_against_the_servers() {
+    let cluster = Cluster::with_a_shelf();
+    let roll = "roll = { at = '0s', fault = 'rolling-restart', nodes = 'server', image = 'shelf:missing' }";
+    let scenario = format!("duration = 'roll.end'{SHELF}ready_within = '10s'\n[step]\n{roll}");
+    let said = cluster.run(&scenario, "", 3).stdout;
+    assert_has(
+        &said,
+        "the pod shelf-2 is not ready after 10s: ErrImagePull",
+    );
+    assert_has(&cluster.kubectl("logs shelf-2"), "version 1");
 }
 
 #[test]

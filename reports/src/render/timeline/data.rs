@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_record::{Mark, Micros, plain, seconds};
+use faultgauge_record::{Event, Mark, Micros, plain, seconds};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -157,7 +157,17 @@ fn servers(analysis: &Analysis) -> Vec<Value> {
                     "failure": life.failure.as_ref().map(|(at, why)| (time(*at), why)),
                 })
             });
-        json!({"name": node.name, "lives": Vec::from_iter(lives)})
+        let notes = analysis
+            .journal
+            .events
+            .iter()
+            .filter_map(|noted| match &noted.event {
+                Event::NodeNoted { node: own, text } if *own == node.name => {
+                    Some((time(noted.at), text))
+                }
+                _ => None,
+            });
+        json!({"name": node.name, "lives": Vec::from_iter(lives), "notes": Vec::from_iter(notes)})
     });
     servers.collect()
 }
