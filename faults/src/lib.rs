@@ -8,7 +8,7 @@ mod kubernetes;
 mod lab;
 
 pub use fault::{
-    AGENT_PORT, Fault, FaultError, Folder, Glob, Harm, Injection, Method, Peers, Point,
+    AGENT_PORT, Fault, FaultError, Folder, Glob, Harm, Injection, Method, Mistake, Peers, Point,
     StepControl, Unsettled,
 };
 pub use kubernetes::{

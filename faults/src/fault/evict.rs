@@ -7,7 +7,7 @@ use faultgauge_record::Span;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Holding, Kind, Mistake};
+use super::{FaultError, Holding, Injection, Kind, Mistake};
 use crate::Disruption;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,5 +44,9 @@ impl Kind for Evict {
         Ok(Disruption::Evict {
             within: self.timeout,
         })
+    }
+
+    async fn run(&self, _injection: &Injection<'_>) -> Result<(), FaultError> {
+        unreachable!("the plan sends it through Kubernetes, or refuses it")
     }
 }

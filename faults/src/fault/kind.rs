@@ -121,11 +121,7 @@ pub trait Kind: Send + Sync {
     fn arm_before_launch(&self, _step: &str, _node: &Node) {}
 
     /// Returns once the fault is healed. An error means that it is not confirmed.
-    async fn run(&self, _injection: &Injection<'_>) -> Result<(), FaultError> {
-        Err(FaultError::NoEffect(
-            "this fault needs Kubernetes".to_owned(),
-        ))
-    }
+    async fn run(&self, injection: &Injection<'_>) -> Result<(), FaultError>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

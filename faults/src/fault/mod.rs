@@ -25,8 +25,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub use byteman::{AGENT_PORT, Method, Point};
 pub use files::{Folder, Glob};
 pub use injection::{FaultError, Injection, Peers, StepControl, Unsettled};
-pub use kind::Harm;
-pub(crate) use kind::{Holding, Kind, Mistake};
+pub use kind::{Harm, Mistake};
+pub(crate) use kind::{Holding, Kind};
 
 macro_rules! faults {
     ($($name:literal => $module:ident::$kind:ident, $about:literal;)*) => {

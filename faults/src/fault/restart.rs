@@ -14,6 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::injection::PATIENCE;
 use super::{FaultError, Injection};
+use crate::lab::change_of;
 use crate::lab::node::{Down, Rest};
 use crate::{LabError, Node};
 
@@ -189,11 +190,7 @@ async fn confirm_listening(node: &Node, was: SocketAddrV4) -> Result<String, Fau
             node.name
         )));
     }
-    let change = if now == was {
-        "as before".to_owned()
-    } else {
-        format!("no longer on {was}")
-    };
+    let change = change_of(was, now);
     Ok(format!("{} listens on {now}, {change}", node.name))
 }
 

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Mistake};
+use super::{FaultError, Injection, Kind, Mistake};
 use crate::{Disruption, MAX_NODES};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,5 +30,9 @@ impl Kind for Scale {
         Ok(Disruption::Scale {
             replicas: self.replicas,
         })
+    }
+
+    async fn run(&self, _injection: &Injection<'_>) -> Result<(), FaultError> {
+        unreachable!("the plan sends it through Kubernetes, or refuses it")
     }
 }

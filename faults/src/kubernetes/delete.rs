@@ -30,7 +30,7 @@ pub(super) async fn delete(
             .map(|it| request(api, &it.server.pod, &it.view.uid, gracefully)),
     )
     .await?;
-    see_replaced(injection, &pods, cluster.target.ready_within).await
+    see_replaced(injection, &pods).await
 }
 
 pub(super) async fn evict(
@@ -44,18 +44,15 @@ pub(super) async fn evict(
             .map(|pod| keep_evicting(cluster, injection, pod, patience)),
     )
     .await?;
-    see_replaced(injection, &pods, cluster.target.ready_within).await
+    see_replaced(injection, &pods).await
 }
 
 async fn claim_targets<'a>(
     cluster: &'a Kubernetes,
     injection: &Injection<'a>,
 ) -> Result<(Vec<Before<'a>>, Claimed<'a>)> {
-    let (servers, within) = (
-        cluster.servers_of(injection.targets)?,
-        cluster.target.ready_within,
-    );
-    let pods = try_join_all(servers.iter().map(|server| server.before(within))).await?;
+    let servers = cluster.servers_of(injection.targets)?;
+    let pods = try_join_all(servers.iter().map(|server| server.before())).await?;
     Ok((
         pods,
         cluster
@@ -114,21 +111,15 @@ async fn keep_evicting(
     Ok(())
 }
 
-async fn see_replaced(
-    injection: &Injection<'_>,
-    pods: &[Before<'_>],
-    within: Span,
-) -> Result<(), FaultError> {
-    let endings = try_join_all(pods.iter().map(|pod| pod.until_ended(within))).await?;
+async fn see_replaced(injection: &Injection<'_>, pods: &[Before<'_>]) -> Result<(), FaultError> {
+    let endings = try_join_all(pods.iter().map(|pod| pod.until_ended())).await?;
     endings
         .into_iter()
         .for_each(|text| injection.control.evidence(text));
     injection.control.injected();
     injection.control.hold().await;
     injection.lift();
-    let comebacks = pods
-        .iter()
-        .map(|pod| pod.server.until_back(Some(pod), within));
+    let comebacks = pods.iter().map(|pod| pod.server.until_back(Some(pod)));
     for text in try_join_all(comebacks).await? {
         injection.control.evidence(text);
     }

@@ -4,6 +4,7 @@
 //! takes it over only after it has stood still, so no clocks have to agree.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use kube::api::{DeleteParams, ObjectMeta, PostParams, Preconditions};
 use kube::{Resource, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::SetOnce;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
@@ -117,7 +119,6 @@ pub(super) struct Journal {
     /// For objects that are to go when the journal does.
     owned: ObjectMeta,
     names_given: AtomicU32,
-    /// It ends when the journal is lost.
     heartbeat: JoinHandle<()>,
 }
 
@@ -128,7 +129,8 @@ struct Hold {
 }
 
 impl Journal {
-    pub async fn claim(api: &Api, survey: &Survey) -> Result<Self> {
+    /// `halt` is set if another run takes it over.
+    pub async fn claim(api: &Api, survey: &Survey, halt: Arc<SetOnce<String>>) -> Result<Self> {
         let busy = || {
             let why = format!(
                 "another run is at work in the namespace {}: wait for it to end",
@@ -166,7 +168,7 @@ impl Journal {
             holder,
         };
         Ok(Self {
-            heartbeat: tokio::spawn(hold.clone().keep_beating()),
+            heartbeat: tokio::spawn(hold.clone().keep_beating(halt)),
             hold,
             owned: ObjectMeta {
                 owner_references: Some(map.owner_ref(&()).into_iter().collect()),
@@ -196,12 +198,6 @@ impl Journal {
 
     pub async fn edit(&self, change: impl Fn(&mut Entries) + Sync) -> Result<()> {
         self.hold.edit(&change).await
-    }
-
-    pub async fn until_lost(&self) {
-        while !self.heartbeat.is_finished() {
-            sleep(BEATS_EVERY / 4).await;
-        }
     }
 
     pub async fn release(&self) -> Result<()> {
@@ -243,10 +239,11 @@ impl Hold {
     }
 
     /// An API server that is away for a while does not end it.
-    async fn keep_beating(self) {
+    async fn keep_beating(self, halt: Arc<SetOnce<String>>) {
         loop {
             sleep(BEATS_EVERY).await;
-            if let Err(KubernetesError::TakenOver) = self.edit(&|it| it.beat += 1).await {
+            if let Err(lost @ KubernetesError::TakenOver) = self.edit(&|it| it.beat += 1).await {
+                let _ = halt.set(lost.to_string());
                 return;
             }
         }

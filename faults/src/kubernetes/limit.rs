@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::server::Server;
 use super::{KubernetesError, Result};
 
-pub(super) const LOOK_EVERY: Duration = Duration::from_millis(100);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub(super) struct Limit {
     most: usize,

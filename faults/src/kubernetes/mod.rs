@@ -21,7 +21,6 @@ mod survey;
 mod target;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use faultgauge_record::{Event, Sink};
 use futures_util::FutureExt;
@@ -53,9 +52,10 @@ pub struct Kubernetes {
     limit: Limit,
     /// Set once this run has the namespace to itself.
     journal: OnceCell<Journal>,
-    is_followed: AtomicBool,
-    /// Why a step gave up on a pod. Kubernetes may be the cause, so the servers are not judged after that.
-    stuck: SetOnce<String>,
+    followed: SetOnce<()>,
+    /// The first reason not to go on: the journal is lost, or a step gave up on a pod. Kubernetes may
+    /// be the cause of that, so the servers are not judged afterwards.
+    halt: Arc<SetOnce<String>>,
     sink: Arc<dyn Sink>,
 }
 
@@ -68,7 +68,7 @@ impl Kubernetes {
     ) -> Result<Self> {
         let servers = servers.into_iter().map(|watched| {
             let set = &survey.sets[&watched.node.role];
-            Arc::new(Server::new(watched, set))
+            Arc::new(Server::new(watched, set, target.ready_within))
         });
         let servers = Vec::from_iter(servers);
         Ok(Self {
@@ -78,8 +78,8 @@ impl Kubernetes {
             target,
             survey,
             journal: OnceCell::new(),
-            is_followed: AtomicBool::new(false),
-            stuck: SetOnce::new(),
+            followed: SetOnce::new(),
+            halt: Arc::default(),
             sink,
         })
     }
@@ -94,7 +94,7 @@ impl Kubernetes {
                     "the StatefulSets have changed since this run was planned: start it again";
                 return Err(KubernetesError::Refused(why.to_owned()));
             }
-            let claim = || Journal::claim(&self.api, &self.survey);
+            let claim = || Journal::claim(&self.api, &self.survey, Arc::clone(&self.halt));
             self.journal.get_or_try_init(claim).await?;
             self.restore_for("an earlier run").await?;
             for (role, pods) in &self.target.roles {
@@ -104,7 +104,7 @@ impl Kubernetes {
             }
             try_join_all(self.servers.iter().map(|server| server.attach(&self.api))).await?;
             pods::tell_events(&self.api, &self.servers);
-            self.is_followed.store(true, Ordering::Relaxed);
+            self.followed.set(()).expect("a run begins once");
             Ok(())
         };
         begin.boxed()
@@ -112,7 +112,7 @@ impl Kubernetes {
 
     /// Whether the run got far enough to reach the servers.
     pub fn is_followed(&self) -> bool {
-        self.is_followed.load(Ordering::Relaxed)
+        self.followed.initialized()
     }
 
     /// The data sets that are still to be removed, as [`Self::note_data`] was given them.
@@ -127,13 +127,10 @@ impl Kubernetes {
 
     /// Returns, with the reason, once it is not safe to go on.
     pub async fn until_unsafe(&self) -> String {
-        while !self.is_followed() {
-            tokio::time::sleep(limit::LOOK_EVERY).await;
-        }
+        self.followed.wait().await;
         tokio::select! {
             why = self.limit.until_exceeded() => why,
-            why = self.stuck.wait() => why.clone(),
-            () = self.journal().until_lost() => KubernetesError::TakenOver.to_string(),
+            why = self.halt.wait() => why.clone(),
         }
     }
 
@@ -192,8 +189,7 @@ impl Kubernetes {
         let note_if_stuck = |ended: &Result<(), FaultError>| {
             if let Err(FaultError::Lab(LabError::Kubernetes(KubernetesError::Overdue(why)))) = ended
             {
-                // The first reason stands.
-                let _ = self.stuck.set(why.clone());
+                let _ = self.halt.set(why.clone());
             }
         };
         Some(work.inspect(note_if_stuck).boxed())

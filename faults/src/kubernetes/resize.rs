@@ -14,7 +14,7 @@ pub(super) async fn run(
     injection: &Injection<'_>,
     replicas: usize,
 ) -> Result<(), FaultError> {
-    let (role, within) = (&injection.targets[0].role, cluster.target.ready_within);
+    let role = &injection.targets[0].role;
     let set = &cluster.survey.sets[role];
     let between =
         |from: usize, to: usize| Vec::from_iter(cluster.of_role(role).take(to).skip(from));
@@ -27,7 +27,7 @@ pub(super) async fn run(
         ..Claim::on(removed.iter().copied())
     };
     let _claimed = cluster.limit.claim(injection.step, claim).await?;
-    let pods = try_join_all(removed.iter().map(|server| server.before(within))).await?;
+    let pods = try_join_all(removed.iter().map(|server| server.before())).await?;
     let expect = |these: &[&Server], not_these: &[&Server]| {
         these.iter().for_each(|server| server.watched.expect(true));
         not_these
@@ -45,12 +45,10 @@ pub(super) async fn run(
     expect(&added, &removed);
     // The controller takes them one at a time, and so each has its own time.
     for pod in pods.iter().rev() {
-        injection.control.evidence(pod.until_ended(within).await?);
+        injection.control.evidence(pod.until_ended().await?);
     }
     for server in &added {
-        injection
-            .control
-            .evidence(server.until_back(None, within).await?);
+        injection.control.evidence(server.until_back(None).await?);
     }
     injection.control.injected();
     injection.control.hold().await;
@@ -61,7 +59,7 @@ pub(super) async fn run(
     for pod in &pods {
         injection
             .control
-            .evidence(pod.server.until_back(Some(pod), within).await?);
+            .evidence(pod.server.until_back(Some(pod)).await?);
     }
     for server in &added {
         cluster.note(format!(

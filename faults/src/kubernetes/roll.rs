@@ -22,7 +22,7 @@ pub(super) async fn run(
     image: Option<&str>,
     settings: &[String],
 ) -> Result<(), FaultError> {
-    let (role, within) = (&injection.targets[0].role, cluster.target.ready_within);
+    let role = &injection.targets[0].role;
     let set = &cluster.survey.sets[role];
     let claim = Claim {
         role: Some((role.clone(), set.rolls_at_once)),
@@ -31,7 +31,7 @@ pub(super) async fn run(
     let _claimed = cluster.limit.claim(injection.step, claim).await?;
     // The controller begins with the highest ordinal.
     let servers = cluster.of_role(role).rev().filter(|it| !it.is_spare);
-    let pods = try_join_all(servers.map(|server| server.before(within))).await?;
+    let pods = try_join_all(servers.map(|server| server.before())).await?;
 
     let (object, name) = (
         set::fetch(&cluster.api, set).await?,
@@ -53,7 +53,7 @@ pub(super) async fn run(
         let node = server.node().name.clone();
         injection.lab.record(Event::Rolling { step, node });
         injection.begin();
-        let ending = pod.until_ended(within).await?;
+        let ending = pod.until_ended().await?;
         if index == 0 {
             injection.control.injected();
         }
@@ -69,10 +69,10 @@ pub(super) async fn run(
                 .filter(|it| Some(it) != pod.view.revision.as_ref())
         };
         server
-            .until("ready", within, || revision().is_some())
+            .until("ready", server.ready_within, || revision().is_some())
             .await?;
         let revision = revision().unwrap_or_default();
-        let comeback = server.until_back(Some(pod), within).await?;
+        let comeback = server.until_back(Some(pod)).await?;
         (injection.control).evidence(format!("{ending}; at revision {revision}, {comeback}"));
     }
     Ok(())

@@ -15,6 +15,7 @@ use super::logs::{Cursor, Log};
 use super::pods::PodView;
 use super::{KubernetesError, Result, Set};
 use crate::Node;
+use crate::lab::change_of;
 use crate::lab::node::Watched;
 
 const ANSWERS_WITHIN: Duration = Duration::from_secs(10);
@@ -29,6 +30,8 @@ pub(super) struct Server {
     pub watched: Watched,
     pub pod: String,
     container: String,
+    /// How long its pod may take to go, or to become ready.
+    pub ready_within: Span,
     /// Whether it is there only while a step scales its StatefulSet up.
     pub is_spare: bool,
     latest: Mutex<Option<PodView>>,
@@ -48,7 +51,7 @@ pub(super) struct Before<'a> {
 }
 
 impl Server {
-    pub fn new(watched: Watched, set: &Set) -> Self {
+    pub fn new(watched: Watched, set: &Set, ready_within: Span) -> Self {
         let (ordinal, (views, unread)) = (watched.node.place().id, mpsc::unbounded_channel());
         let is_spare = ordinal >= set.first_ordinal + set.replicas;
         watched.expect(!is_spare);
@@ -56,6 +59,7 @@ impl Server {
             watched,
             pod: set.pod(ordinal),
             container: set.container.clone(),
+            ready_within,
             is_spare,
             latest: Mutex::default(),
             is_in_sight: AtomicBool::new(false),
@@ -117,18 +121,23 @@ impl Server {
         let views = self.unread.lock().expect("no holder panics").take();
         tokio::spawn(Arc::clone(self).follow(views.expect("it is attached once"), log));
         if !self.is_spare {
-            self.until_back(None, Span(ANSWERS_WITHIN)).await?;
+            self.until("ready", Span(ANSWERS_WITHIN), || self.node().is_ready())
+                .await?;
+            self.reach(None).await?;
         }
         Ok(())
     }
 
     async fn follow(self: Arc<Self>, mut views: Views, mut log: Log) {
         let mut view: Option<PodView> = None;
+        let (mut lives, mut last_address) = (0, None);
         loop {
             let running = view.as_ref().filter(|it| it.is_running);
             view = match running.and_then(|it| Some((it.clone(), it.address?))) {
                 Some((first, address)) => {
-                    self.watched.begin(address);
+                    lives += 1;
+                    self.watched
+                        .begin(lives, address, last_address.replace(address));
                     self.live(first, &mut views, &mut log).await
                 }
                 None => views.recv().await.flatten(),
@@ -203,7 +212,7 @@ impl Server {
     }
 
     /// Waits until it has a pod to act on.
-    pub async fn before(&self, within: Span) -> Result<Before<'_>> {
+    pub async fn before(&self) -> Result<Before<'_>> {
         self.until_in_sight().await?;
         let node = self.node();
         let runs = || {
@@ -212,7 +221,7 @@ impl Server {
                     .latest()
                     .is_some_and(|it| it.is_running && !it.is_leaving)
         };
-        self.until("running", within, runs).await?;
+        self.until("running", self.ready_within, runs).await?;
         Ok(Before {
             server: self,
             view: self.latest().unwrap_or_default(),
@@ -222,11 +231,15 @@ impl Server {
     }
 
     /// Waits until a later life is ready, and asks the server itself. It returns the evidence.
-    pub async fn until_back(&self, before: Option<&Before<'_>>, within: Span) -> Result<String> {
+    pub async fn until_back(&self, before: Option<&Before<'_>>) -> Result<String> {
         let node = self.node();
         let is_new = || node.is_ready() && node.life() != before.and_then(|it| it.life);
-        self.until("ready", within, is_new).await?;
-        let (name, now) = (&node.name, node.endpoint());
+        self.until("ready", self.ready_within, is_new).await?;
+        self.reach(before).await
+    }
+
+    async fn reach(&self, before: Option<&Before<'_>>) -> Result<String> {
+        let (name, now) = (&self.node().name, self.node().endpoint());
         let connected = timeout(ANSWERS_WITHIN, TcpStream::connect(now)).await;
         connected
             .unwrap_or_else(|late| Err(late.into()))
@@ -240,11 +253,9 @@ impl Server {
         if before.is_none() {
             self.choose_contact().await;
         }
-        let change = match before.map(|it| it.endpoint) {
-            None => String::new(),
-            Some(was) if was == now => ", as before".to_owned(),
-            Some(was) => format!(", no longer on {was}"),
-        };
+        let change = before.map_or(String::new(), |it| {
+            format!(", {}", change_of(it.endpoint, now))
+        });
         Ok(format!(
             "the pod {} is ready, and {name} takes connections on {now}{change}",
             self.pod
@@ -264,10 +275,10 @@ impl Server {
 
 impl Before<'_> {
     /// Waits until the life that the step found has ended. It returns the evidence.
-    pub async fn until_ended(&self, within: Span) -> Result<String> {
+    pub async fn until_ended(&self) -> Result<String> {
         let (server, node) = (self.server, self.server.node());
         server
-            .until("gone", within, || node.life() != self.life)
+            .until("gone", server.ready_within, || node.life() != self.life)
             .await?;
         Ok(format!(
             "{} (pod {}, uid {}) {}",

@@ -81,6 +81,14 @@ pub struct Place {
     pub config: BTreeMap<String, String>,
 }
 
+/// Ends the evidence that a server is back.
+pub(crate) fn change_of(was: SocketAddrV4, now: SocketAddrV4) -> String {
+    match was == now {
+        true => "as before".to_owned(),
+        false => format!("no longer on {was}"),
+    }
+}
+
 pub struct Launch {
     pub command: std::process::Command,
     /// The file that its output is appended to.

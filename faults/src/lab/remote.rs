@@ -31,15 +31,17 @@ pub struct Remote {
 
 /// Sees that the server answers. From then on its endpoint follows its name. A pod is found later.
 pub(super) async fn reach(mut place: Place, remote: Remote) -> Result<Arc<Node>, LabError> {
-    let (node, host, is_pod) = (place.name.clone(), remote.host.clone(), remote.is_pod);
+    if remote.is_pod {
+        place.endpoint.set_ip(NOWHERE);
+        return Node::attached(place, remote)
+            .map(Arc::new)
+            .map_err(LabError::Namespace);
+    }
+    let (node, host) = (place.name.clone(), remote.host.clone());
     let endpoint = format!("{host}:{}", place.endpoint.port());
     let connect = async {
-        if is_pod {
-            place.endpoint.set_ip(NOWHERE);
-        } else {
-            place.endpoint.set_ip(look_up(&host).await?);
-            TcpStream::connect(place.endpoint).await?;
-        }
+        place.endpoint.set_ip(look_up(&host).await?);
+        TcpStream::connect(place.endpoint).await?;
         Node::attached(place, remote)
     };
     let reached = timeout(ANSWERS_WITHIN, connect)
@@ -50,7 +52,7 @@ pub(super) async fn reach(mut place: Place, remote: Remote) -> Result<Arc<Node>,
         endpoint,
         cause,
     })?);
-    if !is_pod && host.parse::<Ipv4Addr>().is_err() {
+    if host.parse::<Ipv4Addr>().is_err() {
         tokio::spawn(follow(Arc::clone(&node), host));
     }
     Ok(node)

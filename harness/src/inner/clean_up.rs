@@ -47,7 +47,7 @@ impl Run {
         };
         let restored = kubernetes.restore().await;
         let removed = match kubernetes.is_followed() {
-            true => self.remove_data_left(kubernetes).await,
+            true => self.replace_noted_data(kubernetes, &[]).await,
             false => Ok(()),
         };
         let all = [
@@ -65,18 +65,17 @@ impl Run {
     /// Takes the namespace, undoes what an earlier run left there, and notes the data of this one.
     pub(super) async fn take_over(&self, kubernetes: &Kubernetes) -> Result<(), RunError> {
         kubernetes.begin().await?;
-        self.remove_data_left(kubernetes).await?;
-        let data = self
-            .job
-            .plan
-            .data
-            .iter()
-            .map(|data| serde_json::json!(data));
-        Ok(kubernetes.note_data(data.collect()).await?)
+        self.replace_noted_data(kubernetes, &self.job.plan.data)
+            .await
     }
 
-    /// Anybody may have written to the journal, so only a database with the prefix is removed.
-    async fn remove_data_left(&self, kubernetes: &Kubernetes) -> Result<(), RunError> {
+    /// Removes the data that the journal lists, and lists `next` in its place. Anybody may have
+    /// written to the journal, so only a database with the prefix is removed.
+    async fn replace_noted_data(
+        &self,
+        kubernetes: &Kubernetes,
+        next: &[DataSet],
+    ) -> Result<(), RunError> {
         let left = kubernetes.data_left().await?.into_iter();
         let left = left.filter_map(|data| serde_json::from_value::<DataSet>(data).ok());
         let is_own = |data: &DataSet| {
@@ -84,7 +83,8 @@ impl Run {
         };
         self.remove_database(&Vec::from_iter(left.filter(is_own)))
             .await?;
-        Ok(kubernetes.note_data(Vec::new()).await?)
+        let next = next.iter().map(|data| serde_json::json!(data));
+        Ok(kubernetes.note_data(next.collect()).await?)
     }
 
     async fn remove_database(&self, all: &[DataSet]) -> Result<(), RunError> {

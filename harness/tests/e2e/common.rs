@@ -198,3 +198,18 @@ pub fn processes_of(path: &Path) -> Vec<i32> {
         .map(|process| process.pid)
         .collect()
 }
+
+/// A run whose servers only print their version leaves the paths of all jars in its plan.
+pub fn download_fluss(sandbox: &Sandbox) -> Value {
+    sandbox.run(
+        &[
+            "fluss/steady",
+            "--client",
+            "java:1.0.0",
+            "--set",
+            "cluster.jvm=-version",
+        ],
+        4,
+    );
+    sandbox.json("out/plan.json")["software"].take()
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use faultgauge_faults::{Method, Point};
+use faultgauge_faults::{Method, Mistake, Point};
 use faultgauge_record::{Moment, StepAction};
 
 use super::cluster::NO_CONFIG;
@@ -37,8 +37,7 @@ pub(super) fn plan(
         build.check_applies(&key, context.system).map(|()| build)
     });
     let folder = context.document.folder_for(&key.join("folder"));
-    (fault.check().and_then(|()| fault.locate(folder)))
-        .map_err(|mistake| key.join(mistake.key).problem(mistake.message))?;
+    (fault.check().and_then(|()| fault.locate(folder))).map_err(in_step(key))?;
     if let Some(config) = fault.new_config() {
         check_config(context, &key.join("config"), config)?;
     }
@@ -96,6 +95,11 @@ pub(super) fn plan(
         onto: onto.transpose()?,
     };
     Ok((StepAction::Fault(kind.to_owned()), about, action))
+}
+
+/// For `map_err`: places a fault's mistake in the step with this key.
+pub(super) fn in_step(key: &Key) -> impl FnOnce(Mistake) -> Problem {
+    |mistake| key.join(mistake.key).problem(mistake.message)
 }
 
 fn check_config(

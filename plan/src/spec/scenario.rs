@@ -7,8 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-pub use super::attach::AttachedServer;
-
 use super::attach::Attach;
 use super::bench::Bench;
 use super::cores::Pinning;

@@ -4,8 +4,8 @@
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use faultgauge_record::{Event, Sink};
 use nix::sys::signal::Signal;
@@ -27,8 +27,6 @@ pub(crate) struct Watched {
     program: Arc<dyn Program>,
     active_faults: watch::Receiver<ActiveFaults>,
     sink: Arc<dyn Sink>,
-    lives: AtomicU32,
-    last_address: Mutex<Option<Ipv4Addr>>,
     is_silent: AtomicBool,
 }
 
@@ -46,8 +44,6 @@ impl Watched {
             program,
             active_faults,
             sink,
-            lives: AtomicU32::new(0),
-            last_address: Mutex::default(),
             is_silent: AtomicBool::new(false),
         }
     }
@@ -82,19 +78,15 @@ impl Watched {
         self.node.has_name.store(has_name, Ordering::Relaxed);
     }
 
-    pub fn begin(&self, address: Ipv4Addr) {
-        let (node, life) = (&self.node, self.lives.fetch_add(1, Ordering::Relaxed) + 1);
+    /// `last` is the address of its life before.
+    pub fn begin(&self, life: u32, address: Ipv4Addr, last: Option<Ipv4Addr>) {
+        let node = &self.node;
         node.change_place(|place| place.endpoint.set_ip(address));
         node.state.send_modify(|state| state.begin_life(Some(life)));
         self.record(Event::NodeStarted {
             node: node.name.clone(),
             address: node.endpoint().to_string(),
         });
-        let last = self
-            .last_address
-            .lock()
-            .expect("no holder panics")
-            .replace(address);
         if let Some(last) = last.filter(|last| *last != address) {
             self.note(format!("{} has moved from {last} to {address}", node.name));
         }

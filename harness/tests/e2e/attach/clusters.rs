@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::common::{Sandbox, finish, wait_until};
+use crate::common::{Sandbox, download_fluss, finish, wait_until};
 
 /// Killed when dropped.
 pub struct Server(Child);
@@ -132,7 +132,7 @@ const JAVA: [&str; 6] = [
 
 impl Fluss {
     pub fn start(sandbox: &Sandbox) -> Self {
-        let software = download(sandbox);
+        let software = download_fluss(sandbox);
         let jars = software["servers"]["artifacts"]
             .as_object()
             .unwrap()
@@ -220,19 +220,4 @@ impl Fluss {
             .expect(0)
             .stdout
     }
-}
-
-/// A run whose servers only print their version leaves the paths of all jars in its plan.
-fn download(sandbox: &Sandbox) -> Value {
-    sandbox.run(
-        &[
-            "fluss/steady",
-            "--client",
-            "java:1.0.0",
-            "--set",
-            "cluster.jvm=-version",
-        ],
-        4,
-    );
-    sandbox.json("out/plan.json")["software"].take()
 }

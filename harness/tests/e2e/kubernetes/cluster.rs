@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::common::{Ran, Sandbox, finish, wait_until};
 
-pub const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
+const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 pub const ON_A_CLAIM: &str = "persistentVolumeClaim: { claimName: shared }";
 
 /// The start of a scenario for the StatefulSet `shelf`. It ends inside `[cluster.attach.kubernetes]`.

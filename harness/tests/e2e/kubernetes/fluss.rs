@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::cluster::Cluster;
-use crate::common::{assert_has, entry, failed_checks, faultgauge, finish, total};
+use crate::common::{assert_has, download_fluss, entry, failed_checks, faultgauge, finish, total};
 
 /// The layout of the console log in Fluss's own distribution.
 const LOG_SETTINGS: &str = "rootLogger.level = info
@@ -26,12 +26,7 @@ fn cluster_for_fluss() -> Cluster {
     let cluster = Cluster::start();
     let (sandbox, mut files) = (&cluster.sandbox, json!({}));
     faultgauge(sandbox, "run fluss/stale-admin-reads --dry-run", 0);
-    faultgauge(
-        sandbox,
-        "run fluss/steady --client java:1.0.0 --set duration=1s --out lab",
-        0,
-    );
-    let software = sandbox.json("lab/plan.json")["software"].take();
+    let software = download_fluss(sandbox);
     for (name, jar) in software["servers"]["artifacts"].as_object().unwrap() {
         files[format!("/opt/fluss/lib/{name}.jar")] = jar.clone();
     }

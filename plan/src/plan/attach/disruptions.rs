@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use faultgauge_faults::{Disruption, Set, Survey, Target};
 
 use crate::input::{Key, Problem};
+use crate::plan::fault_step::in_step;
 use crate::plan::{Action, Context, Hold, StepPlan};
 use crate::spec::selector::Selector;
 
@@ -23,14 +24,10 @@ pub fn plan(
             continue;
         };
         let Some(target) = &context.cluster.kubernetes else {
-            fault
-                .without_kubernetes()
-                .map_err(|it| key.join(it.key).problem(it.message))?;
+            fault.without_kubernetes().map_err(in_step(&key))?;
             continue;
         };
-        let mut disruption = fault
-            .on_kubernetes()
-            .map_err(|it| key.join(it.key).problem(it.message))?;
+        let mut disruption = fault.on_kubernetes().map_err(in_step(&key))?;
         complete(context, &key, step, &mut disruption)?;
         let roles = roles_of(context, &key, step, &disruption, target)?;
         if let Some(survey) = &context.cluster.survey {

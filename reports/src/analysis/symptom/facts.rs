@@ -7,6 +7,7 @@ use faultgauge_record::{Event, Loss, Micros, SECOND};
 
 use crate::analysis::Analysis;
 use crate::analysis::buckets::Bucket;
+use crate::analysis::lives::Life;
 
 /// Other faults may come between a write and the crash that takes it, and a replica that has cut
 /// its log may lose the first writes after its return too.
@@ -26,29 +27,29 @@ pub(super) fn of_run(analysis: &Analysis) -> Vec<String> {
         if lives.last().is_some_and(|life| life.ended.is_some()) {
             facts.insert(format!("a {role} had stopped for good"));
         }
-        for pair in lives
-            .windows(2)
-            .filter(|pair| pair[0].address != pair[1].address)
-        {
-            facts.insert(format!("a {role} had moved to another address"));
-            let mut others = servers
-                .iter()
-                .filter(|(other, _)| *other != server)
-                .flat_map(|(_, lives)| lives);
-            if others.any(|it| it.address == pair[1].address && it.started < pair[1].started) {
-                facts.insert(format!("a {role} had taken the address of another server"));
-            }
+    }
+    for (server, life) in moves(analysis) {
+        let role = analysis.role_of(server);
+        facts.insert(format!("a {role} had moved to another address"));
+        let mut others = servers
+            .iter()
+            .filter(|(other, _)| *other != server)
+            .flat_map(|(_, lives)| lives);
+        if others.any(|it| it.address == life.address && it.started < life.started) {
+            facts.insert(format!("a {role} had taken the address of another server"));
         }
     }
     facts.into_iter().collect()
 }
 
-/// When a server started on another address.
-pub(super) fn moves(analysis: &Analysis) -> impl Iterator<Item = Micros> {
-    let pairs = analysis.lives.0.values().flat_map(|lives| lives.windows(2));
-    pairs
-        .filter(|pair| pair[0].address != pair[1].address)
-        .map(|pair| pair[1].started)
+/// Each life that began on another address than the one before, with its server.
+pub(super) fn moves(analysis: &Analysis) -> impl Iterator<Item = (&str, &Life)> {
+    analysis.lives.0.iter().flat_map(|(server, lives)| {
+        let moved = lives
+            .windows(2)
+            .filter(|pair| pair[0].address != pair[1].address);
+        moved.map(|pair| (server.as_str(), &pair[1]))
+    })
 }
 
 /// Whether more servers have left the cluster than have joined it again or are down.

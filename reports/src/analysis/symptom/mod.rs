@@ -234,7 +234,8 @@ impl Analysis {
             facts.extend(load.writes.then(|| "the load is a writer".to_owned()));
             facts.push(format!("the load's errors were {errors}"));
             // A move outlasts its episode, and a client may meet an old address only much later.
-            let moves = facts::moves(self).filter(|at| *at <= assessment.span.to);
+            let moves = facts::moves(self).map(|(_, life)| life.started);
+            let moves = moves.filter(|at| *at <= assessment.span.to);
             let mut suspects = BTreeSet::from_iter(moves.flat_map(|at| self.at_work(at)));
             suspects.extend(timeline.step_names(std::slice::from_ref(episode)));
             Some(Symptom {
