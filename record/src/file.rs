@@ -6,6 +6,8 @@
 
 use std::io::{self, Read, Write};
 
+use zstd::zstd_safe::{DCtx, ResetDirective};
+
 use crate::{Entry, Header, RECORD_FORMAT, columns};
 
 /// The record's name inside a run folder.
@@ -15,7 +17,7 @@ const MAGIC: &[u8] = b"faultgauge record\n";
 const EVENT: u8 = 0;
 const OPERATIONS: u8 = 1;
 /// A block is written once it grows past this, without waiting for a flush.
-const FULL_BLOCK_BYTES: usize = 1 << 20;
+const FULL_BLOCK_BYTES: usize = 256 << 10;
 /// Far above any block of a real run. It bounds what a damaged file can make us allocate.
 const MOST_BLOCK_BYTES: u64 = 64 << 20;
 
@@ -102,6 +104,7 @@ pub struct Reader<R> {
     block: Vec<u8>,
     taken: usize,
     damage: Option<ReadError>,
+    context: DCtx<'static>,
 }
 
 impl<R: Read> Reader<R> {
@@ -118,6 +121,7 @@ impl<R: Read> Reader<R> {
             block: Vec::new(),
             taken: 0,
             damage: None,
+            context: DCtx::create(),
         };
         reader.fill(MAGIC.len() as u64)?;
         if !MAGIC.starts_with(&std::mem::take(&mut reader.frame)) {
@@ -181,7 +185,7 @@ impl<R: Read> Reader<R> {
         }
         self.blocks_read += 1;
         let frame = std::mem::take(&mut self.frame);
-        decompress(&frame[4..])
+        decompress(&frame[4..], &mut self.context)
             .map(Some)
             .ok_or_else(|| self.damaged())
     }
@@ -203,8 +207,9 @@ impl<R: Read> Reader<R> {
 }
 
 /// The checksum is tested only at a block's end, so one that is too long cannot be used in part.
-fn decompress(frame: &[u8]) -> Option<Vec<u8>> {
-    let mut decoder = zstd::Decoder::with_buffer(frame).ok()?;
+fn decompress(frame: &[u8], context: &mut DCtx<'static>) -> Option<Vec<u8>> {
+    context.reset(ResetDirective::SessionOnly).ok()?;
+    let mut decoder = zstd::Decoder::with_context(frame, context);
     decoder.window_log_max(MOST_BLOCK_BYTES.ilog2()).ok()?;
     let mut block = Vec::new();
     let length = decoder

@@ -146,13 +146,23 @@ impl Replies {
 
     pub fn send(&self, ids: Vec<u64>, answer: Answer) {
         match &self.0 {
-            Recipient::Callers(pending) => ids.iter().for_each(|id| pending.answer(*id, &answer)),
+            Recipient::Callers(pending) => {
+                pending.answer(ids.iter().map(|id| (*id, answer.clone())))
+            }
             // Once the pacer has gone, nobody waits for the answer.
             Recipient::Pacer(sender) => drop(sender.send(Reply {
                 ids,
                 answer,
                 arrived: Instant::now(),
             })),
+        }
+    }
+
+    /// For requests that shared a call, and have an answer each.
+    pub(crate) fn send_each(&self, answers: impl Iterator<Item = (u64, Answer)>) {
+        match &self.0 {
+            Recipient::Callers(pending) => pending.answer(answers),
+            Recipient::Pacer(_) => answers.for_each(|(id, answer)| self.send(vec![id], answer)),
         }
     }
 }

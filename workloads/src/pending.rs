@@ -1,6 +1,6 @@
 //! Matches replies to the callers that wait for them: for all requests but those that are paced.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
@@ -12,15 +12,34 @@ use crate::{Answer, Client, Request};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Pending {
-    waiting: Arc<Mutex<HashMap<u64, oneshot::Sender<Answer>>>>,
+    /// By the id of their first request.
+    callers: Arc<Mutex<BTreeMap<u64, Caller>>>,
     longest_value: usize,
+}
+
+/// Waits for requests with consecutive ids.
+#[derive(Debug)]
+struct Caller {
+    answers: Vec<Option<Answer>>,
+    missing: usize,
+    /// Dropped once none is missing.
+    waiting: Option<oneshot::Sender<()>>,
+}
+
+/// Forgets a caller that has given up.
+struct Place(Pending, u64);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.0.callers().remove(&self.1);
+    }
 }
 
 impl Pending {
     /// Thousands of answers may be kept at once, so a longer value than this is cut.
     pub fn new(longest_value: usize) -> Self {
         Self {
-            waiting: Arc::default(),
+            callers: Arc::default(),
             longest_value,
         }
     }
@@ -31,39 +50,43 @@ impl Pending {
         ids: Range<u64>,
         deadline: Instant,
     ) -> impl Future<Output = Vec<Option<Answer>>> + use<> {
-        let mut waiting = self.waiting();
-        waiting.retain(|_, caller| !caller.is_closed());
-        let receivers = Vec::from_iter(ids.map(|id| {
-            let (caller, receiver) = oneshot::channel();
-            waiting.insert(id, caller);
-            receiver
-        }));
+        let ((waiting, answered), missing) = (oneshot::channel(), (ids.end - ids.start) as usize);
+        let caller = Caller {
+            answers: vec![None; missing],
+            missing,
+            waiting: Some(waiting),
+        };
+        self.callers().insert(ids.start, caller);
+        let place = Place(self.clone(), ids.start);
         async move {
-            let mut answers = Vec::with_capacity(receivers.len());
-            for mut receiver in receivers {
-                // A time-out alone could miss an answer that is there, once the task is out of budget.
-                let answer = timeout_at(deadline.into(), &mut receiver).await;
-                answers.push(answer.map_or_else(|_| receiver.try_recv().ok(), Result::ok));
-            }
-            answers
+            // Either way, the answers say which are missing.
+            let _ = timeout_at(deadline.into(), answered).await;
+            let Place(pending, first_id) = &place;
+            let caller = pending.callers().remove(first_id);
+            caller.expect("only its place removes it").answers
         }
     }
 
-    /// Only the first answer to a request counts.
-    pub fn answer(&self, id: u64, answer: &Answer) {
-        if let Some(caller) = self.waiting().remove(&id) {
-            // The caller may have given up.
-            let _ = caller.send(match answer {
-                Answer::Value(Some(value)) => {
-                    Answer::Value(Some(value[..value.len().min(self.longest_value)].to_vec()))
+    /// Takes answers by the ids of their requests. Only the first answer to a request counts.
+    pub fn answer(&self, answers: impl IntoIterator<Item = (u64, Answer)>) {
+        let mut callers = self.callers();
+        for (id, mut answer) in answers {
+            if let Some((first_id, caller)) = callers.range_mut(..=id).next_back()
+                && let Some(slot @ None) = caller.answers.get_mut((id - first_id) as usize)
+            {
+                if let Answer::Value(Some(value)) = &mut answer {
+                    value.truncate(self.longest_value);
+                    value.shrink_to(self.longest_value);
                 }
-                other => other.clone(),
-            });
+                *slot = Some(answer);
+                caller.missing -= 1;
+                caller.waiting.take_if(|_| caller.missing == 0);
+            }
         }
     }
 
-    fn waiting(&self) -> MutexGuard<'_, HashMap<u64, oneshot::Sender<Answer>>> {
-        self.waiting.lock().expect("no holder panics")
+    fn callers(&self) -> MutexGuard<'_, BTreeMap<u64, Caller>> {
+        self.callers.lock().expect("no holder panics")
     }
 }
 

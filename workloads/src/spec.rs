@@ -18,6 +18,8 @@ pub const UPDATE: &str = "update";
 /// On such data, the read that finds its key among all those with the same bucket key.
 pub const PREFIX_LOOKUP: &str = "prefix-lookup";
 
+const LETTERS_AT_ONCE: usize = 16;
+
 /// A table, an index or the like, which the harness creates before the run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct DataSet {
@@ -244,37 +246,89 @@ impl Workload {
 
     /// The stamp of the write that stores exactly this value, if one does.
     pub(crate) fn stamp_of(&self, value: &[u8]) -> Option<u64> {
-        claimed_stamp(value).filter(|stamp| self.value(*stamp).as_bytes() == value)
+        let stamp = claimed_stamp(value)?;
+        // A stamp with zeros before it has its colon too late.
+        let [b':', letters @ ..] = &value[digits_of(stamp)..] else {
+            return None;
+        };
+        let ((blocks, rest), mut own) = (letters.as_chunks(), self.letters(stamp));
+        let is_own = blocks.iter().all(|block| *block == own()) && own().starts_with(rest);
+        (is_own && value.len() == self.value_length(stamp)).then_some(stamp)
     }
 
     pub(crate) fn value(&self, stamp: u64) -> String {
-        let mut value = Vec::with_capacity(self.value_bytes);
+        let mut value = Vec::with_capacity(self.value_length(stamp) + LETTERS_AT_ONCE);
         self.write_value(stamp, &mut value);
         String::from_utf8(value).expect("values are ASCII")
+    }
+
+    /// It is `value_bytes`, unless the stamp alone is longer.
+    pub(crate) fn value_length(&self, stamp: u64) -> usize {
+        self.value_bytes.max(digits_of(stamp) + 1)
     }
 
     /// Appends the value that a write stores: its stamp in decimal, a colon, and seeded letters
     /// up to `value_bytes`.
     pub fn write_value(&self, stamp: u64, out: &mut Vec<u8>) {
-        const LOW_HALVES: u64 = u64::from_ne_bytes([0x0f; 8]);
-        const LETTERS: u64 = u64::from_ne_bytes([b'a'; 8]);
         let end = out.len() + self.value_bytes;
         out.extend_from_slice(itoa::Buffer::new().format(stamp).as_bytes());
         out.push(b':');
-        let end = end.max(out.len());
-        let mut random = SplitMix64::seed_from_u64(self.seed ^ stamp);
+        let (end, mut letters) = (end.max(out.len()), self.letters(stamp));
         while out.len() < end {
-            let bits = random.next_u64();
-            let halves =
-                [bits, bits >> 4].map(|bits| ((bits & LOW_HALVES) + LETTERS).to_le_bytes());
-            out.extend_from_slice(halves.as_flattened());
+            out.extend_from_slice(&letters());
         }
         out.truncate(end);
     }
+
+    /// Gives the next letters of a value at each call.
+    fn letters(&self, stamp: u64) -> impl FnMut() -> [u8; LETTERS_AT_ONCE] {
+        const LOW_HALVES: u64 = u64::from_ne_bytes([0x0f; 8]);
+        const LETTERS: u64 = u64::from_ne_bytes([b'a'; 8]);
+        let mut random = SplitMix64::seed_from_u64(self.seed ^ stamp);
+        move || {
+            let bits = random.next_u64();
+            let [low, high] = [bits, bits >> 4].map(|it| u128::from((it & LOW_HALVES) + LETTERS));
+            (low | high << 64).to_le_bytes()
+        }
+    }
+}
+
+fn digits_of(stamp: u64) -> usize {
+    stamp.checked_ilog10().unwrap_or(0) as usize + 1
 }
 
 /// The stamp that a value begins with, whatever follows it.
 pub(crate) fn claimed_stamp(value: &[u8]) -> Option<u64> {
     let digits = value.split(|byte| *byte == b':').next()?;
-    str::from_utf8(digits).ok()?.parse().ok()
+    let add = |stamp: u64, digit: &u8| {
+        stamp
+            .checked_mul(10)?
+            .checked_add(char::from(*digit).to_digit(10)?.into())
+    };
+    digits.first().and(digits.iter().try_fold(0, add))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_has_its_stamp_only_with_every_byte_and_no_more() {
+        let op = crate::Capabilities::ops(&crate::fluss::Fluss::default()).remove(0);
+        let mut load = Workload::of_one(op, None, Duration::ZERO);
+        for (value_bytes, stamp) in (0..40).zip([0, 9, 10, 123_456, u64::MAX].into_iter().cycle()) {
+            load.value_bytes = value_bytes;
+            let value = load.value(stamp).into_bytes();
+            assert_eq!(value.len(), load.value_length(stamp));
+            assert_eq!(load.stamp_of(&value), Some(stamp));
+            let mut others = vec![
+                value[..value.len() - 1].to_vec(),
+                [b"0", &value[..]].concat(),
+            ];
+            others.extend((b'a'..=b'p').map(|letter| [&value[..], &[letter]].concat()));
+            others
+                .extend((0..value.len()).map(|at| [&value[..at], b"z", &value[at + 1..]].concat()));
+            assert!(others.iter().all(|other| load.stamp_of(other).is_none()));
+        }
+    }
 }

@@ -31,6 +31,14 @@ impl<'a> Stored<'a> {
 
     /// What is no note stays a part of the value, which then is one that nobody wrote.
     pub fn parse(text: &'a [u8]) -> Self {
+        if text.last().is_some_and(u8::is_ascii_alphabetic) {
+            let (value, rest, writes) = (text, Rest::Same, None);
+            return Self {
+                value,
+                rest,
+                writes,
+            };
+        }
         let digits = text
             .iter()
             .rev()

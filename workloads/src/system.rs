@@ -39,6 +39,13 @@ pub trait Capabilities: Send + Sync {
     /// The bucket index of a key, or `None` when the driver cannot tell.
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16>;
 
+    /// The same for consecutive keys, which a driver may do faster than one by one.
+    fn buckets_from(&self, data: &DataSet, first_key: u64, buckets: &mut [Option<u16>]) {
+        for (bucket, key) in buckets.iter_mut().zip(first_key..) {
+            *bucket = self.bucket_of(data, key);
+        }
+    }
+
     /// What speaks against this data, on a cluster with these settings.
     fn objections(&self, _data: &DataSet, _cluster: &BTreeMap<String, String>) -> Vec<Objection> {
         Vec::new()

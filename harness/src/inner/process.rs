@@ -42,6 +42,7 @@ pub fn try_lab() -> Result<Exit, Failure> {
 
 /// Runs the job in this run folder. The verdict is the outer process's business.
 pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
+    keep_freed_memory();
     let job_file = folder.join(JOB_FILE);
     let job = std::fs::read(&job_file).map_err(Failure::cannot("read", &job_file))?;
     let mut job: Job = serde_json::from_slice(&job).map_err(Failure::harness)?;
@@ -147,6 +148,18 @@ pub fn run_job(folder: &Path) -> Result<Exit, Failure> {
         recorder.event(usage());
         recorder.close(last_event)
     })
+}
+
+/// glibc would return each large batch to the kernel, which would then clear its pages for the next.
+fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    for (setting, bytes) in [
+        (nix::libc::M_MMAP_THRESHOLD, 1 << 20),
+        (nix::libc::M_TRIM_THRESHOLD, 16 << 20),
+    ] {
+        // SAFETY: it takes two numbers, and no other thread has begun.
+        unsafe { nix::libc::mallopt(setting, bytes) };
+    }
 }
 
 /// A service manager signals every process, and not only the outer one.

@@ -16,6 +16,8 @@ pub struct Progress {
     /// When the run proper began. Times before it count from the start of set-up.
     zero: Option<Micros>,
     status_printed: Micros,
+    /// The time of the latest event.
+    latest: Micros,
     /// Without, there is only the line of status, and only on a terminal.
     tells_events: bool,
 }
@@ -30,6 +32,7 @@ impl Progress {
             status,
             zero: None,
             status_printed: 0,
+            latest: 0,
             tells_events,
         }
     }
@@ -39,6 +42,7 @@ impl Progress {
         let Entry::Event { at, event } = entry else {
             return;
         };
+        self.latest = *at;
         let tail: &[String] = match event {
             Event::Phase(Phase::Running) => {
                 (self.zero, self.status_printed) = (Some(*at), *at);
@@ -65,17 +69,17 @@ impl Progress {
     }
 
     pub fn update(&mut self, analysis: &Analysis) {
+        let is_due = self.tells_events && self.latest >= self.status_printed + STATUS_EVERY;
+        if self.status.is_hidden() && !is_due {
+            return;
+        }
         let snapshot = analysis.snapshot();
         let status = match snapshot.phase {
             Phase::SetUp => "starting the cluster".to_owned(),
             Phase::Running => status_of(&snapshot),
             Phase::Verifying | Phase::Done => "verifying".to_owned(),
         };
-        if self.tells_events
-            && self.status.is_hidden()
-            && snapshot.phase == Phase::Running
-            && snapshot.time >= self.status_printed + STATUS_EVERY
-        {
+        if self.status.is_hidden() && snapshot.phase == Phase::Running {
             self.status_printed = snapshot.time;
             self.print(snapshot.time, &status);
         }

@@ -158,7 +158,7 @@ impl Analysis {
             ) && covers(check, spec)
                 && let Some(window) = self.timeline.span(&check.over)
             {
-                tally.push(batch, spec.timeout, window);
+                tally.push(batch, &alike, spec.timeout, window);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Rows as one Arrow record batch, as a Fluss log holds them: an IPC message with no schema before it.
 
 use std::collections::HashMap;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -23,9 +24,53 @@ use crate::schema::{Cell, Field, Type};
 
 const COMPRESSION: &str = "table.log.arrow.compression.type";
 const ZSTD_LEVEL: &str = "table.log.arrow.compression.zstd.level";
-const USUAL_ZSTD_LEVEL: i32 = 3;
+/// On seeded letters, Fluss's default of 3 takes three times as long and gives a larger batch.
+const USUAL_ZSTD_LEVEL: i32 = 1;
 /// As in Arrow's Java library.
 const ALIGNMENT: usize = 8;
+
+/// Rows of the usual tables, `(k, v)` and `(k, v, p)`, gathered as the columns that they will be.
+pub struct UsualColumns {
+    keys: Vec<i64>,
+    values: Vec<u8>,
+    /// Of each value, after a zero.
+    ends: Vec<i32>,
+    /// The same in each row.
+    partition: Option<String>,
+}
+
+impl UsualColumns {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self {
+            keys: Vec::new(),
+            values: Vec::with_capacity(bytes),
+            ends: vec![0],
+            partition: None,
+        }
+    }
+
+    pub fn push(
+        &mut self,
+        key: u64,
+        put_value: impl FnOnce(&mut Vec<u8>),
+        partition: Option<&str>,
+    ) {
+        if self.keys.is_empty() {
+            self.partition = partition.map(str::to_owned);
+        }
+        self.keys.push(key as i64);
+        put_value(&mut self.values);
+        self.ends.push(self.values.len() as i32);
+    }
+
+    pub fn count(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub fn size_bytes(&self) -> usize {
+        self.values.len() + size_of_val(&*self.keys) + size_of_val(&*self.ends)
+    }
+}
 
 pub struct Arrow {
     columns: Vec<Field>,
@@ -76,6 +121,22 @@ impl Arrow {
             .enumerate()
             .map(column)
             .collect::<Result<_, _>>()?;
+        self.encode(columns, out)
+    }
+
+    pub fn write_usual(&mut self, rows: UsualColumns, out: &mut Vec<u8>) -> Result<(), ArrowError> {
+        let (count, ends) = (rows.count(), OffsetBuffer::new(rows.ends.into()));
+        let mut columns: Vec<ArrayRef> = vec![
+            Arc::new(Int64Array::from(rows.keys)),
+            Arc::new(StringArray::try_new(ends, rows.values.into(), None)?),
+        ];
+        let partitions =
+            (rows.partition).map(|it| StringArray::from_iter_values(repeat_n(it, count)));
+        columns.extend(partitions.map(|it| Arc::new(it) as ArrayRef));
+        self.encode(columns, out)
+    }
+
+    fn encode(&mut self, columns: Vec<ArrayRef>, out: &mut Vec<u8>) -> Result<(), ArrowError> {
         let (batch, mut dictionaries) = (
             RecordBatch::try_new(self.schema.clone(), columns)?,
             DictionaryTracker::new(false),
@@ -256,5 +317,35 @@ fn cell(kind: &Type, array: &dyn Array, at: usize) -> Cell {
             Cell::Bytes(array.as_fixed_size_binary().value(at).to_vec())
         }
         _ => Cell::Bytes(array.as_binary::<i32>().value(at).to_vec()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_columns_read_back_as_rows() {
+        for partition in [None, Some("eu")] {
+            let data = DataSet {
+                log: true,
+                partitions: partition.map(|it| vec![it.to_owned()]),
+                ..DataSet::default()
+            };
+            let (mut arrow, mut out) = (Arrow::new(&data).unwrap(), Vec::new());
+            let (mut columns, mut expected) = (UsualColumns::with_capacity(0), Vec::new());
+            for (key, value) in [(1 << 52, "7:abc"), (0, ""), (9, "8:")] {
+                columns.push(key, |it| it.extend(value.bytes()), partition);
+                let texts = [value]
+                    .into_iter()
+                    .chain(partition)
+                    .map(|it| Cell::Text(it.into()));
+                expected.push(Vec::from_iter(
+                    [Cell::Int(key as i64)].into_iter().chain(texts),
+                ));
+            }
+            arrow.write_usual(columns, &mut out).unwrap();
+            assert_eq!(arrow.read(out.into()).unwrap(), expected);
+        }
     }
 }

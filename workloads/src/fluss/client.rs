@@ -6,6 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use futures_util::future::{join_all, try_join_all};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -33,6 +34,8 @@ const FULL_BATCH_BYTES: usize = 256 << 10;
 /// server that falls behind gets larger batches, as from real clients, and not ever more requests.
 const DELAY_FOR_EACH_CALL: Duration = Duration::from_micros(50);
 const LONGEST_STRETCH: Duration = Duration::from_millis(50);
+/// Writes that are due this soon go now, which saves waking up again for them.
+const EARLY_BY_AT_MOST: Duration = Duration::from_micros(100);
 
 pub struct FlussClient {
     requests: mpsc::UnboundedSender<Vec<Request>>,
@@ -173,11 +176,9 @@ impl Dispatcher {
                     None => return,
                 },
             }
-            if self
-                .writes_due
-                .take_if(|due| *due <= Instant::now())
-                .is_some()
-            {
+            let early = (self.workload.batch_delay / 10).min(EARLY_BY_AT_MOST);
+            let soon = Instant::now() + early;
+            if self.writes_due.take_if(|due| *due <= soon).is_some() {
                 (0..self.writes.len()).for_each(|bucket| self.write(bucket));
             }
             while let Some(ended) = self.tasks.try_join_next() {
@@ -225,7 +226,7 @@ impl Dispatcher {
         let (data, writer) = workload
             .data
             .as_ref()
-            .zip(self.writer.as_mut())
+            .zip(self.writer.as_ref())
             .expect("a bucket is of data");
         let open = || (Group::due(request.deadline), writer.open(write));
         let (group, batch) = self.writes[index].get_or_insert_with(open);
@@ -260,7 +261,7 @@ impl Dispatcher {
         let call =
             route.and_then(|route| Ok((writer.finish(batch, &route, timeout)?, route.endpoint)));
         self.send(Action::Write(Write::Put), group, call, move |body| {
-            data::write_result(body, acks).map(|()| Finding::Done)
+            data::write_result(&body, acks).map(|()| Finding::Done)
         });
     }
 
@@ -319,7 +320,7 @@ impl Dispatcher {
         let call = self.address(action, &request);
         self.send(action, Group::of(&[request]), call, move |body| {
             if action == Action::ListOffsets {
-                data::list_offsets_result(body)?;
+                data::list_offsets_result(&body)?;
             }
             Ok(Finding::Done)
         });
@@ -348,7 +349,7 @@ impl Dispatcher {
         action: Action,
         Group { ids, deadlines }: Group,
         call: Result<(Message, Endpoint), Failure>,
-        read: impl FnOnce(&[u8]) -> Result<Finding, Failure> + Send + 'static,
+        read: impl FnOnce(Bytes) -> Result<Finding, Failure> + Send + 'static,
     ) {
         let (message, endpoint) = match call {
             Ok(call) => call,
@@ -369,12 +370,10 @@ impl Dispatcher {
                     Err(_) => cluster.doubt(Some(&endpoint)),
                 }
             };
-            match result.and_then(|body| read(&body)) {
+            match result.and_then(read) {
                 Ok(Finding::Done) => replies.send(ids, Answer::Done),
                 Ok(Finding::Values(values)) => {
-                    for (id, value) in ids.into_iter().zip(values) {
-                        replies.send(vec![id], Answer::Value(value));
-                    }
+                    replies.send_each(ids.into_iter().zip(values.into_iter().map(Answer::Value)))
                 }
                 Err(failure) => {
                     cluster.doubt(Some(&endpoint));

@@ -1,7 +1,7 @@
 //! One pipelined connection to one endpoint. A request that never reached the socket fails as
 //! refused, and any other without an answer as unknown.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::{MissedTickBehavior, interval, timeout, timeout_at};
 
 use super::errors::decode;
-use super::frames::{self, Response};
+use super::frames::{self, Outgoing, Response};
 use super::proto::{self, Api, Message};
 use super::topology::Endpoint;
 use crate::{Credentials, Failure};
@@ -102,7 +102,7 @@ impl Connection {
     ) -> impl Future<Output = Result<Bytes, Failure>> + use<> {
         let (endpoint, deadline) = (self.endpoint.clone(), deadlines.end);
         let (outcome, answer) = oneshot::channel();
-        let size = message.body.len().min(MAX_QUEUED_BYTES) as u32;
+        let size = message.size_bytes().min(MAX_QUEUED_BYTES) as u32;
         let room = self.queue_room.clone().try_acquire_many_owned(size);
         let queued = room.map(|_room| {
             // If the connection has just closed, the dropped call says so.
@@ -193,9 +193,9 @@ async fn handshake(
     let mut stream = connected.map_err(broken)?;
     stream.set_nodelay(true).map_err(broken)?;
     let mut exchange = async |message: Message| {
-        let mut buffer = BytesMut::new();
-        frames::put_request(&mut buffer, 0, &message);
-        stream.write_all_buf(&mut buffer).await.map_err(broken)?;
+        let (mut request, mut buffer) = (Outgoing::default(), BytesMut::new());
+        request.push(0, message);
+        stream.write_all_buf(&mut request).await.map_err(broken)?;
         loop {
             if let Some(response) = frames::take_response(&mut buffer)? {
                 return response.result;
@@ -224,8 +224,8 @@ async fn handshake(
 #[derive(Default)]
 struct Pipeline {
     last_id: i32,
-    sent: HashMap<i32, Sent>,
-    outgoing: BytesMut,
+    sent: BTreeMap<i32, Sent>,
+    outgoing: Outgoing,
     last_heard: Option<Instant>,
     has_appends: bool,
 }
@@ -252,7 +252,7 @@ impl Pipeline {
         let mut taking_calls = true;
         while taking_calls || !self.sent.is_empty() {
             incoming.reserve(BUFFER_BYTES / 4);
-            let has_room = self.outgoing.len() < BUFFER_BYTES;
+            let has_room = self.outgoing.remaining() < BUFFER_BYTES;
             tokio::select! {
                 biased;
                 read = reader.read_buf(&mut incoming) => {
@@ -283,10 +283,9 @@ impl Pipeline {
                     Some(call) => self.admit(call),
                     None => taking_calls = false,
                 },
-                written = writer.write(&self.outgoing), if !self.outgoing.is_empty() => {
-                    match written {
-                        Ok(bytes) => self.outgoing.advance(bytes),
-                        Err(error) => return network(endpoint, error),
+                written = writer.write_buf(&mut self.outgoing), if self.outgoing.has_remaining() => {
+                    if let Err(error) = written {
+                        return network(endpoint, error);
                     }
                 }
             }
@@ -302,7 +301,7 @@ impl Pipeline {
         }
         self.has_appends |= call.message.api == Api::ProduceLog;
         self.last_id = self.last_id.wrapping_add(1);
-        frames::put_request(&mut self.outgoing, self.last_id, &call.message);
+        self.outgoing.push(self.last_id, call.message);
         let sent = Sent {
             at: now,
             deadline: call.deadlines.end,
@@ -331,6 +330,6 @@ impl Pipeline {
             !overdue
         });
         // Bytes still unwritten with nothing awaited are all overdue: the server is not reading.
-        silent || (self.sent.is_empty() && !self.outgoing.is_empty())
+        silent || (self.sent.is_empty() && self.outgoing.has_remaining())
     }
 }

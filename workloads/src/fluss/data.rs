@@ -3,6 +3,9 @@
 //! Each request is for one bucket. The server answers a request as a whole, so a slow bucket would
 //! otherwise lend its latency to the others.
 
+use bytes::{Bytes, BytesMut};
+use prost::Message as _;
+
 use super::errors::{self, bad_response, check_bucket, decode};
 use super::layout::Layout;
 use super::proto::{self, Api, FROM_A_CLIENT, Message};
@@ -13,6 +16,7 @@ use crate::{Failure, Workload};
 const LATEST_OFFSET: i32 = 1;
 /// A stored row begins with the id of its schema.
 const SCHEMA_ID_BYTES: usize = 2;
+const USUAL_KEY_BYTES: usize = 8;
 
 pub fn write_result(body: &[u8], acks: i32) -> Result<(), Failure> {
     let result = only(decode::<proto::WriteResponse>(body)?.buckets)?;
@@ -28,8 +32,12 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn message(&self, route: &Route, load: &Workload, layout: Layout) -> Message {
+        let mut all = BytesMut::with_capacity(self.keys.len() * USUAL_KEY_BYTES);
         let encoded = |key: &u64| match load.schema() {
-            None => layout.key(*key).to_vec(),
+            None => {
+                all.extend_from_slice(&layout.key(*key));
+                all.split().freeze()
+            }
             Some(table) => {
                 let row = table.key_row(*key, None).expect("a key with a bucket fits");
                 let columns = if self.by_prefix {
@@ -37,7 +45,7 @@ impl Lookup {
                 } else {
                     &table.stored_key()
                 };
-                compacted::key(table, columns, &row)
+                compacted::key(table, columns, &row).into()
             }
         };
         let api = if self.by_prefix {
@@ -56,33 +64,45 @@ impl Lookup {
     }
 
     /// The value of each key, in the order asked.
-    pub fn values(&self, body: &[u8], load: &Workload) -> Result<Vec<Option<Vec<u8>>>, Failure> {
-        let result = only(decode::<proto::LookupResponse>(body)?.buckets)?;
-        check_bucket(result.error_code, result.error_message)?;
-        let (found, keys) = (result.values.len(), self.keys.len());
-        if found != keys {
-            return Err(bad_response(format!("{found} values for {keys} keys")));
+    pub fn values(&self, body: Bytes, load: &Workload) -> Result<Vec<Option<Vec<u8>>>, Failure> {
+        if self.by_prefix {
+            let response = proto::PrefixLookupResponse::decode(body).map_err(bad_response)?;
+            let result = only(response.buckets)?;
+            check_bucket(result.error_code, result.error_message)?;
+            self.values_in(result.values.iter().map(|it| &it.rows[..]), load)
+        } else {
+            let response = proto::LookupResponse::decode(body).map_err(bad_response)?;
+            let result = only(response.buckets)?;
+            check_bucket(result.error_code, result.error_message)?;
+            self.values_in(result.values.iter().map(|it| it.row.as_slice()), load)
         }
-        let value =
-            |(key, found): (&u64, proto::LookupValue)| match (load.schema(), &found.rows[..]) {
-                (_, []) => Some(None),
-                (None, [.., row]) => Some(Some(rows::value_of(row)?.to_vec())),
-                (Some(table), rows) => {
-                    let rows = rows
-                        .iter()
-                        .map(|it| compacted::read_row(&table.columns, it.get(SCHEMA_ID_BYTES..)?));
-                    let rows = rows.collect::<Option<Vec<_>>>()?;
-                    Some(
-                        table
-                            .find(load.seed, *key, self.by_prefix, &rows)
-                            .map(String::into_bytes),
-                    )
-                }
-            };
+    }
+
+    /// `found` has the rows of each key.
+    fn values_in<'a>(
+        &self,
+        found: impl ExactSizeIterator<Item = &'a [Bytes]>,
+        load: &Workload,
+    ) -> Result<Vec<Option<Vec<u8>>>, Failure> {
+        let (count, keys) = (found.len(), self.keys.len());
+        if count != keys {
+            return Err(bad_response(format!("{count} values for {keys} keys")));
+        }
+        let value = |(key, rows): (&u64, &[Bytes])| match (load.schema(), rows) {
+            (_, []) => Some(None),
+            (None, [.., row]) => Some(Some(rows::value_of(row)?.to_vec())),
+            (Some(table), rows) => {
+                let read =
+                    |it: &Bytes| compacted::read_row(&table.columns, it.get(SCHEMA_ID_BYTES..)?);
+                let rows = rows.iter().map(read).collect::<Option<Vec<_>>>()?;
+                let value = table.find(load.seed, *key, self.by_prefix, &rows);
+                Some(value.map(String::into_bytes))
+            }
+        };
         let values = self
             .keys
             .iter()
-            .zip(result.values)
+            .zip(found)
             .map(value)
             .collect::<Option<_>>();
         values.ok_or_else(|| bad_response("a row that does not fit the schema"))

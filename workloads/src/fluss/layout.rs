@@ -41,6 +41,30 @@ impl Deref for Key {
     }
 }
 
+impl Key {
+    #[inline]
+    pub fn varint(number: u64) -> Self {
+        const MORE_FOLLOWS: u128 = u128::from_ne_bytes([0x80; 16]);
+        // Each step halves the groups of bits, until each of the low 56 bits' sevens has a byte.
+        let low = number & 0x0fff_ffff | (number & 0x00ff_ffff_f000_0000) << 4;
+        let low = low & 0x0000_3fff_0000_3fff | (low & 0x0fff_c000_0fff_c000) << 2;
+        let low = low & 0x007f_007f_007f_007f | (low & 0x3f80_3f80_3f80_3f80) << 1;
+        let high = (number >> 56) & 0x7f | (number >> 63) << 8;
+        let length = prost::encoding::encoded_len_varint(number);
+        let marks = MORE_FOLLOWS & !(u128::MAX << (8 * (length - 1)));
+        let bytes = (u128::from(low) | u128::from(high) << 64 | marks).to_le_bytes();
+        Self { bytes, length }
+    }
+
+    /// A copy of a fixed size takes two instructions, and any other a call.
+    #[inline]
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        let end = out.len() + self.length;
+        out.extend_from_slice(&self.bytes);
+        out.truncate(end);
+    }
+}
+
 const LAKE_FORMATS: [(&str, Layout); 4] = [
     ("paimon", Layout::Paimon),
     ("iceberg", Layout::Iceberg),
@@ -93,14 +117,10 @@ impl Layout {
         created.push((database(data).to_owned(), data.name.clone(), self));
     }
 
+    #[inline]
     pub fn key(self, key: u64) -> Key {
         let (bytes, length) = match self {
-            Self::Plain | Self::Hudi => {
-                let length = prost::encoding::encoded_len_varint(key);
-                let mut varint = std::array::from_fn(|i| (u128::from(key) >> (7 * i)) as u8 | 0x80);
-                varint[length - 1] &= 0x7f;
-                (varint, length)
-            }
+            Self::Plain | Self::Hudi => return Key::varint(key),
             // A row of one field, after eight bytes for its kind and its null bits.
             Self::Paimon => ((u128::from(key) << 64).to_le_bytes(), 16),
             Self::Iceberg => (u128::from(key).to_le_bytes(), 8),
@@ -109,6 +129,7 @@ impl Layout {
     }
 
     /// The bucket of a key within its table or partition.
+    #[inline]
     pub fn bucket_of(self, key: u64, buckets: u16) -> Option<u16> {
         const NO_SIGN: u32 = i32::MAX as u32;
         let hash = |seed| murmur(&self.key(key), seed);
@@ -128,17 +149,15 @@ impl Layout {
 }
 
 /// The bucket of an encoded bucket key.
+#[inline]
 pub fn plain_bucket(key: &[u8], buckets: u16) -> Option<u16> {
     let twice = murmur(&murmur(key, 42).to_le_bytes(), 0) as i32;
-    Some(
-        twice
-            .checked_abs()
-            .unwrap_or(0)
-            .checked_rem(buckets.into())? as u16,
-    )
+    let spread = twice.checked_abs().unwrap_or(0) as u32;
+    Some(spread.checked_rem(buckets.into())? as u16)
 }
 
 /// Unlike standard Murmur3, Fluss mixes each byte of the tail as a signed word.
+#[inline]
 fn murmur(bytes: &[u8], seed: u32) -> u32 {
     let (words, tail) = bytes.as_chunks();
     let words = words.iter().map(|word| u32::from_le_bytes(*word));
@@ -157,6 +176,17 @@ fn murmur(bytes: &[u8], seed: u32) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_varint_of_any_length_is_that_of_protobuf() {
+        let numbers =
+            (0..64).flat_map(|bit| [1 << bit, u64::MAX >> bit, 0x9e37_79b9_7f4a_7c15 >> bit]);
+        for number in numbers.chain([0]) {
+            let mut expected = Vec::new();
+            prost::encoding::encode_varint(number, &mut expected);
+            assert_eq!(*Key::varint(number), *expected, "{number}");
+        }
+    }
 
     #[test]
     fn keys_and_buckets_agree_with_the_java_client() {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_schema::ArrowError;
 use bytes::{Buf, Bytes};
 
-use super::arrow::Arrow;
+use super::arrow::{Arrow, UsualColumns};
 use super::errors::bad_response;
 use super::{compacted, properties};
 use crate::schema::{Cell, Schema};
@@ -76,6 +77,25 @@ impl Batch {
     }
 }
 
+/// Fills in the header of a batch of so many rows.
+fn sealed(mut out: Vec<u8>, rows: usize, schema_id: i16) -> Vec<u8> {
+    let (length, rows) = ((out.len() - MAGIC) as u32, rows as u32);
+    out[LENGTH..MAGIC].copy_from_slice(&length.to_le_bytes());
+    out[SCHEMA_ID..IS_APPEND_ONLY].copy_from_slice(&schema_id.to_le_bytes());
+    out[IS_APPEND_ONLY] = 1;
+    out[LAST_OFFSET_DELTA..WRITER].copy_from_slice(&(rows - 1).to_le_bytes());
+    // No writer id and no sequence: nothing is ever sent twice.
+    out[WRITER..ROW_COUNT].fill(0xff);
+    out[ROW_COUNT..HEADER_BYTES].copy_from_slice(&rows.to_le_bytes());
+    let checksum = crc32c::crc32c(&out[SCHEMA_ID..]);
+    out[CHECKSUM..SCHEMA_ID].copy_from_slice(&checksum.to_le_bytes());
+    out
+}
+
+fn unwritable(why: ArrowError) -> Failure {
+    Failure::refused("BadRequest", why)
+}
+
 /// Writes and reads the batches of one table.
 pub struct Codec {
     table: Arc<Schema>,
@@ -97,9 +117,7 @@ impl Codec {
     pub fn write(&mut self, rows: &[Vec<Cell>], schema_id: i16) -> Result<Vec<u8>, Failure> {
         let mut out = vec![0; HEADER_BYTES];
         match &mut self.arrow {
-            Some(arrow) => arrow
-                .write(rows, &mut out)
-                .map_err(|why| Failure::refused("BadRequest", why))?,
+            Some(arrow) => arrow.write(rows, &mut out).map_err(unwritable)?,
             None => {
                 for row in rows {
                     let row = compacted::row(&self.table.columns, row);
@@ -108,17 +126,19 @@ impl Codec {
                 }
             }
         }
-        let (length, rows) = ((out.len() - MAGIC) as u32, rows.len() as u32);
-        out[LENGTH..MAGIC].copy_from_slice(&length.to_le_bytes());
-        out[SCHEMA_ID..IS_APPEND_ONLY].copy_from_slice(&schema_id.to_le_bytes());
-        out[IS_APPEND_ONLY] = 1;
-        out[LAST_OFFSET_DELTA..WRITER].copy_from_slice(&(rows - 1).to_le_bytes());
-        // No writer id and no sequence: nothing is ever sent twice.
-        out[WRITER..ROW_COUNT].fill(0xff);
-        out[ROW_COUNT..HEADER_BYTES].copy_from_slice(&rows.to_le_bytes());
-        let checksum = crc32c::crc32c(&out[SCHEMA_ID..]);
-        out[CHECKSUM..SCHEMA_ID].copy_from_slice(&checksum.to_le_bytes());
-        Ok(out)
+        Ok(sealed(out, rows.len(), schema_id))
+    }
+
+    pub fn is_arrow(&self) -> bool {
+        self.arrow.is_some()
+    }
+
+    /// As [`Self::write`], for a log that [`Self::is_arrow`].
+    pub fn write_usual(&mut self, rows: UsualColumns, schema_id: i16) -> Result<Vec<u8>, Failure> {
+        let (count, mut out) = (rows.count(), vec![0; HEADER_BYTES]);
+        let arrow = self.arrow.as_mut().expect("the log is in this format");
+        arrow.write_usual(rows, &mut out).map_err(unwritable)?;
+        Ok(sealed(out, count, schema_id))
     }
 
     pub fn read(&self, batch: &Batch, seed: u64) -> Result<Vec<Row>, Failure> {

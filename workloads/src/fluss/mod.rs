@@ -69,24 +69,36 @@ impl Driver for Fluss {
     }
 }
 
+#[inline]
+fn bucket_index(data: &DataSet, layout: Layout, key: u64) -> Option<u16> {
+    let partition = match &data.partitions {
+        None => 0,
+        Some(partitions) => key.checked_rem(partitions.len() as u64)?,
+    };
+    let bucket = match &data.schema {
+        None => layout.bucket_of(key, data.buckets)?,
+        Some(table) => layout::plain_bucket(
+            &compacted::key(table, &table.bucket_key, &table.key_row(key, None)?),
+            data.buckets,
+        )?,
+    };
+    u16::try_from(partition * u64::from(data.buckets) + u64::from(bucket)).ok()
+}
+
 impl Capabilities for Fluss {
     fn ops(&self) -> Vec<Op> {
         actions::ops()
     }
 
     fn bucket_of(&self, data: &DataSet, key: u64) -> Option<u16> {
-        let partition = match &data.partitions {
-            None => 0,
-            Some(partitions) => key.checked_rem(partitions.len() as u64)?,
-        };
-        let bucket = match &data.schema {
-            None => Layout::of(data).bucket_of(key, data.buckets)?,
-            Some(table) => layout::plain_bucket(
-                &compacted::key(table, &table.bucket_key, &table.key_row(key, None)?),
-                data.buckets,
-            )?,
-        };
-        u16::try_from(partition * u64::from(data.buckets) + u64::from(bucket)).ok()
+        bucket_index(data, Layout::of(data), key)
+    }
+
+    fn buckets_from(&self, data: &DataSet, first_key: u64, buckets: &mut [Option<u16>]) {
+        let layout = Layout::of(data);
+        for (bucket, key) in buckets.iter_mut().zip(first_key..) {
+            *bucket = bucket_index(data, layout, key);
+        }
     }
 
     fn objections(&self, data: &DataSet, cluster: &BTreeMap<String, String>) -> Vec<Objection> {

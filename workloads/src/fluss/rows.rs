@@ -3,15 +3,15 @@
 
 use prost::encoding::{decode_varint, encode_varint};
 
-use super::layout::Layout;
+use super::layout::{Key, Layout};
 
 const HEADER_BYTES: usize = 28;
 /// The checksum covers the batch from here on.
 const SCHEMA_ID_AT: usize = 9;
 const NO_NULLS: u8 = 0;
+const SPARE_BYTES: usize = 512;
 
 /// A KV record batch under construction.
-#[derive(Default)]
 pub struct Batch {
     bytes: Vec<u8>,
     rows: u32,
@@ -20,39 +20,52 @@ pub struct Batch {
 impl Batch {
     /// With some room to spare.
     pub fn with_capacity(bytes: usize) -> Self {
-        Self {
-            bytes: Vec::with_capacity(bytes + bytes / 8),
-            rows: 0,
-        }
+        let mut bytes = Vec::with_capacity(bytes + bytes / 8 + SPARE_BYTES);
+        bytes.resize(HEADER_BYTES, 0);
+        Self { bytes, rows: 0 }
     }
 
     pub fn size_bytes(&self) -> usize {
         self.bytes.len()
     }
 
-    pub fn push(&mut self, layout: Layout, key: u64, value: &[u8], partition: Option<&str>) {
-        self.push_with(&layout.key(key), |bytes| {
+    /// `put_value` appends the value, which has this length.
+    #[inline]
+    pub fn push(
+        &mut self,
+        (layout, key): (Layout, u64),
+        (length, put_value): (usize, impl FnOnce(&mut Vec<u8>)),
+        partition: Option<&str>,
+    ) {
+        self.push_with(|bytes| {
+            let encoded = layout.key(key);
+            bytes.push(encoded.len() as u8);
+            encoded.append_to(bytes);
             bytes.push(NO_NULLS);
-            encode_varint(key, bytes);
-            for text in [value].into_iter().chain(partition.map(str::as_bytes)) {
-                encode_varint(text.len() as u64, bytes);
-                bytes.extend_from_slice(text);
+            Key::varint(key).append_to(bytes);
+            encode_varint(length as u64, bytes);
+            put_value(bytes);
+            if let Some(partition) = partition {
+                encode_varint(partition.len() as u64, bytes);
+                bytes.extend_from_slice(partition.as_bytes());
             }
         });
     }
 
     /// A delete has no row.
     pub fn push_encoded(&mut self, key: &[u8], row: &[u8]) {
-        self.push_with(key, |bytes| bytes.extend_from_slice(row));
+        self.push_with(|bytes| {
+            encode_varint(key.len() as u64, bytes);
+            bytes.extend_from_slice(key);
+            bytes.extend_from_slice(row);
+        });
     }
 
-    fn push_with(&mut self, key: &[u8], put_row: impl FnOnce(&mut Vec<u8>)) {
-        let bytes = &mut self.bytes;
-        let start = bytes.len().max(HEADER_BYTES);
-        bytes.resize(start + 4, 0);
-        encode_varint(key.len() as u64, bytes);
-        bytes.extend_from_slice(key);
-        put_row(bytes);
+    #[inline]
+    fn push_with(&mut self, put_key_and_row: impl FnOnce(&mut Vec<u8>)) {
+        let (start, bytes) = (self.bytes.len(), &mut self.bytes);
+        bytes.extend_from_slice(&[0; 4]);
+        put_key_and_row(bytes);
         let length = (bytes.len() - start - 4) as u32;
         bytes[start..start + 4].copy_from_slice(&length.to_le_bytes());
         self.rows += 1;
@@ -94,8 +107,8 @@ mod tests {
 
     #[test]
     fn a_batch_agrees_with_the_java_client() {
-        let mut batch = Batch::default();
-        batch.push(Layout::Plain, 1, b"a", None);
+        let mut batch = Batch::with_capacity(0);
+        batch.push((Layout::Plain, 1), (1, |it| it.push(b'a')), None);
         assert_eq!(
             hex(&batch.finish(1)),
             "2200000000d23b5c7e010000ffffffffffffffffffffffff0100000006000000010100010161"

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::arrow::UsualColumns;
 use super::layout::Layout;
 use super::log::Codec;
 use super::proto::{self, Api, Message};
@@ -18,6 +19,7 @@ pub enum Batch {
     /// Puts and deletes, or with `true` updates.
     Keyed(rows::Batch, bool),
     Appends(Vec<Vec<Cell>>),
+    UsualAppends(UsualColumns),
 }
 
 impl Batch {
@@ -34,7 +36,6 @@ pub struct Writer {
     codec: Codec,
     /// Of the last batch. The next will be much like it.
     batch_bytes: usize,
-    value: Vec<u8>,
 }
 
 impl Writer {
@@ -45,7 +46,6 @@ impl Writer {
             layout: Layout::of(data),
             codec: Codec::new(data)?,
             batch_bytes: 0,
-            value: Vec::new(),
             workload,
             table,
         })
@@ -53,6 +53,9 @@ impl Writer {
 
     pub fn open(&self, write: Write) -> Batch {
         match write {
+            Write::Append if self.workload.schema().is_none() && self.codec.is_arrow() => {
+                Batch::UsualAppends(UsualColumns::with_capacity(self.batch_bytes))
+            }
             Write::Append => Batch::Appends(Vec::new()),
             _ => Batch::Keyed(
                 rows::Batch::with_capacity(self.batch_bytes),
@@ -63,7 +66,7 @@ impl Writer {
 
     /// Returns about how large the batch is now. The key has a bucket, and so fits its columns.
     pub fn push(
-        &mut self,
+        &self,
         batch: &mut Batch,
         write: Write,
         request: &Request,
@@ -75,8 +78,13 @@ impl Writer {
                 .row(load, key, stamp, partition)
                 .expect("the key fits")
         };
+        let put_value = |out: &mut Vec<u8>| load.write_value(stamp, out);
         let batch = match batch {
             Batch::Keyed(batch, _) => batch,
+            Batch::UsualAppends(columns) => {
+                columns.push(key, put_value, partition);
+                return columns.size_bytes();
+            }
             Batch::Appends(rows) => {
                 rows.push(row());
                 return rows.len() * (load.value_bytes + BYTES_OF_A_CELL * table.columns.len());
@@ -85,9 +93,8 @@ impl Writer {
         match (load.schema(), write) {
             (None, Write::Delete) => batch.push_encoded(&self.layout.key(key), &[]),
             (None, _) => {
-                self.value.clear();
-                load.write_value(stamp, &mut self.value);
-                batch.push(self.layout, key, &self.value, partition);
+                let value = (load.value_length(stamp), put_value);
+                batch.push((self.layout, key), value, partition);
             }
             (Some(_), _) => {
                 let row = row();
@@ -111,42 +118,34 @@ impl Writer {
         let (acks, table_id) = (self.workload.acks, route.table_id);
         // Rounded up, so that the server never gives up before the client does.
         let timeout_ms = i32::try_from(timeout.as_millis() + 1).unwrap_or(i32::MAX);
-        let (partition_id, bucket_id) = (route.partition_id, route.bucket_id);
-        let buckets = |records| {
-            vec![proto::WriteBucket {
-                partition_id,
-                bucket_id,
-                records,
-            }]
+        let bucket = proto::WriteBucket {
+            partition_id: route.partition_id,
+            bucket_id: route.bucket_id,
         };
-        Ok(match batch {
+        let records = match batch {
             Batch::Keyed(batch, is_partial) => {
                 self.batch_bytes = batch.size_bytes();
-                let columns = self
-                    .table
-                    .update_columns
-                    .iter()
-                    .filter(|_| is_partial)
-                    .map(|it| *it as i32);
-                let (columns, buckets) =
-                    (columns.collect(), buckets(batch.finish(route.schema_id)));
-                Api::PutKv.with(&proto::PutKvRequest {
+                let columns = self.table.update_columns.iter().filter(|_| is_partial);
+                let request = Api::PutKv.with(&proto::PutKvRequest {
                     acks,
                     table_id,
                     timeout_ms,
-                    columns,
-                    buckets,
-                })
+                    columns: columns.map(|it| *it as i32).collect(),
+                });
+                let records = batch.finish(route.schema_id);
+                return Ok(request.with_records(proto::PUT_KV_BUCKETS, &bucket, records));
             }
-            Batch::Appends(rows) => {
-                let buckets = buckets(self.codec.write(&rows, route.schema_id)?);
-                Api::ProduceLog.with(&proto::ProduceLogRequest {
-                    acks,
-                    table_id,
-                    timeout_ms,
-                    buckets,
-                })
+            Batch::Appends(rows) => self.codec.write(&rows, route.schema_id)?,
+            Batch::UsualAppends(columns) => {
+                self.batch_bytes = columns.size_bytes();
+                self.codec.write_usual(columns, route.schema_id)?
             }
-        })
+        };
+        let request = Api::ProduceLog.with(&proto::ProduceLogRequest {
+            acks,
+            table_id,
+            timeout_ms,
+        });
+        Ok(request.with_records(proto::PRODUCE_LOG_BUCKETS, &bucket, records))
     }
 }

@@ -1,12 +1,13 @@
 //! One checked [`CallSpec`]: it makes requests, and says what their responses mean.
 
-use bytes::Bytes;
-use http_body_util::Full;
-use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
-use hyper::http::uri::PathAndQuery;
-use hyper::{HeaderMap, Method};
+use std::sync::Arc;
 
-use super::connection::{HttpRequest, Response};
+use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use http::uri::PathAndQuery;
+use http::{HeaderMap, Method};
+
+use super::connection::Response;
+use super::message::HttpRequest;
 use super::spec::{CallSpec, Encoding, HttpSpec, Pattern, Problem, SpecError, check_pointer};
 use super::template::{Placeholder, Template, Values, for_json_string, for_url};
 use crate::{Answer, Failure, OpKind};
@@ -15,7 +16,6 @@ const QUOTED_BYTES: usize = 500;
 const UNAUTHORIZED: u16 = 401;
 
 /// What all the calls of a system share.
-#[derive(Clone)]
 pub(super) struct Conventions {
     headers: HeaderMap,
     refused: Vec<u16>,
@@ -40,7 +40,8 @@ impl Conventions {
 
 pub(super) struct Call {
     spec: CallSpec,
-    conventions: Conventions,
+    refused: Vec<u16>,
+    headers: Arc<HeaderMap>,
     method: Method,
     path: Template,
     body: Option<Template>,
@@ -59,9 +60,15 @@ impl Call {
         {
             return Err(Problem::Path(spec.path));
         }
+        let mut headers = conventions.headers.clone();
+        if spec.body.is_some() {
+            let json = HeaderValue::from_static("application/json");
+            headers.entry(CONTENT_TYPE).or_insert(json);
+        }
         let call = Self {
             body: spec.body.as_deref().map(Template::parse).transpose()?,
-            conventions: conventions.clone(),
+            refused: conventions.refused.clone(),
+            headers: Arc::new(headers),
             spec,
             method,
             path,
@@ -139,22 +146,19 @@ impl Call {
     }
 
     pub fn request(&self, values: Values) -> Result<HttpRequest, Failure> {
-        let unbuildable = |why: String| Failure::refused("bad-request", why);
         let render = |template: &Template, escape| {
-            (template.render(values, escape))
-                .map_err(|empty| unbuildable(format!("`{{{}}}` has no value", empty.word())))
+            template.render(values, escape).map_err(|empty| {
+                let why = format!("`{{{}}}` has no value", empty.word());
+                Failure::refused("bad-request", why)
+            })
         };
-        let mut request = HttpRequest::default();
-        *request.method_mut() = self.method.clone();
-        *request.uri_mut() = (render(&self.path, for_url)?.try_into())
-            .map_err(|error| unbuildable(format!("{error}")))?;
-        *request.headers_mut() = self.conventions.headers.clone();
-        if let Some(body) = &self.body {
-            *request.body_mut() = Full::new(Bytes::from(render(body, for_json_string)?));
-            let json = HeaderValue::from_static("application/json");
-            request.headers_mut().entry(CONTENT_TYPE).or_insert(json);
-        }
-        Ok(request)
+        let body = self.body.as_ref().map(|it| render(it, for_json_string));
+        Ok(HttpRequest {
+            method: self.method.clone(),
+            path: render(&self.path, for_url)?,
+            headers: self.headers.clone(),
+            body: body.transpose()?.unwrap_or_default(),
+        })
     }
 
     pub fn answer(&self, response: &Response) -> Answer {
@@ -210,7 +214,7 @@ impl Call {
             (Some(OpKind::Drop(_) | OpKind::Delete), 404 | 410)
         );
         Failure {
-            refused: self.conventions.refused.contains(&status) && !is_gone,
+            refused: self.refused.contains(&status) && !is_gone,
             is_final: status == UNAUTHORIZED,
             ..Failure::unknown(&name, quoted(response))
         }

@@ -1,22 +1,20 @@
 //! One HTTP/1.1 connection, which carries one exchange at a time.
 
-use std::error::Error;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{AUTHORIZATION, HOST, HeaderValue};
-use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
+use bytes::{Bytes, BytesMut};
+use futures_util::FutureExt;
+use http::uri::PathAndQuery;
+use http::{HeaderValue, Method};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::task::JoinHandle;
 
+use super::message::{Body, Head, HttpRequest, Sender};
 use crate::Security;
 
-pub(super) type HttpRequest = hyper::Request<Full<Bytes>>;
+const READ_BYTES: usize = 8 << 10;
 
 pub(super) struct Response {
     pub status: u16,
@@ -32,18 +30,10 @@ pub enum HttpError {
     #[error("TLS with {endpoint} fails: {source}")]
     Tls { endpoint: String, source: io::Error },
     /// The request may have arrived.
-    #[error("the exchange broke off: {}", with_cause(.0))]
-    Exchange(#[from] hyper::Error),
+    #[error("the exchange broke off: {0}")]
+    Exchange(#[from] io::Error),
     #[error("the response is longer than {0} bytes")]
     TooLong(usize),
-}
-
-/// hyper's own message is often just "connection error".
-fn with_cause(error: &hyper::Error) -> String {
-    match error.source() {
-        Some(cause) => format!("{error}: {cause}"),
-        None => error.to_string(),
-    }
 }
 
 /// One GET on a connection of its own, giving the status and the body. It has no time limit.
@@ -62,22 +52,31 @@ pub async fn fetch(
     (path, body): (&str, Option<&str>),
     limit_bytes: usize,
 ) -> Result<(u16, Bytes), HttpError> {
-    let request = hyper::Request::builder()
-        .method(body.map_or("GET", |_| "POST"))
-        .uri(path);
-    let request = request.body(body.unwrap_or_default().to_owned().into());
-    let request = request.map_err(|_| HttpError::Path(path.to_owned()))?;
+    let path = PathAndQuery::try_from(path).map_err(|_| HttpError::Path(path.to_owned()))?;
+    let request = HttpRequest {
+        method: body.map_or(Method::GET, |_| Method::POST),
+        path: path.to_string(),
+        headers: Arc::default(),
+        body: body.unwrap_or_default().to_owned(),
+    };
     let mut connection = Connection::open(&endpoint.to_string(), security).await?;
-    let response = connection.exchange(request, limit_bytes).await?;
+    let response = connection.exchange(&request, limit_bytes).await?;
     Ok((response.status, response.body))
 }
 
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
 /// Closed when dropped, even in the middle of an exchange.
 pub(super) struct Connection {
-    host: HeaderValue,
-    authorization: Option<HeaderValue>,
-    sender: SendRequest<Full<Bytes>>,
-    io: JoinHandle<hyper::Result<()>>,
+    stream: Box<dyn Stream>,
+    sender: Sender,
+    outgoing: Vec<u8>,
+    incoming: BytesMut,
+    /// Of the latest response.
+    body: Body,
+    keeps_alive: bool,
 }
 
 impl Connection {
@@ -87,89 +86,99 @@ impl Connection {
             endpoint: endpoint(),
             source,
         };
+        let insecure = |source: io::Error| match source.kind() {
+            ErrorKind::InvalidData => HttpError::Tls {
+                endpoint: endpoint(),
+                source,
+            },
+            _ => unconnected(source),
+        };
         let stream = TcpStream::connect(address).await.map_err(unconnected)?;
         stream.set_nodelay(true).map_err(unconnected)?;
-        let Some(tls) = &security.tls else {
-            return Self::over(stream, address, security)
-                .await
-                .map_err(unconnected);
+        let stream: Box<dyn Stream> = match &security.tls {
+            Some(tls) => Box::new(tls.connect(address, stream).await.map_err(insecure)?),
+            None => Box::new(stream),
         };
-        let stream = tls
-            .connect(address, stream)
-            .await
-            .map_err(|source| match source.kind() {
-                io::ErrorKind::InvalidData => HttpError::Tls {
-                    endpoint: endpoint(),
-                    source,
-                },
-                _ => unconnected(source),
-            })?;
-        Self::over(stream, address, security)
-            .await
-            .map_err(unconnected)
-    }
-
-    async fn over(
-        stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-        endpoint: &str,
-        security: &Security,
-    ) -> io::Result<Self> {
-        let header = |text: &str| HeaderValue::try_from(text).map_err(io::Error::other);
+        let header = |text: &str| {
+            HeaderValue::try_from(text).map_err(|why| unconnected(io::Error::other(why)))
+        };
         let authorization = security.credentials.as_ref().map(|it| header(&it.header()));
-        let handshake = http1::Builder::new()
-            .writev(false)
-            .handshake(TokioIo::new(stream))
-            .await;
-        let (sender, io) = handshake.map_err(io::Error::other)?;
         Ok(Self {
-            host: header(endpoint)?,
-            authorization: authorization.transpose()?,
-            sender,
-            io: tokio::spawn(io),
+            stream,
+            sender: Sender {
+                host: header(address)?,
+                authorization: authorization.transpose()?,
+            },
+            outgoing: Vec::new(),
+            incoming: BytesMut::new(),
+            body: Body::Ended,
+            keeps_alive: true,
         })
     }
 
-    /// False once the server has closed it.
-    pub async fn is_usable(&mut self) -> bool {
-        self.sender.ready().await.is_ok()
+    /// False once the server has closed it, or has sent what nobody asked for.
+    pub fn is_usable(&mut self) -> bool {
+        self.keeps_alive
+            && self.incoming.is_empty()
+            && self.stream.read(&mut [0]).now_or_never().is_none()
     }
 
-    /// Returns when the response begins.
-    pub async fn send(
-        &mut self,
-        mut request: HttpRequest,
-    ) -> Result<hyper::Response<Incoming>, HttpError> {
-        let headers = request.headers_mut();
-        headers.entry(HOST).or_insert_with(|| self.host.clone());
-        if let Some(authorization) = &self.authorization {
-            headers.insert(AUTHORIZATION, authorization.clone());
+    /// Gives the status, when the response begins.
+    pub async fn send(&mut self, request: &HttpRequest) -> io::Result<u16> {
+        self.outgoing.clear();
+        request.write(&self.sender, &mut self.outgoing);
+        // A server may answer and hang up before it has read a long request. The read will tell.
+        let is_written = self.stream.write_all(&self.outgoing).await.is_ok()
+            && self.stream.flush().await.is_ok();
+        loop {
+            self.read_more().await?;
+            if let Some(head) = Head::take(&mut self.incoming, &request.method)? {
+                (self.body, self.keeps_alive) = (head.body, head.keeps_alive && is_written);
+                return Ok(head.status);
+            }
         }
-        Ok(self.sender.send_request(request).await?)
+    }
+
+    /// Of the response's body, or `None` at its end.
+    pub async fn next_part(&mut self) -> io::Result<Option<Bytes>> {
+        loop {
+            let part = self.body.take(&mut self.incoming)?;
+            if part.is_some() || self.body == Body::Ended {
+                return Ok(part);
+            }
+            match (self.read_more().await, self.body) {
+                (Err(why), Body::UntilClosed) if why.kind() == ErrorKind::UnexpectedEof => {
+                    self.body = Body::Ended
+                }
+                (read, _) => read?,
+            }
+        }
+    }
+
+    async fn read_more(&mut self) -> io::Result<()> {
+        self.incoming.reserve(READ_BYTES);
+        match self.stream.read_buf(&mut self.incoming).await? {
+            0 => Err(io::Error::new(
+                ErrorKind::UnexpectedEof,
+                "the connection closed before the response was complete",
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub async fn exchange(
         &mut self,
-        request: HttpRequest,
+        request: &HttpRequest,
         limit_bytes: usize,
     ) -> Result<Response, HttpError> {
-        let mut response = self.send(request).await?;
-        let mut body = Vec::new();
-        while let Some(frame) = response.frame().await {
-            let data = frame?.into_data().unwrap_or_default();
-            if body.len() + data.len() > limit_bytes {
+        let (status, mut body) = (self.send(request).await?, Vec::new());
+        while let Some(part) = self.next_part().await? {
+            if body.len() + part.len() > limit_bytes {
                 return Err(HttpError::TooLong(limit_bytes));
             }
-            body.extend_from_slice(&data);
+            body.extend_from_slice(&part);
         }
-        Ok(Response {
-            status: response.status().as_u16(),
-            body: body.into(),
-        })
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.io.abort();
+        let body = body.into();
+        Ok(Response { status, body })
     }
 }

@@ -117,7 +117,7 @@ impl Http {
             ..Values::default()
         })?;
         let pool = self.pool(bootstrap);
-        let response = (pool.send(request, Instant::now() + ADMIN_CALL_LIMIT).await)
+        let response = (pool.send(&request, Instant::now() + ADMIN_CALL_LIMIT).await)
             .ok_or_else(|| Failure::unknown(TIMEOUT, "the server did not answer"))??;
         match call.answer(&response) {
             Answer::Error(failure) => Err(failure),
@@ -299,7 +299,7 @@ impl HttpClient {
         let (pool, replies) = (self.pool.clone(), self.replies.clone());
         let (id, deadline) = (request.id, request.deadline);
         let exchange = async move {
-            if let Some(result) = pool.send(message, deadline).await {
+            if let Some(result) = pool.send(&message, deadline).await {
                 let answer = result.map_or_else(Answer::Error, |response| call.answer(&response));
                 replies.send(vec![id], answer);
             }

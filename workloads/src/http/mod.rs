@@ -3,6 +3,7 @@
 mod call;
 mod connection;
 mod driver;
+mod message;
 mod placements;
 mod pool;
 mod spec;

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use faultgauge_record::TIMEOUT;
 use tokio::sync::Semaphore;
 
-use super::connection::{Connection, HttpError, HttpRequest, Response};
+use super::connection::{Connection, HttpError, Response};
+use super::message::HttpRequest;
 use crate::{Bootstrap, Failure, Security};
 
 const CONNECTIONS_PER_ENDPOINT: usize = 64;
@@ -56,7 +57,7 @@ impl Pool {
     /// `None` when the deadline came first.
     pub async fn send(
         &self,
-        request: HttpRequest,
+        request: &HttpRequest,
         deadline: Instant,
     ) -> Option<Result<Response, Failure>> {
         let attempt = self.send_to_first_reachable(request, deadline);
@@ -66,7 +67,7 @@ impl Pool {
 
     async fn send_to_first_reachable(
         &self,
-        request: HttpRequest,
+        request: &HttpRequest,
         deadline: Instant,
     ) -> Result<Response, Failure> {
         let count = self.endpoints.len();
@@ -98,7 +99,7 @@ impl Endpoint {
     async fn connection(&self, security: &Security) -> Result<Connection, HttpError> {
         let take_idle = || self.idle().pop();
         while let Some(mut connection) = take_idle() {
-            if connection.is_usable().await {
+            if connection.is_usable() {
                 return Ok(connection);
             }
         }

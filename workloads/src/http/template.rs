@@ -253,7 +253,7 @@ mod tests {
             let body: Value = serde_json::from_str(&render(&body, &text, for_json_string).unwrap()).unwrap();
             prop_assert_eq!(body, json!({"a": text, "b": BASE64_STANDARD.encode(&text), format!("k{text}"): text}));
             let path = render(&Template::parse("/{data}/{base64:{data}}").unwrap(), &text, for_url).unwrap();
-            let uri = hyper::Uri::try_from(&path).unwrap();
+            let uri = http::Uri::try_from(&path).unwrap();
             prop_assert_eq!((uri.path(), path.matches('/').count()), (&*path, 2));
         }
 

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use faultgauge_record::TIMEOUT;
-use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
@@ -107,28 +106,16 @@ impl Watch {
             offset: Some(*offset),
         };
         let (request, mut connection) = (self.call.request(values).ok()?, pool.open_next().await?);
-        let mut response = timeout(load.timeout, connection.send(request))
-            .await
-            .ok()?
-            .ok()?;
-        let mut unread = Vec::new();
+        let status = timeout(load.timeout, connection.send(&request)).await;
+        let (status, mut unread) = (status.ok()?.ok()?, Vec::new());
         while unread.len() <= MAX_BODY_BYTES {
-            let frame = timeout(load.timeout, response.frame())
-                .await
-                .ok()?
-                .transpose()
-                .ok()?;
-            let body = frame
-                .as_ref()
-                .and_then(|it| it.data_ref())
-                .cloned()
-                .unwrap_or_default();
-            if !response.status().is_success() {
-                let status = response.status().as_u16();
+            let part = timeout(load.timeout, connection.next_part()).await;
+            let part = part.ok()?.ok()?;
+            if !(200..300).contains(&status) {
+                let body = part.unwrap_or_default();
                 return Some(self.call.failure(&Response { status, body }));
             }
-            frame?;
-            unread.extend_from_slice(&body);
+            unread.extend_from_slice(&part?);
             while let Some(end) = unread.iter().position(|byte| *byte == b'\n') {
                 let Some(rows) = self.rows(&unread[..end]) else {
                     return Some(unexpected(format!(
@@ -200,7 +187,7 @@ impl LogEnds for Ends {
             data: Some(&self.data),
             ..Values::default()
         })?;
-        let response = self.pool.send(request, deadline).await;
+        let response = self.pool.send(&request, deadline).await;
         match call.answer(
             &response.ok_or_else(|| Failure::unknown(TIMEOUT, "the server did not answer"))??,
         ) {

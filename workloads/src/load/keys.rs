@@ -14,6 +14,7 @@ pub const FIRST_SPARE_KEY: u64 = 1 << 52;
 const MAX_KEYS_AHEAD: usize = 64;
 /// Keys to try, for each bucket that there is, before concluding that none falls in a given one.
 const TRIES_PER_BUCKET: usize = 256;
+const KEYS_LOCATED_AT_ONCE: usize = 32;
 
 /// Counts through the whole process, so that no key or name is used twice.
 static NEXT_SPARE: AtomicU64 = AtomicU64::new(0);
@@ -46,6 +47,8 @@ pub struct KeyWalk {
     /// The bucket whose turn it is.
     due: usize,
     ahead: Vec<VecDeque<u64>>,
+    /// The buckets of the keys from this one on.
+    located: Option<(u64, [Option<u16>; KEYS_LOCATED_AT_ONCE])>,
 }
 
 impl KeyWalk {
@@ -64,6 +67,7 @@ impl KeyWalk {
             tried: 0,
             due: 0,
             ahead: vec![VecDeque::new(); buckets],
+            located: None,
         }
     }
 
@@ -113,7 +117,8 @@ impl KeyWalk {
         loop {
             let key = self.workload.index as u64 * KEYS_PER_LOAD + self.tried;
             self.tried += 1;
-            let found = locate(&self.workload, &*self.capabilities, key);
+            let bucket = self.bucket_of(key);
+            let found = Key { key, bucket };
             match found.bucket.map(usize::from) {
                 Some(other) if other != due && tries_left > 0 => {
                     tries_left -= 1;
@@ -124,6 +129,17 @@ impl KeyWalk {
                 _ => return found,
             }
         }
+    }
+
+    fn bucket_of(&mut self, key: u64) -> Option<u16> {
+        let place = key % KEYS_LOCATED_AT_ONCE as u64;
+        let first = key - place;
+        if self.located.as_ref().is_none_or(|(own, _)| *own != first) {
+            let (data, mut buckets) = (self.workload.data.as_ref()?, [None; KEYS_LOCATED_AT_ONCE]);
+            self.capabilities.buckets_from(data, first, &mut buckets);
+            self.located = Some((first, buckets));
+        }
+        self.located.as_ref()?.1[place as usize]
     }
 }
 

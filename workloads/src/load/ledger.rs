@@ -155,6 +155,9 @@ impl Ledger {
     }
 
     fn first_kept(&self, bucket: Option<u16>) -> u64 {
+        if !self.has_drops() {
+            return 0;
+        }
         let data = self.workload.data.as_ref();
         let partition = bucket
             .zip(data)

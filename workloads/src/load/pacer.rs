@@ -21,9 +21,10 @@ use crate::pending::Pending;
 use crate::{Answer, Arrivals, Capabilities, Client, Failure, OpKind, Reply, Request, Workload};
 
 /// Operations due closer together than this share a poll. The wait is recorded as their lag.
+/// Ticks lie on a grid, so that one which comes late does not put off the next, and loads share them.
 const MIN_TICK: Micros = 500;
 const RECORD_EVERY: Micros = 100_000;
-const MAX_BATCH: usize = 16_384;
+const MAX_BATCH: usize = 4096;
 /// A pacer that is behind catches up in steps, so that the client gets to run in between.
 const MAX_PER_POLL: usize = 2048;
 /// With this many unanswered, further operations are shed.
@@ -213,7 +214,7 @@ impl Pacer {
                 };
                 self.end(id, slot, arrived.min(deadline), ending);
             } else {
-                self.unrecorded.answer(id, &reply.answer);
+                self.unrecorded.answer([(id, reply.answer.clone())]);
             }
         }
     }
@@ -229,7 +230,11 @@ impl Pacer {
         if self.is_active() && now >= self.next_tick && self.is_due(now) {
             self.send_due(now);
             let hurries = self.is_due(now) || (self.is_closed_loop() && self.health.is_well());
-            self.next_tick = if hurries { now } else { now + MIN_TICK };
+            self.next_tick = if hurries {
+                now
+            } else {
+                (now + 1).next_multiple_of(MIN_TICK)
+            };
         }
         if now >= self.next_record || (self.stopped && self.window.is_empty()) {
             self.record(now);
@@ -310,7 +315,9 @@ impl Pacer {
             if planned > until {
                 break;
             }
-            self.schedule.advance();
+            if !self.is_closed_loop() {
+                self.schedule.advance();
+            }
             let (id, deadline) = (self.window.next_id(), planned + self.timeout);
             if deadline_of.0 != deadline {
                 deadline_of = (deadline, self.clock.instant(deadline));

@@ -23,7 +23,7 @@ use crate::{Answer, Bootstrap, OpKind, SystemDriver, Workload};
 pub(super) const LISTED_KEYS: usize = 100;
 const MAX_KEYS_IN_FLIGHT: usize = 4096;
 const MAX_BYTES_IN_FLIGHT: usize = 4 << 20;
-const KEYS_PER_REQUEST: usize = 256;
+const KEYS_PER_REQUEST: usize = 1024;
 
 /// A server that clients may contact.
 #[derive(Debug, Clone)]
@@ -63,8 +63,7 @@ pub(super) async fn read_back_with(
     if !workload.plans(&OpKind::Write) {
         return Vec::new();
     }
-    let owed = keys_of(ledger).filter(|(place, key)| ledger.is_owed(*place, key.bucket));
-    let owed: RoaringTreemap = owed.map(|(place, _)| place).collect();
+    let owed = places_where(ledger, |place, bucket| ledger.is_owed(place, bucket));
     let endpoints = servers.iter().map(|it| it.endpoint.clone()).collect();
     let routes = system
         .capabilities
@@ -148,6 +147,16 @@ pub(super) fn keys_of(ledger: &Ledger) -> impl Iterator<Item = (u64, Key)> {
     (0..ledger.places()).map(move |place| (place, keys.next_key()))
 }
 
+/// A key's bucket takes time to work out, and matters only once a step has dropped data.
+fn places_where(ledger: &Ledger, holds: impl Fn(u64, Option<u16>) -> bool) -> RoaringTreemap {
+    let mut keys = ledger.has_drops().then(|| ledger.keys());
+    let mut bucket = || keys.as_mut()?.next_key().bucket;
+    let others = (0..ledger.places()).filter(|place| !holds(*place, bucket()));
+    let mut all = RoaringTreemap::new();
+    all.insert_range(0..ledger.places());
+    all - RoaringTreemap::from_iter(others)
+}
+
 pub(super) fn reader_for(
     load: &Workload,
     system: &SystemDriver,
@@ -214,8 +223,7 @@ impl Audit<'_> {
 
     /// Reads each key once, asking again for those that get no answer.
     async fn sweep(&self, found: &mut Found) {
-        let kept = keys_of(self.ledger).filter(|(_, key)| !self.ledger.is_gone(key.bucket));
-        found.unanswered = kept.map(|(place, _)| place).collect();
+        found.unanswered = places_where(self.ledger, |_, bucket| !self.ledger.is_gone(bucket));
         let (mut servers, mut last_progress) = (self.servers.clone(), Instant::now());
         loop {
             let before = found.unanswered.len();
@@ -249,25 +257,28 @@ impl Audit<'_> {
         let chunk_keys = keys_in_flight(self.reader);
         // Asking on in a bucket that gave no answer would cost a time-out for each chunk.
         let mut silent: HashSet<Option<u16>> = HashSet::new();
-        let (mut keys, mut last_progress) = (keys_of(self.ledger), Instant::now());
+        let (unanswered, mut last_progress) = (found.unanswered.clone(), Instant::now());
+        let mut places = unanswered.iter().peekable();
+        let mut keys = keys_of(self.ledger).filter(|(place, _)| places.next_if_eq(place).is_some());
         while last_progress.elapsed() < self.patience.without_progress {
-            let is_wanted = |(place, key): &(u64, Key)| {
-                found.unanswered.contains(*place) && !silent.contains(&key.bucket)
-            };
-            let chunk: Vec<(u64, Key)> = keys.by_ref().filter(is_wanted).take(chunk_keys).collect();
+            let wanted = keys.by_ref().filter(|(_, it)| !silent.contains(&it.bucket));
+            let chunk: Vec<(u64, Key)> = wanted.take(chunk_keys).collect();
             if chunk.is_empty() {
                 return;
             }
             let deadline = Instant::now() + self.patience.timeout;
             let requests = chunk.iter().map(|(_, key)| key.read(deadline));
             let answers = session.ask(requests.collect()).await;
+            let before = found.answers;
             for ((place, key), answer) in chunk.into_iter().zip(answers) {
                 if let Some(Answer::Value(value)) = answer {
                     self.judge(place, value.as_deref(), found);
-                    last_progress = Instant::now();
                 } else {
                     silent.insert(key.bucket);
                 }
+            }
+            if found.answers > before {
+                last_progress = Instant::now();
             }
         }
     }
@@ -277,7 +288,7 @@ impl Audit<'_> {
         found.answers += 1;
         found.unanswered.remove(place);
         let (holds, wrong) = ledger.judge(place, value);
-        if self.owed.contains(place) && !holds {
+        if !holds && self.owed.contains(place) {
             found.lost.insert(place);
         }
         if let Some(how) = wrong {

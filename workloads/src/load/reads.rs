@@ -111,7 +111,8 @@ impl Reads {
     /// Call it when the ledger has taken one more write.
     pub fn write_ended(&mut self, ledger: &Ledger) {
         let write = ledger.writes() - 1;
-        if let Some((key, times)) = self.seen_early.remove(&write)
+        if !self.seen_early.is_empty()
+            && let Some((key, times)) = self.seen_early.remove(&write)
             && ledger.was_refused(write)
         {
             self.findings.note(key, Wrong::Refused, times);

@@ -1,6 +1,6 @@
 //! Latency, errors and throughput in the window of one check.
 
-use faultgauge_record::{CheckSpec, Measure, Micros, Operations, Phase, Stat, seconds};
+use faultgauge_record::{CheckSpec, Measure, Micros, Operation, Operations, Phase, Stat, seconds};
 
 use super::covers;
 use crate::analysis::Analysis;
@@ -43,8 +43,14 @@ impl OperationTally {
         }
     }
 
-    pub fn push(&mut self, batch: &Operations, timeout: Micros, window: Span) {
-        for operation in batch.items.iter().filter(|o| window.contains(o.planned)) {
+    pub fn push(
+        &mut self,
+        batch: &Operations,
+        alike: &[(&Operation, u64)],
+        timeout: Micros,
+        window: Span,
+    ) {
+        for &(operation, times) in alike.iter().filter(|(it, _)| window.contains(it.planned)) {
             let is_good = match &self.error {
                 None => is_good(operation, timeout),
                 Some(name) => {
@@ -58,17 +64,17 @@ impl OperationTally {
                 true => &mut self.good,
                 false => &mut self.bad,
             };
-            count.all += 1;
-            count.held_up += u64::from(is_held_up(operation, timeout));
+            count.all += times;
+            count.held_up += times * u64::from(is_held_up(operation, timeout));
             if let Some((measured, without_lag)) = &mut self.latencies {
                 let mut latency = operation.latency;
                 let timeout = u32::try_from(timeout).unwrap_or(u32::MAX);
                 if let Some(quick_errors) = self.quick_errors.as_mut().filter(|_| !is_good) {
-                    *quick_errors += u64::from(latency < timeout);
+                    *quick_errors += times * u64::from(latency < timeout);
                     latency = latency.max(timeout);
                 }
-                measured.record(latency);
-                without_lag.record(latency.saturating_sub(operation.lag));
+                measured.record_times(latency, times);
+                without_lag.record_times(latency.saturating_sub(operation.lag), times);
             }
         }
     }

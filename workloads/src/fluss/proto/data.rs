@@ -1,5 +1,12 @@
 //! The calls that go to the leader of a bucket.
 
+use bytes::Bytes;
+
+// The fields that hold a write's rows are added by `Message::with_records`.
+pub const PUT_KV_BUCKETS: u32 = 5;
+pub const PRODUCE_LOG_BUCKETS: u32 = 4;
+pub const BUCKET_RECORDS: u32 = 3;
+
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct PutKvRequest {
     #[prost(int32, required, tag = "1")]
@@ -11,8 +18,6 @@ pub struct PutKvRequest {
     /// All of them, if it is empty.
     #[prost(int32, repeated, packed = "true", tag = "4")]
     pub columns: Vec<i32>,
-    #[prost(message, repeated, tag = "5")]
-    pub buckets: Vec<WriteBucket>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -23,8 +28,6 @@ pub struct ProduceLogRequest {
     pub table_id: i64,
     #[prost(int32, required, tag = "3")]
     pub timeout_ms: i32,
-    #[prost(message, repeated, tag = "4")]
-    pub buckets: Vec<WriteBucket>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -33,8 +36,6 @@ pub struct WriteBucket {
     pub partition_id: Option<i64>,
     #[prost(int32, required, tag = "2")]
     pub bucket_id: i32,
-    #[prost(bytes = "vec", required, tag = "3")]
-    pub records: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -66,8 +67,8 @@ pub struct LookupBucket {
     pub partition_id: Option<i64>,
     #[prost(int32, required, tag = "2")]
     pub bucket_id: i32,
-    #[prost(bytes = "vec", repeated, tag = "3")]
-    pub keys: Vec<Vec<u8>>,
+    #[prost(bytes = "bytes", repeated, tag = "3")]
+    pub keys: Vec<Bytes>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -88,9 +89,30 @@ pub struct LookupResult {
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct LookupValue {
-    /// A key has at most one, and a prefix any number.
-    #[prost(bytes = "vec", repeated, tag = "1")]
-    pub rows: Vec<Vec<u8>>,
+    #[prost(bytes = "bytes", optional, tag = "1")]
+    pub row: Option<Bytes>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PrefixLookupResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub buckets: Vec<PrefixLookupResult>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PrefixLookupResult {
+    #[prost(int32, optional, tag = "3")]
+    pub error_code: Option<i32>,
+    #[prost(string, optional, tag = "4")]
+    pub error_message: Option<String>,
+    #[prost(message, repeated, tag = "5")]
+    pub values: Vec<PrefixLookupValue>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct PrefixLookupValue {
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub rows: Vec<Bytes>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]

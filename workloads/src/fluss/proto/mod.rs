@@ -6,6 +6,9 @@ mod data;
 mod log;
 mod metadata;
 
+use prost::Message as _;
+use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint, key_len};
+
 pub use admin::*;
 pub use data::*;
 pub use log::*;
@@ -43,6 +46,31 @@ pub enum Api {
 pub struct Message {
     pub api: Api,
     pub body: Vec<u8>,
+    /// They end the body, and stay apart from it so that they are never copied.
+    pub records: Vec<u8>,
+}
+
+impl Message {
+    /// Adds a bucket as this field, with its records as the last of its own.
+    pub fn with_records(self, field: u32, bucket: &WriteBucket, records: Vec<u8>) -> Self {
+        let (mut body, length) = (self.body, records.len() as u64);
+        let before = bucket.encoded_len() + key_len(BUCKET_RECORDS) + encoded_len_varint(length);
+        body.reserve(before + 8);
+        encode_key(field, WireType::LengthDelimited, &mut body);
+        encode_varint(before as u64 + length, &mut body);
+        bucket.encode(&mut body).expect("a vector grows");
+        encode_key(BUCKET_RECORDS, WireType::LengthDelimited, &mut body);
+        encode_varint(length, &mut body);
+        Self {
+            body,
+            records,
+            ..self
+        }
+    }
+
+    pub fn size_bytes(&self) -> usize {
+        self.body.len() + self.records.len()
+    }
 }
 
 impl Api {
@@ -50,6 +78,7 @@ impl Api {
         Message {
             api: self,
             body: request.encode_to_vec(),
+            records: Vec::new(),
         }
     }
 }
@@ -98,4 +127,47 @@ pub fn log_in(user: &str, password: &str) -> Message {
         mechanism: "PLAIN".to_owned(),
         token: format!("\0{user}\0{password}"),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    struct WholeRequest {
+        #[prost(int32, required, tag = "1")]
+        acks: i32,
+        #[prost(message, repeated, tag = "5")]
+        buckets: Vec<WholeBucket>,
+    }
+
+    #[derive(Clone, PartialEq, prost::Message)]
+    struct WholeBucket {
+        #[prost(int64, optional, tag = "1")]
+        partition_id: Option<i64>,
+        #[prost(int32, required, tag = "2")]
+        bucket_id: i32,
+        #[prost(bytes = "vec", required, tag = "3")]
+        records: Vec<u8>,
+    }
+
+    #[test]
+    fn records_that_stay_apart_are_encoded_as_if_they_were_inside() {
+        for length in (0..140).chain(16_370..16_390) {
+            let (partition_id, bucket_id, records) = (Some(300), 2, vec![7; length]);
+            let mut whole = WholeRequest::default();
+            let bucket = WriteBucket {
+                partition_id,
+                bucket_id,
+            };
+            let own =
+                (Api::PutKv.with(&whole)).with_records(PUT_KV_BUCKETS, &bucket, records.clone());
+            whole.buckets.push(WholeBucket {
+                partition_id,
+                bucket_id,
+                records,
+            });
+            assert_eq!([own.body, own.records].concat(), whole.encode_to_vec());
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! What a server sends, damaged at random.
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -53,9 +53,27 @@ proptest! {
     }
 
     #[test]
+    fn requests_do_not_depend_on_how_much_a_write_takes(parts in vec((vec(any::<u8>(), 0..9), vec(any::<u8>(), 0..9)), 1..4), most in 1..40usize) {
+        let (mut outgoing, mut expected, mut written) = (frames::Outgoing::default(), Vec::new(), Vec::new());
+        for (body, records) in parts {
+            let length = (8 + body.len() + records.len()) as u8;
+            expected.extend([&[0, 0, 0, length, 3, 0xf8, 0, 0, 0, 0, 0, 7], &body[..], &records].concat());
+            outgoing.push(7, fluss::proto::Message { api: Api::PutKv, body, records });
+        }
+        while outgoing.has_remaining() {
+            let mut slices = [std::io::IoSlice::new(&[]); 3];
+            let count = outgoing.chunks_vectored(&mut slices);
+            let taken = Vec::from_iter(slices[..count].iter().flat_map(|it| it.iter().copied()).take(most));
+            outgoing.advance(taken.len());
+            written.extend(taken);
+        }
+        prop_assert_eq!(written, expected);
+    }
+
+    #[test]
     fn a_row_comes_back_as_it_was_written_or_not_at_all(key: u64, value in vec(any::<u8>(), 0..200), end: Index) {
-        let mut batch = rows::Batch::default();
-        batch.push(Layout::Plain, key, &value, None);
+        let mut batch = rows::Batch::with_capacity(0);
+        batch.push((Layout::Plain, key), (value.len(), |it| it.extend(&value)), None);
         // A server stores the schema's id, and what follows the batch's header, the length and the key.
         let row = batch.finish(1).split_off(33 + Layout::Plain.key(key).len());
         let stored = [&[1, 0], &row[..]].concat();
@@ -65,11 +83,11 @@ proptest! {
 
     #[test]
     fn a_damaged_lookup_answers_for_every_key_or_for_none(changes in vec(any::<(Index, u8)>(), 0..4)) {
-        let values = [vec![b"\x01\0\0\xac\x02\x02hi".to_vec()], vec![]].map(|rows| LookupValue { rows });
+        let values = [Some(b"\x01\0\0\xac\x02\x02hi"[..].into()), None].map(|row| LookupValue { row });
         let buckets = vec![LookupResult { values: values.into(), ..Default::default() }];
         let body = damaged(LookupResponse { buckets }.encode_to_vec(), changes);
         let lookup = fluss::data::Lookup { keys: vec![300, 1], by_prefix: false };
-        if let Ok(values) = lookup.values(&body, &crate::schema::tests::load()) {
+        if let Ok(values) = lookup.values(body.into(), &crate::schema::tests::load()) {
             prop_assert_eq!(values.len(), 2);
         }
     }
