@@ -53,7 +53,7 @@ impl Replay {
 
     fn read(&mut self, run: &Run, time: Micros) {
         self.recording
-            .add(run.unix_millis(time), metrics::families([run]));
+            .add(run.unix_millis(time), metrics::whole(run));
     }
 }
 

@@ -3,6 +3,7 @@
 //! What is not known has no series. `docs/metrics.md` lists every metric.
 
 mod buckets;
+mod faults;
 mod history;
 mod hunt;
 mod names;
@@ -44,7 +45,20 @@ pub struct Family<V = Value> {
 /// By name. A counter's name ends in `_total`, and no family is empty.
 pub type Families<V = Value> = BTreeMap<String, Family<V>>;
 
+/// So many of each sort of fault are in a scrape, which therefore does not grow with the run.
+const LATEST_FAULTS: usize = 20;
+
+/// For what is read again and again while runs go on.
 pub fn families<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Families {
+    of_runs(runs, LATEST_FAULTS)
+}
+
+/// For a file, which has all of a run's faults.
+pub fn whole(run: &Run) -> Families {
+    of_runs([run], usize::MAX)
+}
+
+fn of_runs<'a>(runs: impl IntoIterator<Item = &'a Run>, most_faults: usize) -> Families {
     let mut families = Families::new();
     for run in runs {
         let mut out = Builder {
@@ -55,6 +69,7 @@ pub fn families<'a>(runs: impl IntoIterator<Item = &'a Run>) -> Families {
             ]),
         };
         own::add(run, &mut out);
+        faults::add(run, most_faults, &mut out);
         buckets::add(run, &mut out);
         servers::add(run, &mut out);
     }

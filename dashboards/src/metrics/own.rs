@@ -1,7 +1,7 @@
-//! The metrics of the run itself: its loads, faults, recoveries and verdicts, and the harness.
+//! The metrics of the run itself: its loads and verdicts, and the harness.
 
 use faultgauge_record::seconds;
-use faultgauge_reports::{HarnessLoad, LoadSnapshot, Recovery, RecoveryState, Summary, Verdict};
+use faultgauge_reports::{HarnessLoad, LoadSnapshot, Summary, Verdict};
 
 use super::{Builder, Kind, Value};
 use crate::run::{PHASES, Run};
@@ -10,10 +10,6 @@ pub fn add(run: &Run, out: &mut Builder) {
     identity(run, out);
     for each in &run.snapshot.loads {
         load(each, run.has_ended(), out);
-    }
-    faults(run, out);
-    for each in &run.snapshot.recoveries {
-        recovery(each, out);
     }
     harness(&run.snapshot.harness, out);
     if let Some(summary) = &run.summary {
@@ -90,73 +86,6 @@ fn load(load: &LoadSnapshot, ended: bool, out: &mut Builder) {
     }
 }
 
-fn faults(run: &Run, out: &mut Builder) {
-    for step in &run.snapshot.steps {
-        let Some(kind) = &step.fault else { continue };
-        let labels = [("step", step.name.as_str()), ("kind", kind)];
-        out.gauge(
-            "faultgauge_fault_active",
-            "1 from the start of a fault's injection until it is healed.",
-            &labels,
-            step.active && !run.has_ended(),
-        );
-        for (&mark, &time) in &step.marks {
-            out.gauge(
-                "faultgauge_fault_mark_timestamp_seconds",
-                "When a fault reached each of its marks, as Unix time.",
-                &[labels[0], labels[1], ("mark", mark.name())],
-                seconds(run.unix_micros(time)),
-            );
-        }
-    }
-}
-
-fn recovery(recovery: &Recovery, out: &mut Builder) {
-    use RecoveryState::{Never, Recovered, Unaffected, Unobserved};
-
-    let labels = [("load", recovery.load.as_str()), ("step", &recovery.step)];
-    for state in [Unaffected, Recovered, Unobserved, Never] {
-        out.gauge(
-            "faultgauge_recovery_state",
-            "1 for how the load has come through the episode of faults so far.",
-            &[labels[0], labels[1], ("state", state.name())],
-            state == recovery.state,
-        );
-    }
-    let times = [
-        (
-            "faultgauge_recovery_from_injection_seconds",
-            "From the injection until the load's worst stream had recovered.",
-            recovery.from_injection_seconds,
-        ),
-        (
-            "faultgauge_recovery_from_healing_seconds",
-            "From the healing until the load's worst stream had recovered.",
-            recovery.from_healing_seconds,
-        ),
-        (
-            "faultgauge_recovery_not_within_seconds",
-            "How long after the injection a load that has not recovered was still failing.",
-            recovery.not_within_seconds,
-        ),
-        (
-            "faultgauge_recovery_outage_seconds",
-            "The longest gap between two successes of any of the load's streams.",
-            recovery.outage_seconds,
-        ),
-        (
-            "faultgauge_recovery_fresh_seconds",
-            "From the injection until a fresh client worked for good.",
-            recovery.fresh_seconds,
-        ),
-    ];
-    for (name, help, time) in times {
-        if let Some(time) = time {
-            out.gauge(name, help, &labels, time);
-        }
-    }
-}
-
 fn harness(harness: &HarnessLoad, out: &mut Builder) {
     if let Some(time) = harness.cpu_seconds {
         let help = "CPU time of the harness's own processes.";
@@ -200,14 +129,6 @@ fn result(summary: &Summary, out: &mut Builder) {
                 check.verdict == verdict,
             );
         }
-    }
-    for fault in &summary.faults {
-        out.gauge(
-            "faultgauge_fault_confirmed",
-            "1 when there is evidence that the fault took effect.",
-            &[("step", &fault.step), ("kind", &fault.kind)],
-            fault.confirmed,
-        );
     }
     if let Some(writes) = &summary.writes {
         let counts = [

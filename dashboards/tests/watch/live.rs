@@ -50,6 +50,19 @@ fn a_run_shows_its_present_state() {
 }
 
 #[test]
+fn a_scrape_does_not_grow_with_the_faults_of_a_run_and_keeps_the_one_that_is_active() {
+    let story = Story::of_many_faults(200);
+    let [early, late] = [50, 150].map(|seconds| page_of(&story.clone().until(seconds)));
+    assert_eq!(early.lines().count(), late.lines().count());
+    assert_eq!(values(&late, &["fault_active", "\"cut\""]), [1.0]);
+    assert_eq!(values(&late, &["fault_active", "\"blip-149\""]), [0.0]);
+    assert_eq!(values(&late, &["faultgauge_faults_omitted"]), [160.0]);
+    let (exported, _) = story.until(50).export();
+    let file = std::fs::read_to_string(exported.path().join("metrics.om")).unwrap();
+    assert!(file.contains("\"blip-199\"") && !file.contains("NaN"));
+}
+
+#[test]
 fn what_is_not_known_has_no_series() {
     let page = page_of(&Story::new().until(11));
     assert!(

@@ -43,6 +43,31 @@ impl Story {
         }
     }
 
+    /// Another run, in which `cut` never heals, and each second has a short fault of its own.
+    pub fn of_many_faults(count: u64) -> Self {
+        let (mut header, mut entries) = (header(), Vec::new());
+        let blip = header.steps.remove(1);
+        let mut add = |at, event| entries.push((at, Entry::Event { at, event }));
+        let mark = |step: &str, mark| Event::Step {
+            step: step.into(),
+            mark,
+            nodes: vec![NODE.into()],
+        };
+        add(0, Event::Phase(Phase::Running));
+        add(0, mark("cut", Mark::Start));
+        for second in 0..count {
+            let name = format!("blip-{second}");
+            for (tick, which) in (1..).zip([Mark::Start, Mark::On, Mark::Healing, Mark::End]) {
+                add(second * SECOND + tick * TICK, mark(&name, which));
+            }
+            header.steps.push(StepSpec {
+                name,
+                ..blip.clone()
+            });
+        }
+        Self { header, entries }
+    }
+
     pub fn until(mut self, seconds: u64) -> Self {
         self.entries.retain(|(at, _)| *at < seconds * SECOND);
         self
