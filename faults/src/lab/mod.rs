@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use faultgauge_record::{Event, Sink};
 use futures_util::future::{join_all, try_join_all};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::{Mutex, watch};
 
 pub use commands::{CommandError, Commands, UserCommand};
@@ -89,6 +90,9 @@ pub(crate) fn change_of(was: SocketAddrV4, now: SocketAddrV4) -> String {
     }
 }
 
+/// Each takes a few processes, which mostly wait for the kernel.
+const HOSTS_AT_ONCE: usize = 8;
+
 pub struct Launch {
     pub command: std::process::Command,
     /// The file that its output is appended to.
@@ -143,13 +147,14 @@ impl Lab {
     ) -> Result<Self, LabError> {
         let bridge = Host::bridge().await?;
         let observer_host = Arc::new(ObserverHost::beside(&bridge).await?);
-        let mut nodes = Vec::new();
-        for (number, mut place) in (1..).zip(places) {
+        let node = async |(number, mut place): (u8, Place)| {
             place.endpoint.set_ip(network::address(number));
             let mut node = Node::new(place, Host::attach(&bridge, number).await?);
             node.observer_host = Some(Arc::clone(&observer_host));
-            nodes.push(Arc::new(node));
-        }
+            Ok::<_, LabError>(Arc::new(node))
+        };
+        let nodes = stream::iter((1..).zip(places)).map(node);
+        let nodes: Vec<Arc<Node>> = nodes.buffered(HOSTS_AT_ONCE).try_collect().await?;
         let places: Vec<Place> = nodes.iter().map(|node| node.place()).collect();
         let names = naming.map(|naming| Names::serve(naming, &places, Arc::clone(&sink)));
         Ok(Self {

@@ -5,10 +5,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, io};
 
-use faultgauge_faults::{Lab, Launch, LineMeaning, Node, Place, Program, find_tool};
+use faultgauge_faults::{Lab, Launch, LineMeaning, Node, Place, Program, SCRATCH, find_tool};
 use faultgauge_plan::Placeholders;
 use faultgauge_plan::spec::scenario::Restart;
 use faultgauge_plan::spec::system::{Indicator, Role};
@@ -20,6 +21,7 @@ use super::logs::RunLogs;
 use super::secrets::Secrets;
 use crate::job::Job;
 use crate::observe::{BucketHistory, Leaders, Observers, Surroundings};
+use crate::provision::class_data::{ClassData, LISTS_FOLDER};
 
 const DEFAULT_READY_WITHIN: Duration = Duration::from_secs(120);
 const MAX_RECORDED_LINE_CHARS: usize = 600;
@@ -30,6 +32,7 @@ pub struct Servers {
     run_folder: PathBuf,
     sink: Arc<dyn Sink>,
     leaders: Arc<Leaders>,
+    is_in_set_up: AtomicBool,
     pub history: Arc<BucketHistory>,
     pub logs: Arc<RunLogs>,
 }
@@ -52,6 +55,7 @@ impl Servers {
             run_folder: run_folder.to_owned(),
             sink,
             leaders: Arc::default(),
+            is_in_set_up: AtomicBool::new(true),
         }
     }
 
@@ -73,6 +77,29 @@ impl Servers {
             sink: Arc::clone(&self.sink),
         };
         Observers::start(&plan.system, lab, &self.leaders, &around)
+    }
+
+    /// Servers that start from now on are under test. It keeps the classes that each role has listed so far.
+    pub fn end_set_up(&self, lab: &Lab) -> io::Result<()> {
+        self.is_in_set_up.store(false, Ordering::Relaxed);
+        let lists = self.run_folder.join(LISTS_FOLDER);
+        for server in lab.nodes().iter().map(|node| node.place()) {
+            // Not every JVM makes a list.
+            if self.class_data(&server) == Some(&ClassData::List)
+                && let Ok(list) = fs::read_to_string(class_list(&server))
+                && let Some((whole_lines, _)) = list.rsplit_once('\n')
+            {
+                fs::create_dir_all(&lists)?;
+                fs::write(lists.join(&server.role), format!("{whole_lines}\n"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One list is enough for a role.
+    fn class_data(&self, server: &Place) -> Option<&ClassData> {
+        let data = self.job.class_data.get(&server.role);
+        data.filter(|data| server.build.is_none() && (server.id == 1 || **data != ClassData::List))
     }
 
     pub fn leader_of(&self, role: &str) -> Option<String> {
@@ -179,6 +206,10 @@ impl Servers {
                 );
                 words.push(format!("-javaagent:{jar}={options}"));
             }
+            if self.is_in_set_up.load(Ordering::Relaxed) {
+                let data = self.class_data(values.server);
+                words.extend(data.map(|data| data.flag(&class_list(values.server))));
+            }
             words.extend(plan.cluster.jvm.iter().cloned());
         }
         if let Some(program) = find_tool(&words[0]) {
@@ -190,6 +221,10 @@ impl Servers {
 
 pub fn folder_of(node: &str) -> PathBuf {
     Path::new("nodes").join(node)
+}
+
+fn class_list(server: &Place) -> PathBuf {
+    Path::new(SCRATCH).join(format!("{}.classes", server.name))
 }
 
 /// It sees none of the user's environment, which may hold secrets or JVM options.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use faultgauge_plan::LoadPlan;
-use faultgauge_record::{Event, Span};
+use faultgauge_record::{Event, Sink, Span};
 use faultgauge_workloads::Load;
 use futures_util::future::try_join_all;
 use tokio::time::timeout;
@@ -49,12 +49,12 @@ impl Run {
             .await;
             created.context(format_args!("cannot create `{}`", data.name))?;
         }
-        self.settle().await.context(unsettled)?;
-        if !plan.loads.is_empty() {
-            // The first use of each path loads classes for seconds, which is no fault's doing.
-            let warmed = self.try_fresh_clients(CONNECTS_WITHIN).await;
-            warmed.map_err(|why| RunError::BeforeAnyFault(Box::new(why)))?;
-        }
+        self.settle_for_now().await.context(unsettled)?;
+        // The first use of each path loads classes for seconds, which is no fault's doing.
+        let (settled, warmed) =
+            tokio::join!(self.settle(), self.try_fresh_clients(CONNECTS_WITHIN));
+        settled.context(unsettled)?;
+        warmed.map_err(|why| RunError::BeforeAnyFault(Box::new(why)))?;
         try_join_all(self.early_loads().map(connect)).await?;
         if plan.loads.iter().any(|load| load.preload > 0) {
             self.preload().await?;
@@ -64,6 +64,10 @@ impl Run {
             if !load.catch_up().await {
                 return Err(RunError::ScannerStalls(plan.workload.name.clone()));
             }
+        }
+        if let Err(why) = self.servers.end_set_up(&self.lab) {
+            let text = format!("cannot keep the list of the servers' classes: {why}");
+            self.recorder.event(Event::Note { text });
         }
         self.observers.read_all().await;
         Ok(())

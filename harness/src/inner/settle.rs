@@ -5,7 +5,7 @@ use std::time::Duration;
 use faultgauge_faults::Unsettled;
 use faultgauge_plan::spec::system::Source;
 use faultgauge_plan::{Action, Hold, single_op_workload};
-use faultgauge_record::{DefaultCheck, Event, Mark, Moment, Sink, Span};
+use faultgauge_record::{DefaultCheck, Event, Mark, Moment, SignalSource, Sink, Span};
 use faultgauge_workloads::{OpKind, try_fresh};
 use tokio::time::{Instant, sleep};
 
@@ -23,19 +23,24 @@ const POLL: Duration = Duration::from_millis(50);
 impl Run {
     /// Waits until every running server is ready, nothing is left to repair and all data answers.
     pub(super) async fn settle(&self) -> Result<(), Unsettled> {
+        self.settle_within(self.time_to_settle()).await
+    }
+
+    /// The same, but it does not wait to see whether that lasts.
+    pub(super) async fn settle_for_now(&self) -> Result<(), Unsettled> {
+        self.stay_quiet(Duration::ZERO, self.time_to_settle()).await
+    }
+
+    fn time_to_settle(&self) -> Duration {
         let data = self.data.all();
         let buckets: usize = data.iter().map(|data| data.bucket_count()).sum();
         let usual = SETTLES_WITHIN + Duration::from_secs(buckets as u64 / BUCKETS_PER_SECOND);
-        self.settle_within(self.patience().unwrap_or(usual)).await
+        self.patience().unwrap_or(usual)
     }
 
     /// What is left of the scenario's patience, which runs from the last healing. It is not for set-up.
     pub(super) fn patience(&self) -> Option<Duration> {
-        let has_begun = self
-            .recorder
-            .read(|it| it.moment(&Moment::default()))
-            .is_some();
-        let Span(whole) = self.job.plan.patience.filter(|_| has_begun)?;
+        let Span(whole) = self.job.plan.patience.filter(|_| self.has_begun())?;
         let left = whole.saturating_sub(self.lab.calm_for()).max(whole / 4);
         Some(Duration::from_secs(left.as_secs().max(2)))
     }
@@ -90,10 +95,11 @@ impl Run {
     }
 
     pub(super) async fn settle_within(&self, within: Duration) -> Result<(), Unsettled> {
+        self.stay_quiet(self.quiet_for(), within).await
+    }
+
+    async fn stay_quiet(&self, quiet_for: Duration, within: Duration) -> Result<(), Unsettled> {
         let deadline = Instant::now() + within;
-        let sources = self.job.plan.system.source.values();
-        let slowest = sources.map(Source::period).max().unwrap_or(Duration::MAX);
-        let quiet_for = slowest.saturating_mul(3).clamp(QUIET_FOR[0], QUIET_FOR[1]);
         let mut quiet_since = Instant::now();
         let mut tell_at = Instant::now() + TELLS_EVERY;
         loop {
@@ -128,6 +134,30 @@ impl Run {
             }
             sleep(POLL).await;
         }
+    }
+
+    /// In set-up, no fault's effects are still to show. So only the sources of `settled` count, and
+    /// two periods are enough after the reading of [`Self::settle_for_now`].
+    fn quiet_for(&self) -> Duration {
+        let (system, signals) = (&self.job.plan.system, &self.job.plan.signals);
+        let settled = signals
+            .iter()
+            .filter(|it| system.settled.contains(&it.name));
+        let of_settled = settled.filter_map(|signal| match &signal.source {
+            SignalSource::Series { source, .. } => system.source.get(source),
+            _ => None,
+        });
+        let slowest = system.source.values().map(Source::period).max();
+        let periods = match of_settled.map(Source::period).max() {
+            Some(period) if !self.has_begun() => period.saturating_mul(2),
+            _ => slowest.unwrap_or(Duration::MAX).saturating_mul(3),
+        };
+        periods.clamp(QUIET_FOR[0], QUIET_FOR[1])
+    }
+
+    fn has_begun(&self) -> bool {
+        let start = self.recorder.read(|it| it.moment(&Moment::default()));
+        start.is_some()
     }
 
     fn unsettled(&self) -> Option<String> {

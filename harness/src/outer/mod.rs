@@ -19,7 +19,7 @@ pub use supervise::{Finished, Supervisor};
 use crate::cores;
 use crate::failure::Failure;
 use crate::job::Job;
-use crate::provision::Software;
+use crate::provision::{Software, class_data};
 
 /// A scenario that has been checked, with its software on disk. It can be run many times.
 pub struct Prepared {
@@ -110,7 +110,7 @@ impl Prepared {
         [server].into_iter().chain(clients).collect()
     }
 
-    fn job(&self, seed: u64) -> Job {
+    fn job(&self, seed: u64) -> Result<Job, Failure> {
         let (mut plan, software) = (self.plan.clone(), self.software.clone());
         plan.loads
             .iter_mut()
@@ -160,11 +160,12 @@ impl Prepared {
             checks: plan.checks.clone(),
             default_checks: plan.default_checks.clone(),
         };
-        Job {
+        Ok(Job {
+            class_data: class_data::look_up(&plan, &software)?,
             header,
             plan,
             software,
-        }
+        })
     }
 }
 

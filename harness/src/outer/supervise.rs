@@ -22,6 +22,7 @@ use super::{Prepared, folder, myself, try_lab};
 use crate::failure::Failure;
 use crate::job::{JOB_FILE, Message};
 use crate::observe::process::Usage;
+use crate::provision::class_data;
 use crate::terminal;
 
 const POLL: Duration = Duration::from_millis(200);
@@ -89,7 +90,8 @@ impl Supervisor {
         tells_events: bool,
     ) -> Result<Finished, Failure> {
         let drawn = prepared.drawn(seed)?;
-        let mut inner = Inner::start(drawn.as_ref().unwrap_or(prepared), seed, folder, limit)?;
+        let prepared = drawn.as_ref().unwrap_or(prepared);
+        let mut inner = Inner::start(prepared, seed, folder, limit)?;
         let (header, mut reader) = inner.open_record(folder)?;
         let analysis = Arc::new(Mutex::new(Analysis::new(header)));
         self.monitor.watch(Arc::clone(&analysis));
@@ -127,6 +129,9 @@ impl Supervisor {
                 report.display()
             )));
         }
+        if !self.is_interrupted() {
+            class_data::make_from(folder, &prepared.plan, &prepared.software);
+        }
         let summary = analysis.summary();
         Ok(Finished {
             text: folder::text(folder, &analysis, summary.verdict),
@@ -157,7 +162,7 @@ impl Inner {
         let folder = &std::fs::create_dir_all(folder)
             .and_then(|()| folder.canonicalize())
             .map_err(Failure::cannot("create", folder))?;
-        let job = serde_json::to_vec_pretty(&prepared.job(seed)).map_err(Failure::harness)?;
+        let job = serde_json::to_vec_pretty(&prepared.job(seed)?).map_err(Failure::harness)?;
         // Creating this file is what claims the folder, should two runs have been given the same one.
         File::create_new(folder.join(JOB_FILE))
             .and_then(|mut file| file.write_all(&job))

@@ -4,10 +4,12 @@
 //! that it is whole or absent. One run makes entries at a time, since Maven's own repository does
 //! not bear two writers either.
 
+use std::cmp::Reverse;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use nix::unistd::{AccessFlags, access};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -62,6 +64,26 @@ impl Cache {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub fn is_writable(&self) -> bool {
+        fs::create_dir_all(&self.root).is_ok() && access(&self.root, AccessFlags::W_OK).is_ok()
+    }
+
+    /// The folder of an entry, unless it is missing or damaged.
+    pub fn find(&self, name: &str) -> Option<PathBuf> {
+        Some(self.root.join(name)).filter(|entry| is_whole(entry))
+    }
+
+    /// Removes the entries of a folder, except for those that changed last.
+    pub fn evict(&self, folder: &str, kept: usize) {
+        let entries = fs::read_dir(self.root.join(folder)).into_iter().flatten();
+        let mut entries = Vec::from_iter(entries.flatten());
+        entries.sort_by_cached_key(|it| Reverse(it.metadata().and_then(|it| it.modified()).ok()));
+        for entry in entries.iter().skip(kept) {
+            // What is left of it counts as damaged.
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 
     /// The folder of an entry. If it is missing or damaged, `make` fills a new one.
@@ -170,6 +192,13 @@ fn seal_of(folder: &Path) -> Result<String, Failure> {
     Ok(seal)
 }
 
+/// The checksum of a file in an entry that has just been found whole.
+pub fn sealed_sum(entry: &Path, file: &str) -> Option<String> {
+    let seal = fs::read_to_string(entry.join(SEAL)).ok()?;
+    let mut lines = seal.lines().filter_map(|line| line.split_once("  "));
+    lines.find_map(|(sum, name)| (name == file).then(|| sum.to_owned()))
+}
+
 /// Files that came later do no harm: a server may write into its unpacked distribution.
 fn is_whole(entry: &Path) -> bool {
     let holds = |line: &str| {
@@ -185,4 +214,33 @@ pub fn tells_of_no_room(said: &str) -> bool {
     ["No space left", "quota exceeded"]
         .iter()
         .any(|words| said.contains(words))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, UNIX_EPOCH};
+
+    use super::*;
+
+    #[test]
+    fn eviction_keeps_the_entries_that_were_used_last() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache {
+            root: folder.path().to_owned(),
+        };
+        let entries = [("some/a", 3), ("some/b", 1), ("some/c", 2), ("other/d", 0)];
+        for (name, used) in entries {
+            let fill =
+                |folder: &Path| fs::write(folder.join("file"), name).map_err(Failure::harness);
+            let entry = File::open(cache.entry(name, fill).unwrap()).unwrap();
+            entry
+                .set_modified(UNIX_EPOCH + Duration::from_secs(used))
+                .unwrap();
+        }
+        cache.evict("some", 2);
+        assert_eq!(
+            entries.map(|(name, _)| cache.find(name).is_some()),
+            [true, false, true, true]
+        );
+    }
 }

@@ -9,7 +9,7 @@ use faultgauge_faults::find_tool;
 use faultgauge_plan::spec::system::Artifact;
 use faultgauge_record::clipped;
 
-use super::cache::{Cache, tells_of_no_room};
+use super::cache::{Cache, sealed_sum, tells_of_no_room};
 use super::checksum::jars_in;
 use super::{Found, archive, lacks_tool, tool, tool::ToolError};
 use crate::failure::Failure;
@@ -78,8 +78,12 @@ pub fn fetch(cache: &Cache, artifact: &Artifact, version: &str) -> Result<Found,
             download(folder).map(drop)
         }),
     }?;
+    let path = folder.join(&file);
+    let found = match sealed_sum(&folder, &file) {
+        Some(sha256) => Found { path, sha256 },
+        None => Found::at(&path)?,
+    };
     // The entry may be from before the pin.
-    let found = Found::at(&folder.join(&file))?;
     wrong_sum(pinned, &found).map_or(Ok(found), |flaw| {
         Err(Failure::BadInput(format!(
             "{coordinates} {flaw}\nIf the pin is right, delete {} and Maven's own copy, and run again.",

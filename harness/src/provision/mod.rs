@@ -3,6 +3,7 @@
 mod archive;
 mod cache;
 mod checksum;
+pub mod class_data;
 mod clients;
 mod dist;
 mod java;

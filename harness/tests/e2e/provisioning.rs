@@ -438,3 +438,35 @@ fn the_password_of_a_mirror_is_not_repeated() {
         assert!(!machine.0.path("out").exists());
     }
 }
+
+mod real {
+    use super::*;
+
+    #[test]
+    fn only_set_up_starts_from_an_archive_of_classes_and_a_damaged_one_is_made_again() {
+        let sandbox = Sandbox::new();
+        // With the first flag, a JVM that cannot use its archive does not start.
+        let scenario = r#"
+            duration = "kill.end"
+            cluster = { system = "fluss", nodes.tablet = 1, jvm = ["-Xshare:on", "-Xlog:cds"] }
+            step.kill = { at = "0s", fault = "kill", nodes = "tablet", for = "1s" }"#;
+        sandbox.write("restart.toml", scenario);
+        let uses = |out: &str| {
+            let mut command = sandbox.command(&["run", "restart.toml", "--out", out]);
+            finish(command.env("FAULTGAUGE_CACHE", sandbox.path("cache"))).expect(0);
+            assert!(!sandbox.path(out).join("class-lists").exists());
+            let log = sandbox.read(&format!("{out}/nodes/tablet-1/server.log"));
+            let opened = log.lines().filter(|line| line.contains("Opened archive"));
+            Vec::from_iter(opened.map(|line| line.contains("class-data")))
+        };
+        assert_eq!(uses("cold"), [false, false]);
+        assert_eq!(uses("warm"), [true, false]);
+        for entry in fs::read_dir(sandbox.path("cache/class-data")).unwrap() {
+            let archive = entry.unwrap().path().join("classes.jsa");
+            fs::remove_file(&archive).unwrap();
+            fs::write(archive, "damaged").unwrap();
+        }
+        assert_eq!(uses("damaged"), [false, false]);
+        assert_eq!(uses("mended"), [true, false]);
+    }
+}

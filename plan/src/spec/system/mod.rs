@@ -242,6 +242,9 @@ pub struct Jvm {
     pub flags: Vec<String>,
     /// The Byteman artifact.
     pub agent: Option<String>,
+    /// Whether set-up starts its servers from an archive of the classes that they load.
+    #[serde(default)]
+    pub class_data: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
