@@ -66,8 +66,10 @@ pub fn execute(args: &Args, json: bool) -> Result<Exit, Failure> {
     let history = history.map(|folder| History::read(&folder).map(|history| (folder, history)));
     let history = history.transpose().map_err(Failure::bad_input)?;
     let (shard, labels) = (options.runner.shard, options.labels());
+    let mut runner = options.runner.clone();
+    runner.budget = runner.budget.or(suite.gate());
     let suite = SuiteRun::prepare(suite, shard, &labels, options.seed(), history)?;
-    runner::run(suite, &options.runner, |suite, out| {
+    runner::run(suite, &runner, |suite, out| {
         let report = suite.report();
         folder::print(out, &report, json);
         report.verdict

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use faultgauge_plan::{CellPlan, Suite};
-use faultgauge_record::FORMAT;
+use faultgauge_record::{FORMAT, Span};
 use faultgauge_reports::history::{self, History};
 use faultgauge_reports::suite::{
     Attempt, Baseline, COMPARISON_FILE, Cell, Expected, Purpose, Report, Results, Row,
@@ -28,6 +28,7 @@ pub struct SuiteRun {
     /// With its folder.
     history: Option<(PathBuf, History)>,
     has_place_in_history: bool,
+    has_forecast: bool,
 }
 
 /// A cell that this shard has to run.
@@ -94,6 +95,7 @@ impl SuiteRun {
             work,
             history,
             has_place_in_history: false,
+            has_forecast: false,
         })
     }
 
@@ -174,6 +176,24 @@ impl Strategy for SuiteRun {
                 .map(|cell| cell.attempts.len())
                 .sum(),
         ))
+    }
+
+    /// As soon as each cell of a gate has had a pair, it is known whether the time can be enough.
+    fn look_ahead(&mut self, time_left: Duration) -> Result<(), Failure> {
+        let cells = self.work.iter().map(|work| &self.results.cells[work.place]);
+        let open = cells.filter(|cell| cell.is_gate() && !cell.finished);
+        let needed: Option<Duration> = open.map(Cell::least_time_to_pass).sum();
+        if let Some(needed) = needed.filter(|_| !self.has_forecast) {
+            self.has_forecast = true;
+            if needed > time_left {
+                let [needed, left] =
+                    [needed, time_left].map(|it| Span(Duration::from_secs(it.as_secs())));
+                terminal::warn(&format!(
+                    "this machine cannot show in time that nothing got worse: that takes at least {needed} more, and {left} is left. Give a longer --for"
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn next(&self) -> Option<Trial<'_>> {

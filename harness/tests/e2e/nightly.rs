@@ -303,6 +303,20 @@ fn a_gate_takes_turns_between_its_cells_and_resumes_until_it_has_an_answer() {
 }
 
 #[test]
+fn a_suite_with_a_time_of_its_own_is_a_gate_that_says_early_when_that_is_too_short() {
+    let sandbox = sandbox("for = \"1ms\"\n[case.one]\nscenario = \"kv.toml\"");
+    let gate = |more: &str, code| {
+        let sides = "--set cluster.config.defect=forget --baseline cluster.config.defect=none";
+        let line = format!("nightly suite.toml {sides} --out out {more}");
+        crate::common::faultgauge(&sandbox, &line, code).stderr
+    };
+    // Each time allows for one run, and the pace is known after a pair.
+    let warnings = [(); 3].map(|()| gate("", 3).contains("cannot show in time"));
+    assert_eq!(warnings, [false, false, true]);
+    assert!(!gate("--for 10m", 1).contains("cannot show in time"));
+}
+
+#[test]
 fn a_build_that_lacks_a_feature_is_skipped_in_plain_sight() {
     let sandbox = sandbox(
         &[

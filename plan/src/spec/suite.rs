@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use faultgauge_record::Span;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,6 +15,9 @@ use crate::input::{Key, Problem, Words};
 pub struct SuiteFile {
     #[serde(default)]
     pub about: String,
+    /// With a baseline, the suite is a gate that has this much time, unless `--for` says otherwise.
+    #[serde(rename = "for")]
+    pub gate: Option<Span>,
     pub case: IndexMap<String, Case>,
 }
 

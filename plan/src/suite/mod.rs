@@ -27,7 +27,7 @@ const MOST_RUNS: u32 = 100;
 const MOST_CELLS: usize = 1000;
 
 /// What the command line changes in every case.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choices {
     pub overrides: Vec<Override>,
     pub repeat: Option<u32>,
@@ -94,6 +94,11 @@ impl Suite {
             return Err(document.explain(Key::new(["case"]).problem("a suite needs a case")));
         }
         suite.about = file.about;
+        let own_gate = file.gate.filter(|_| choices.baseline.is_some());
+        let choices = &Choices {
+            gate: choices.gate.or(own_gate.map(|it| it.0)),
+            ..choices.clone()
+        };
         for (name, case) in &file.case {
             let cells = unfold(&document, name, case, choices);
             suite
@@ -101,6 +106,11 @@ impl Suite {
                 .extend(cells.map_err(|problem| document.explain(problem))?);
         }
         Ok(suite)
+    }
+
+    /// Its time, if it is a gate.
+    pub fn gate(&self) -> Option<Duration> {
+        self.cells.first()?.gate
     }
 }
 

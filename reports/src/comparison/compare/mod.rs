@@ -17,7 +17,7 @@ use serde::Serialize;
 
 pub use checks::{CheckComparison, CheckStatus, Tally};
 pub use evidence::Sample;
-pub use gate::{Tolerances, gate, has_answer};
+pub use gate::{Tolerances, gate, has_answer, pairs_to_pass};
 pub use metrics::{MetricComparison, MetricStatus, Size};
 pub use ranks::Interval;
 

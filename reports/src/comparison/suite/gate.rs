@@ -1,7 +1,9 @@
 //! Which run a cell of a gate makes next.
 
+use std::time::Duration;
+
 use super::{Attempt, Cell, Purpose};
-use crate::comparison::compare::has_answer;
+use crate::comparison::compare::{has_answer, pairs_to_pass};
 
 /// After so many runs in a row without an answer, a further one is not likely to have one.
 pub(super) const MOST_SPOILED: usize = 3;
@@ -26,6 +28,13 @@ impl Cell {
     pub fn pairs(&self) -> usize {
         self.answers(Purpose::Baseline)
             .min(self.answers(Purpose::Candidate))
+    }
+
+    /// For the pairs that a pass still needs, at the pace so far. `None` before the first pair.
+    pub fn least_time_to_pass(&self) -> Option<Duration> {
+        let spent: f64 = self.attempts.iter().map(|it| it.elapsed_seconds).sum();
+        let missing = pairs_to_pass().saturating_sub(self.pairs());
+        Duration::try_from_secs_f64(spent / self.pairs() as f64 * missing as f64).ok()
     }
 
     /// The last attempt, if it is the end of too many without an answer.

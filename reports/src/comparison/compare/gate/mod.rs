@@ -64,6 +64,10 @@ fn share_of(questions: usize) -> f64 {
     ALPHA / questions.max(1) as f64
 }
 
+pub fn pairs_to_pass() -> usize {
+    SignTest::pairs_needed(ALPHA)
+}
+
 /// A run without one takes no place in a pair.
 pub fn has_answer(run: &Summary) -> bool {
     matches!(run.verdict, Verdict::Pass | Verdict::Fail)
@@ -106,7 +110,10 @@ pub fn gate(
         it.in_pairs(tolerance, &tests)
     }));
 
-    let [to_pass, to_fail] = [ALPHA, share_of(metrics.len())].map(SignTest::pairs_needed);
+    let (to_pass, to_fail) = (
+        pairs_to_pass(),
+        SignTest::pairs_needed(share_of(metrics.len())),
+    );
     let is_open = metrics
         .iter()
         .any(|it| it.status == MetricStatus::Inconclusive);
