@@ -148,6 +148,13 @@ pub enum Event {
     RungEnded {
         step: String,
     },
+    /// A ladder's result is that of its last so many rungs. The earlier ones warmed the cluster up.
+    RateConfirmed {
+        step: String,
+        rungs: usize,
+        /// Whether the limit had stopped moving.
+        steady: bool,
+    },
 
     /// From now on the load plans operations, or plans none. A load begins inactive.
     LoadActive {

@@ -37,3 +37,8 @@ impl Stat {
 pub fn sample_for(quantile: f64) -> u64 {
     (10.0 / (1.0 - quantile)).round() as u64
 }
+
+/// A ladder knows no rate more exactly.
+pub fn to_three_digits(rate: f64) -> f64 {
+    format!("{rate:.2e}").parse().expect("it was just printed")
+}

@@ -29,7 +29,7 @@ pub use header::{
     StepSpec,
 };
 pub use history::{BucketState, Level, LogEntry, Loss, MetadataWrite, SESSION_PATTERN};
-pub use ladder::{LadderSpec, sample_for};
+pub use ladder::{LadderSpec, sample_for, to_three_digits};
 pub use operation::{APPLIED_TWICE, ErrorKind, Operation, Operations, Outcome, SHED, TIMEOUT};
 pub use scan::ScanFindings;
 pub use shorthand::{Longhand, Shorthand};

@@ -120,7 +120,8 @@ pub fn describe(header: &Header, event: &Event) -> Option<String> {
         | Event::Accessed(_)
         | Event::Control { .. }
         | Event::RungBegan { .. }
-        | Event::RungEnded { .. } => return None,
+        | Event::RungEnded { .. }
+        | Event::RateConfirmed { .. } => return None,
     };
     Some(plain(&clipped(&line, LONGEST_LINE)))
 }

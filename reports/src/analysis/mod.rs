@@ -32,7 +32,7 @@ pub(crate) mod verdict;
 mod warnings;
 mod writes;
 
-pub use bench::{Holding, LadderSummary, Limit, RungSummary};
+pub use bench::{Confirmation, Edge, Holding, LadderSummary, Limit, RungSummary};
 pub use describe::describe;
 pub use explain::{Explanation, Question, QuestionError};
 pub use fold::Analysis;

@@ -117,6 +117,67 @@ fn a_ladder_may_reach_its_top_but_must_not_be_cut_short() {
     );
 }
 
+/// Rungs of 1 s, each at a rate that holds or not. The last four make the result.
+fn confirmed(rungs: &[(f64, bool)], steady: bool) -> Story {
+    let mut story = Story::lasting(20.0);
+    let spec = LadderSpec {
+        load: story.declare("writes"),
+        stat: Stat::P50,
+        max_latency_seconds: 0.1,
+        max_error_share: 0.01,
+        min_rate: Some(0.0),
+        max_rate: 1000.0,
+        threads: 1,
+    };
+    let (step, marks) = (
+        || "ladder".to_owned(),
+        [(Mark::Start, 0.0), (Mark::End, 19.0)],
+    );
+    story.step("ladder", StepAction::Ladder(spec), &marks);
+    for (from, &(rate, holds)) in (1..).step_by(2).map(f64::from).zip(rungs) {
+        story.at(
+            from,
+            Event::RungBegan {
+                step: step(),
+                rate,
+                length: SECOND,
+            },
+        );
+        story.at(from + 1.0, Event::RungEnded { step: step() });
+        for n in 0..rate as u32 {
+            let fate = if holds { OK } else { slow(0.5, 0.0)(n) };
+            story.operation(0, 0, from + f64::from(n) / rate, fate);
+        }
+    }
+    story.at(
+        18.5,
+        Event::RateConfirmed {
+            step: step(),
+            rungs: 4,
+            steady,
+        },
+    );
+    story
+}
+
+#[test]
+fn the_result_is_that_of_the_returns_and_passes_only_if_they_were_steady() {
+    let warm_up = [(50.0, true), (100.0, false), (400.0, true)];
+    let rungs = [&warm_up[..], &[(200.0, true), (220.0, false)].repeat(2)].concat();
+    let story = confirmed(&rungs, true);
+    assert_eq!(result(&story), (200.0, Limit::Server, Verdict::Pass));
+    assert_says(&story.summary().reason, "between 190/s and 231/s");
+    let table = text(&story.analysis(), false);
+    assert_says(&table, "broke in 2 of 2");
+    assert!(
+        table.contains("\n50/s") && !table.contains("400/s"),
+        "{table}"
+    );
+    let moving = confirmed(&rungs, false).summary();
+    assert_eq!(moving.verdict, Verdict::Inconclusive);
+    assert_says(&moving.reason, "never stopped moving");
+}
+
 #[test]
 fn each_rung_has_its_own_costs_and_only_percentiles_that_its_sample_supports() {
     let mut story = ladder(|n| slow(f64::from(n) / 800.0, 0.0)(n), 0.25);

@@ -1,10 +1,14 @@
 //! Benchmarks: the highest rate that each ladder held, and what stopped it there.
 
+mod edge;
 mod rung;
 
-use faultgauge_record::{Event, Header, LadderSpec, Micros, Operations, StepAction, Unit};
+use faultgauge_record::{
+    Event, Header, LadderSpec, Micros, Operations, StepAction, Unit, to_three_digits,
+};
 use serde::{Deserialize, Serialize};
 
+pub use edge::Edge;
 pub use rung::{Holding, RungSummary};
 pub(crate) use rung::{Rung, Totals};
 
@@ -17,11 +21,25 @@ pub struct LadderSummary {
     pub load: String,
     /// The highest rate that held, or 0.
     pub sustained_per_second: f64,
+    /// `None` if the top of the ladder held at once, or no rate did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirmation: Option<Confirmation>,
     pub limit: Limit,
     /// For people.
     pub finding: String,
     /// In the order in which they ran.
     pub rungs: Vec<RungSummary>,
+}
+
+/// What a ladder found when it returned to its result.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Confirmation {
+    /// The result is that of the last so many.
+    pub rungs: usize,
+    /// Where the limit lies.
+    pub interval_per_second: [f64; 2],
+    /// Whether the limit had stopped moving.
+    pub steady: bool,
 }
 
 /// What kept a ladder from a higher rate.
@@ -45,6 +63,8 @@ pub(crate) struct Ladder {
     client: String,
     timeout: Micros,
     finished: bool,
+    /// As in [`Event::RateConfirmed`].
+    confirmed: Option<(usize, bool)>,
 }
 
 impl Ladder {
@@ -62,6 +82,7 @@ impl Ladder {
                 client: load.client.clone(),
                 timeout: load.timeout,
                 finished: false,
+                confirmed: None,
             })
         });
         ladders.collect()
@@ -74,6 +95,16 @@ impl Ladder {
                 self.rungs.push(Rung::new(*rate, at, *length, totals()));
             }
             (Event::RungEnded { step }, Some(rung)) if *step == self.step => rung.end(at, totals()),
+            (
+                Event::RateConfirmed {
+                    step,
+                    rungs,
+                    steady,
+                },
+                _,
+            ) if *step == self.step => {
+                self.confirmed = Some((*rungs, *steady));
+            }
             (Event::HarnessUsage { cpu_seconds, .. }, Some(rung)) => {
                 rung.note_cpu(at, *cpu_seconds)
             }
@@ -101,12 +132,35 @@ impl Ladder {
         rungs.filter_map(|rung| Some((rung, rung.summary(&self.spec)?)))
     }
 
+    /// How many of so many rungs came before those that make the result.
+    pub fn warm_up_rungs(&self, all: usize) -> usize {
+        self.confirmed
+            .map_or(0, |(rungs, _)| all.saturating_sub(rungs))
+    }
+
     pub fn summary(&self) -> LadderSummary {
         let rungs: Vec<RungSummary> = self.judged().map(|(_, summary)| summary).collect();
-        let held = rungs.iter().filter(|rung| rung.holding == Holding::Held);
-        let sustained = held.map(|rung| rung.rate_per_second).fold(0.0, f64::max);
+        let counted = &rungs[self.warm_up_rungs(rungs.len())..];
+        let tried = counted
+            .iter()
+            .map(|it| (it.rate_per_second, it.holding == Holding::Held));
+        let tried = Vec::from_iter(tried);
+        let edge = Edge::of(&tried);
+        let confirmation = self.confirmed.map(|(_, steady)| Confirmation {
+            rungs: counted.len(),
+            interval_per_second: edge.interval,
+            steady,
+        });
+        let highest = tried
+            .iter()
+            .filter(|it| it.1)
+            .map(|it| it.0)
+            .fold(0.0, f64::max);
+        let sustained = confirmation.map_or(highest, |_| edge.sustained);
         // Of two tries at one rate, the later one counts.
-        let above = rungs.iter().rev().filter(|r| r.rate_per_second > sustained);
+        let above = counted.iter().rev();
+        let above =
+            above.filter(|it| it.rate_per_second > sustained && it.holding != Holding::Held);
         let above = above.min_by(|a, b| a.rate_per_second.total_cmp(&b.rate_per_second));
         let limit = match above.map(|rung| rung.holding) {
             _ if !self.finished => Limit::Unknown,
@@ -118,17 +172,32 @@ impl Ladder {
             step: self.step.clone(),
             load: self.load.clone(),
             sustained_per_second: sustained,
+            confirmation,
             limit,
-            finding: self.finding(sustained, limit, above),
+            finding: self.finding((sustained, confirmation), limit, above),
             rungs,
         }
     }
 
-    fn finding(&self, sustained: f64, limit: Limit, above: Option<&RungSummary>) -> String {
-        let held = match sustained {
+    fn finding(
+        &self,
+        (sustained, confirmation): (f64, Option<Confirmation>),
+        limit: Limit,
+        above: Option<&RungSummary>,
+    ) -> String {
+        let mut held = match sustained {
             0.0 => format!("{} held no rate", self.load),
             _ => format!("{} held {}", self.load, rate(sustained)),
         };
+        if let Some(found) = confirmation.filter(|_| sustained > 0.0 && limit != Limit::Ceiling) {
+            let [low, high] = found
+                .interval_per_second
+                .map(|it| rate(to_three_digits(it)));
+            held += &format!(" (its limit lies between {low} and {high})");
+        }
+        if confirmation.is_some_and(|it| !it.steady) {
+            return format!("{held} at the end, but the limit never stopped moving");
+        }
         let next = above.map_or_else(String::new, |rung| rung.outcome(&self.spec));
         let why = match limit {
             Limit::Server if self.client == faultgauge_record::NATIVE_CLIENT => {
@@ -169,6 +238,7 @@ impl Ladder {
             name: self.step.clone(),
             verdict: match summary.limit {
                 Limit::Harness | Limit::Unknown => Verdict::Inconclusive,
+                _ if summary.confirmation.is_some_and(|it| !it.steady) => Verdict::Inconclusive,
                 _ if self.spec.min_rate.is_some_and(is_short) => Verdict::Fail,
                 _ => Verdict::Pass,
             },

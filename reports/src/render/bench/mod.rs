@@ -38,8 +38,13 @@ impl Holding {
     }
 }
 
+/// The rungs of the result, and those of the warm-up that lie below them all.
 fn by_rate(ladder: &Ladder) -> Vec<(&Rung, RungSummary)> {
     let mut rungs: Vec<_> = ladder.judged().collect();
+    let counted = rungs.split_off(ladder.warm_up_rungs(rungs.len()));
+    let is_below = |rate: f64| counted.iter().all(|(_, it)| rate < it.rate_per_second);
+    rungs.retain(|(_, it)| it.holding == Holding::Held && is_below(it.rate_per_second));
+    rungs.extend(counted);
     rungs.sort_by(|(_, a), (_, b)| a.rate_per_second.total_cmp(&b.rate_per_second));
     rungs
 }
@@ -56,7 +61,12 @@ fn cores(cores: Option<f64>) -> Option<String> {
     cores.map(|cores| format!("{cores:.2}"))
 }
 
-/// For a terminal: the headings, and a row for each rung.
+/// The tries at each rate, in the order in which they ran.
+fn tries<R>(rungs: &[(R, RungSummary)]) -> impl Iterator<Item = &[(R, RungSummary)]> {
+    rungs.chunk_by(|(_, a), (_, b)| a.rate_per_second == b.rate_per_second)
+}
+
+/// For a terminal: the headings, and a row for each rate, with the figures of its last try.
 pub fn rows(ladder: &Ladder) -> (Vec<&str>, Vec<Vec<String>>) {
     let headings = [
         &ladder.step,
@@ -68,17 +78,24 @@ pub fn rows(ladder: &Ladder) -> (Vec<&str>, Vec<Vec<String>>) {
         "harness",
         "result",
     ];
-    let rows = by_rate(ladder).into_iter().map(|(_, rung)| {
+    let rungs = by_rate(ladder);
+    let rows = tries(&rungs).map(|tries| {
+        let (_, rung) = &tries[tries.len() - 1];
+        let alike = tries.iter().filter(|(_, it)| it.holding == rung.holding);
+        let result = match (rung.holding.words(), tries.len()) {
+            (words, 1) => words.to_owned(),
+            (words, all) => format!("{words} in {} of {all}", alike.count()),
+        };
         let servers = rung.server_cores.values().copied().reduce(|a, b| a + b);
         vec![
             rate(rung.rate_per_second),
             rate(rung.throughput_per_second),
-            or_dash(latency(&rung, "p50")),
-            or_dash(latency(&rung, "p99")),
-            errors(&rung),
+            or_dash(latency(rung, "p50")),
+            or_dash(latency(rung, "p99")),
+            errors(rung),
             or_dash(cores(servers)),
             or_dash(cores(rung.harness_cores)),
-            rung.holding.words().to_owned(),
+            result,
         ]
     });
     (headings.into(), rows.collect())
@@ -95,17 +112,18 @@ pub fn sections(ladders: &[Ladder], header: &Header) -> Vec<Option<Section>> {
         } else {
             "Rates under the faults"
         };
+        let last_tries = Vec::from_iter(tries(&rungs).filter_map(<[_]>::last).cloned());
         let blocks = vec![
             Block::Text(format!(
                 "Load {}. A rate holds with {}.",
                 ladder.summary().finding,
                 ladder.limits()
             )),
-            Block::Figure(against_throughput(ladder, &rungs).figure()),
-            Block::Figure(percentiles(&rungs).figure()),
+            Block::Figure(against_throughput(ladder, &last_tries).figure()),
+            Block::Figure(percentiles(&last_tries).figure()),
             latency_table(&rungs),
             Block::note(
-                "A dash stands for a percentile with fewer than ten operations above it. Latency counts from the planned time, and includes failures and time-outs.",
+                "The charts show the last try at each rate. Rates that were tried near the limit while it still moved are left out. A dash stands for a percentile with fewer than ten operations above it. Latency counts from the planned time, and includes failures and time-outs.",
             ),
             cpu_table(&rungs, header),
             signal_table(&rungs, header),
