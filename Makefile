@@ -51,10 +51,11 @@ lint:
 	shellcheck .ci/run scripts/*.sh benches/*/*.sh
 	npm run --prefix reports/web --silent lint
 	/usr/bin/python3 -m flake8 --max-line-length 120 --extend-exclude node_modules benches dashboards examples harness reports workloads
+	/usr/bin/python3 -m mypy --strict --cache-dir target/mypy benches/load
 	/usr/bin/python3 -m mypy --strict --cache-dir target/mypy harness/tests/e2e/fixture
 	/usr/bin/python3 -m mypy --strict --cache-dir target/mypy --ignore-missing-imports workloads/probes/fluss-python
 
-# Measures the load generator against its peers, in about 25 minutes. Keep the machine idle.
+# Measures the load generator against its peers, in about half an hour. Keep the machine idle.
 bench:
 	@scripts/set-up.sh bench
 	cargo build --release --locked

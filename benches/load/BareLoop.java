@@ -5,10 +5,14 @@ import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.fluss.client.Connection;
 import org.apache.fluss.client.ConnectionFactory;
+import org.apache.fluss.client.table.Table;
+import org.apache.fluss.client.table.writer.AppendWriter;
+import org.apache.fluss.client.table.writer.TableWriter;
 import org.apache.fluss.client.table.writer.UpsertWriter;
 import org.apache.fluss.config.Configuration;
 import org.apache.fluss.metadata.TablePath;
@@ -16,8 +20,9 @@ import org.apache.fluss.row.BinaryString;
 import org.apache.fluss.row.GenericRow;
 
 /**
- * The Fluss client at its defaults, writing in a loop and recording nothing. For each line of input,
- * "SECONDS RATE" with 0 for flat out, it prints "ROWS SECONDS CPU_SECONDS".
+ * The Fluss client at its defaults, writing in a loop and recording nothing. Its arguments are
+ * "SERVER BATCH_DELAY put|append". For each line of input, "SECONDS RATE" with 0 for flat out, it
+ * prints "ROWS SECONDS CPU_SECONDS".
  */
 public final class BareLoop {
     private static final int VALUE_BYTES = 100;
@@ -32,8 +37,9 @@ public final class BareLoop {
         Map<String, String> settings =
                 Map.of("bootstrap.servers", args[0], "client.writer.batch-timeout", args[1]);
         Connection connection = ConnectionFactory.createConnection(Configuration.fromMap(settings));
-        UpsertWriter writer =
-                connection.getTable(TablePath.of("faultgauge", "peer")).newUpsert().createWriter();
+        Table table = connection.getTable(TablePath.of("faultgauge", "peer"));
+        TableWriter writer =
+                args[2].equals("append") ? table.newAppend().createWriter() : table.newUpsert().createWriter();
         BufferedReader orders =
                 new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line; (line = orders.readLine()) != null; ) {
@@ -43,7 +49,7 @@ public final class BareLoop {
         Runtime.getRuntime().halt(0);
     }
 
-    private static void write(UpsertWriter writer, double seconds, double rate) {
+    private static void write(TableWriter writer, double seconds, double rate) {
         OperatingSystemMXBean system = ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
         LongAdder acknowledged = new LongAdder();
         long start = System.nanoTime();
@@ -51,7 +57,7 @@ public final class BareLoop {
         long sent = 0;
         for (double now; (now = (System.nanoTime() - start) / 1e9) < seconds; ) {
             for (long due = rate > 0 ? (long) (now * rate) : sent + 1000; sent < due; sent++) {
-                writer.upsert(GenericRow.of(nextKey++, value())).thenRun(acknowledged::increment);
+                send(writer, GenericRow.of(nextKey++, value())).thenRun(acknowledged::increment);
             }
             if (rate > 0) {
                 LockSupport.parkNanos(TICK_NANOS);
@@ -60,6 +66,10 @@ public final class BareLoop {
         writer.flush();
         double cpuSeconds = (system.getProcessCpuTime() - cpu) / 1e9;
         System.out.println(acknowledged.sum() + " " + (System.nanoTime() - start) / 1e9 + " " + cpuSeconds);
+    }
+
+    private static CompletableFuture<?> send(TableWriter writer, GenericRow row) {
+        return writer instanceof AppendWriter ? ((AppendWriter) writer).append(row) : ((UpsertWriter) writer).upsert(row);
     }
 
     /** Letters of four random bits each, as the harness writes. */

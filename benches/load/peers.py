@@ -15,8 +15,8 @@ CONNECTIONS = "64"
 class JavaClient:
     """One JVM for all rounds, so that it is warm."""
 
-    def __init__(self, work: Path, rate: int, batch_delay: str) -> None:
-        self.rate, self.batch_delay = rate, batch_delay
+    def __init__(self, work: Path, op: str, rate: int, batch_delay: str) -> None:
+        self.op, self.rate, self.batch_delay = op, rate, batch_delay
         self.process: subprocess.Popen[str] | None = None
         jar = work / f"fluss-client-{CLIENT}.jar"
         self.class_path = f"{jar}:{work}"
@@ -31,7 +31,7 @@ class JavaClient:
         if self.process is None:
             server = lab.find("nodes/coordinator-1/server.yaml", r"FLUSS://(\S+)")
             java = ["java", "--add-opens=java.base/java.nio=ALL-UNNAMED", "-cp", self.class_path, "BareLoop"]
-            words, pipe = [*lab.enter, *java, server, self.batch_delay], subprocess.PIPE
+            words, pipe = [*lab.enter, *java, server, self.batch_delay, self.op], subprocess.PIPE
             log = open(lab.folder / "peer.log", "w")
             self.process = subprocess.Popen(words, text=True, stdin=pipe, stdout=pipe, stderr=log)
         assert self.process.stdin and self.process.stdout

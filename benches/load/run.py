@@ -1,66 +1,76 @@
-"""Measures the load generator against its targets. Name parts to run only those: flat paced http lag memory."""
+"""Measures the load generator against its targets, on at least two cores."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import peers
-from turns import BINARY, Turn, finish, start, take_turns
+from figures import show, to_base, to_peer
+from hunt import hunt
+from turns import BINARY, Turn, finish, harness_processes, launch, start, status_mib, take_turns
 
 CORES = sorted(os.sched_getaffinity(0))
 PINNED = f'cores = {{ servers = "{",".join(map(str, CORES[:-1]))}", load = "{CORES[-1]}" }}'
 MIB = 1 << 20
+# For a figure that takes a run of its own.
+RUNS = 3
 
 
-def fluss(load: str) -> str:
+def fluss(load: str, op: str = "put", replicas: int = 1) -> str:
+    data = f'{{ buckets = 6, replicas = {replicas}, log = {"true" if op == "append" else "false"} }}'
     return f"""
         cluster = {{ system = "fluss", sizing = "production" }}
-        data.own = {{ buckets = 6, replicas = 1 }}
-        data.peer = {{ buckets = 6, replicas = 1 }}
-        load.work = {{ op = "put", data = "own", timeout = "10s", {load} }}
-        check.no-lost-writes = false"""
+        data = {{ own = {data}, peer = {data} }}
+        load.work = {{ op = "{op}", data = "own", timeout = "10s", {load} }}
+        check.no-lost-writes = false
+        check.no-write-applied-twice = false"""
 
 
-def show(measure: str, found: str, target: str, met: bool | None) -> None:
-    verdict = {True: "met", False: "MISSED", None: ""}[met]
-    print(f"{measure:<46}{found:<52}{target:<14}{verdict}", flush=True)
+def per_cpu_second(rounds: list[list[Turn]], side: int) -> list[float]:
+    return [turns[side].operations / turns[side].cpu_seconds for turns in rounds]
 
 
-def ratio(measure: str, rounds: list[list[Turn]], peer: int, of: Callable[[Turn], float], least: float | None) -> None:
-    ratios = [of(turns[0]) / of(turns[peer]) for turns in rounds]
-    ours, theirs = (median(of(turns[side]) for turns in rounds) for side in (0, peer))
-    found = f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f}): {ours:,.0f} to {theirs:,.0f}"
-    show(measure, found, f"{least}x" if least else "", least and median(ratios) >= least)
+def cheaper(measure: str, rounds: list[list[Turn]], least: float, peer: int = 1) -> None:
+    to_peer(measure, per_cpu_second(rounds, 0), per_cpu_second(rounds, peer), least)
 
 
-def per_cpu_second(turn: Turn) -> float:
-    return turn.operations / turn.cpu_seconds
-
-
-def against_java(work: Path, name: str, rate: int, batch_delay: str) -> list[list[Turn]]:
-    java = peers.JavaClient(work, rate, batch_delay)
+def against_java(folder: Path, rate: int = 0, op: str = "put", replicas: int = 1) -> list[list[Turn]]:
+    batch_delay = "1ms" if rate else "100ms"
+    java = peers.JavaClient(folder.parent, op, rate, batch_delay)
     load = f'rate = "{f"{rate}/s" if rate else "max"}", batch_delay = "{batch_delay}"'
     try:
-        return take_turns(fluss(load), work / name, [java], slack_seconds=3 if rate else 12)
+        return take_turns(fluss(load, op, replicas), folder, [java], slack_seconds=3 if rate else 12)
     finally:
         java.close()
 
 
 def flat(work: Path) -> None:
-    rounds = against_java(work, "flat", 0, "100ms")
-    ratio("Rows per CPU second, flat out, to Java", rounds, 1, per_cpu_second, 5)
-    ratio("Rows per second, flat out, to Java", rounds, 1, lambda turn: turn.operations / turn.seconds, 1)
+    rounds = against_java(work / "flat")
+    cheaper("PutKv rows per CPU second, flat out, to Java", rounds, 10)
+    ours, theirs = ([turns[side].operations / turns[side].seconds for turns in rounds] for side in (0, 1))
+    to_peer("PutKv rows per second, flat out, to Java", ours, theirs, 1)
+
+
+def whole(work: Path) -> None:
+    java = median(per_cpu_second(against_java(work / "replicated", replicas=3), 1))
+    words = ["fluss/steady", "--set", "duration=30s", "--set", "load.writes.rate=max"]
+    folders = [work / f"whole-{n}" for n in range(RUNS)]
+    runs = [finish(launch(words, folder), folder) for folder in folders]
+    ours = [run["loads"][0]["ok"] / run["harness"]["cpu_seconds"] for run in runs]
+    to_peer("Rows per CPU second of a whole run, to Java", ours, [java] * RUNS, 4)
 
 
 def paced(work: Path) -> None:
-    rounds = against_java(work, "paced", 20_000, "1ms")
-    ratio("Rows per CPU second at 20,000/s, to Java", rounds, 1, per_cpu_second, 3)
+    cheaper("PutKv rows per CPU second at 20,000/s, to Java", against_java(work / "paced", 20_000), 5)
+
+
+def append(work: Path) -> None:
+    cheaper("Appended rows per CPU second, to Java", against_java(work / "append", op="append"), 5)
 
 
 def http(work: Path) -> None:
@@ -69,24 +79,20 @@ def http(work: Path) -> None:
         cluster.system = "{Path(__file__).resolve().with_name("nginx.toml")}"
         load.work = {{ op = "get", rate = "max", in_flight = {peers.CONNECTIONS} }}"""
     rounds = take_turns(scenario, work / "http", [peers.oha, peers.wrk], slack_seconds=1)
-    ratio("HTTP requests per CPU second, to oha", rounds, 1, per_cpu_second, 1)
-    ratio("HTTP requests per CPU second, to wrk", rounds, 2, per_cpu_second, None)
-
-
-def run_alone(folder: Path, seconds: int, scenario: str) -> dict[str, Any]:
-    return finish(start(f'duration = "{seconds}s"\n{scenario}', folder), folder)
+    cheaper("HTTP requests per CPU second, to oha", rounds, 1)
+    cheaper("HTTP requests per CPU second, to wrk", rounds, 0.9, peer=2)
 
 
 def show_record_size(measure: str, folder: Path, summary: dict[str, Any]) -> None:
-    size = (folder / "record.bin").stat().st_size / summary["loads"][0]["ok"]
-    show(measure, f"{size:.2f} bytes a PutKv", "8", size <= 8)
+    to_base(measure, [(folder / "record.bin").stat().st_size / summary["loads"][0]["ok"]], 8, "bytes")
 
 
 def lag(work: Path) -> None:
-    summary = run_alone(work / "lag", 30, PINNED + fluss('rate = "20000/s", batch_delay = "1ms"'))
-    p99 = summary["harness"]["lag_seconds_p99"] * 1000
-    show("Scheduling lag at 20,000/s, p99", f"{p99:.2f} ms", "1 ms", p99 < 1)
-    show_record_size("Record size at 20,000/s", work / "lag", summary)
+    scenario = f'duration = "20s"\n{PINNED}' + fluss('rate = "20000/s", batch_delay = "1ms"')
+    folders = [work / f"lag-{n}" for n in range(RUNS)]
+    runs = [finish(start(scenario, folder), folder) for folder in folders]
+    to_base("Scheduling lag at 20,000/s, p99", [run["harness"]["lag_seconds_p99"] * 1000 for run in runs], 1, "ms")
+    show_record_size("One write in the record, at 20,000/s", folders[0], runs[0])
 
 
 def report(folder: Path) -> tuple[float, float]:
@@ -95,32 +101,65 @@ def report(folder: Path) -> tuple[float, float]:
     process = subprocess.Popen([BINARY, "report", folder], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
-    return time.monotonic() - started, usage.ru_maxrss * 1024
+    return time.monotonic() - started, usage.ru_maxrss * 1024 / MIB
+
+
+def read_until(run: subprocess.Popen[str], words: str) -> None:
+    assert run.stderr
+    said = []
+    for line in run.stderr:
+        if words in line:
+            return
+        said.append(line)
+    raise SystemExit("".join(said))
+
+
+def run_flat_out(folder: Path, seconds: int) -> tuple[dict[str, Any], float]:
+    """Its summary, and the MiB that it held at the end of its load, with each shared page counted once."""
+    # Servers keep their data in memory, which minutes of full-sized rows would fill.
+    run = start(f'duration = "{seconds}s"' + fluss('rate = "max", keys = 100_000, value_bytes = 10'), folder)
+    read_until(run, "the run is over")
+    held = sum(status_mib(pid, "Pss", "smaps_rollup") for pid in harness_processes(run.pid))
+    return finish(run, folder), held
 
 
 def memory(work: Path) -> None:
-    # Servers keep their data in memory, which ten minutes of full-sized rows would fill.
-    scenario = fluss('rate = "max", keys = 100_000, value_bytes = 10')
-    short, long = (run_alone(work / f"flat-{seconds}", seconds, scenario) for seconds in (60, 600))
-    peaks = [summary["harness"]["peak_rss_bytes"] / MIB for summary in (short, long)]
-    show("Peak memory, flat out for 60 s", f"{peaks[0]:.1f} MiB", "64 MiB", peaks[0] <= 64)
-    show("The same for 600 s", f"{peaks[1] / peaks[0]:.2f}x: {peaks[1]:.1f} MiB", "1.2x", peaks[1] <= 1.2 * peaks[0])
-    show_record_size("Record size, flat out", work / "flat-60", short)
-    times = long["loads"][0]["ok"] / short["loads"][0]["ok"]
-    pairs = [(report(work / "flat-60"), report(work / "flat-600")) for _ in range(3)]
-    slower, larger = (median(after[i] / before[i] for before, after in pairs) for i in (0, 1))
-    scaled = slower / times * 10
-    found = f"{scaled:.1f}x: {slower:.1f}x for {times:.1f}x the operations"
-    show("Time of `report` on ten times the operations", found, "12x", scaled <= 12)
-    show("Its memory", f"{larger:.2f}x: {pairs[0][1][1] / MIB:.1f} MiB", "1.2x", larger <= 1.2)
+    short = [run_flat_out(work / f"short-{n}", 30) for n in range(RUNS)]
+    long, _ = run_flat_out(work / "long", 300)
+    peaks = [summary["harness"]["peak_rss_bytes"] / MIB for summary, _ in short]
+    to_base("Peak memory, flat out for 30 s", peaks, 32, "MiB")
+    to_base("Memory with shared pages counted once", [held for _, held in short], 32, "MiB", None)
+    to_base("Peak memory after 300 s, to that after 30 s", [long["harness"]["peak_rss_bytes"] / MIB], median(peaks),
+            "MiB", 1.05)
+    show_record_size("One write in the record, flat out", work / "long", long)
+    times = long["loads"][0]["ok"] / short[0][0]["loads"][0]["ok"]
+    before, after = ([report(work / name) for _ in range(RUNS)] for name in ("short-0", "long"))
+    scaled = [seconds * 10 / times for seconds, _ in after]
+    to_base("Time of `report`, for ten times the operations", scaled, median(it[0] for it in before), "s", 12)
+    to_base("Its memory", [mib for _, mib in after], median(it[1] for it in before), "MiB", 1.2)
 
 
-PARTS = {part.__name__: part for part in (flat, paced, http, lag, memory)}
+def start_up(work: Path) -> None:
+    def seconds(folder: Path) -> float:
+        began = time.monotonic()
+        run = launch(["fluss/steady", "--set", "duration=1s"], folder)
+        read_until(run, "the run begins")
+        took = time.monotonic() - began
+        finish(run, folder)
+        return took
+
+    # The first run warms the cache.
+    times = [seconds(work / f"start-{n}") for n in range(6)][1:]
+    to_base("From the command to the first operation", times, 10, "s", 0.5)
+
+
+USUAL = {part.__name__: part for part in (start_up, flat, whole, paced, append, http, lag, memory)}
+PARTS = {**USUAL, "hunt": hunt}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= PARTS.keys() or len(CORES) < 2:
-        raise SystemExit(f"{__doc__} It needs two cores.")
-    show("Measure", "Median (range): faultgauge to peer", "Target", None)
+        raise SystemExit(f"{__doc__} Name parts to run only those: {' '.join(PARTS)}.")
+    show("Measure", "Median ratio (range): faultgauge to peer or base", "Target")
     with tempfile.TemporaryDirectory() as folder:
-        for name in sys.argv[1:] or PARTS:
+        for name in sys.argv[1:] or USUAL:
             PARTS[name](Path(folder))

@@ -29,17 +29,21 @@ class Lab:
     enter: list[str]
 
     def find(self, file: str, pattern: str) -> str:
-        return re.findall(pattern, (self.folder / file).read_text())[0]
+        return str(re.findall(pattern, (self.folder / file).read_text())[0])
 
 
 class Peer(Protocol):
     def __call__(self, lab: Lab) -> Turn: ...
 
 
+def launch(words: list[str], folder: Path) -> subprocess.Popen[str]:
+    command = [str(BINARY), "run", *words, "--out", str(folder)]
+    return subprocess.Popen(command, text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+
 def start(scenario: str, folder: Path) -> subprocess.Popen[str]:
     folder.with_suffix(".toml").write_text(scenario)
-    words = [BINARY, "run", folder.with_suffix(".toml"), "--out", folder]
-    return subprocess.Popen(words, text=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return launch([str(folder.with_suffix(".toml"))], folder)
 
 
 def finish(run: subprocess.Popen[str], folder: Path) -> dict[str, Any]:
@@ -58,6 +62,10 @@ def harness_processes(pid: int) -> list[int]:
     for _ in range(3):
         pids.append(int(Path(f"/proc/{pids[-1]}/task/{pids[-1]}/children").read_text().split()[0]))
     return pids
+
+
+def status_mib(pid: int, field: str, file: str = "status") -> float:
+    return int(re.findall(rf"^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)[0]) / 1024
 
 
 def cpu_seconds(pids: list[int]) -> float:
