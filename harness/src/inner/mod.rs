@@ -11,6 +11,7 @@ mod logs;
 mod process;
 mod recorder;
 mod replicas;
+mod scratch;
 mod secrets;
 mod select;
 mod servers;
@@ -111,8 +112,9 @@ impl Run {
     /// Gives the record's last event.
     async fn execute(&self) -> Event {
         let last = tokio::select! {
-            last = self.play() => last,
+            biased;
             reason = self.until_unsafe() => Event::Halted { reason },
+            last = self.play() => last,
             never = self.watch_for_stuck() => match never {},
         };
         self.dump_if_left_stuck(&last).await;
@@ -123,7 +125,8 @@ impl Run {
     async fn until_unsafe(&self) -> String {
         match self.lab.kubernetes() {
             Some(kubernetes) => kubernetes.until_unsafe().await,
-            None => std::future::pending().await,
+            None if self.job.plan.cluster.is_attached() => std::future::pending().await,
+            None => scratch::until_nearly_full().await,
         }
     }
 

@@ -111,3 +111,30 @@ fn data_on_a_disk_is_there_for_the_run_and_gone_after_it() {
     }
     assert_eq!(sandbox.path("disk").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_run_whose_disk_fills_up_by_itself_stops_and_blames_no_server() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("disk")).unwrap();
+    sandbox.write("small.toml", format!("duration = '1s'\n{FIXTURE}"));
+    let run = |beside: &str, duration: &str, code| {
+        let script = format!(
+            "mount -t tmpfs -o size=16m tmpfs disk || exit; {beside} &
+            exec \"$0\" run small.toml --set cluster.disk=disk --set duration={duration} --out {duration}"
+        );
+        let mut command = std::process::Command::new("unshare");
+        command.args([
+            "-Urm",
+            "sh",
+            "-c",
+            &script,
+            env!("CARGO_BIN_EXE_faultgauge"),
+        ]);
+        crate::common::finish(command.current_dir(sandbox.path(""))).expect(code);
+        sandbox.json(&format!("{duration}/summary.json"))
+    };
+    run("true", "1s", 0);
+    let fill = "{ timeout 60 sh -c 'until grep -qs . 60s/nodes/*/server.log; do sleep 0.05; done'; head -c 15800k /dev/zero >disk/fill; }";
+    let reason = &run(fill, "60s", 3)["reason"];
+    assert_has(reason.as_str().unwrap(), "nearly used up");
+}
