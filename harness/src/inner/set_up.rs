@@ -49,12 +49,14 @@ impl Run {
             .await;
             created.context(format_args!("cannot create `{}`", data.name))?;
         }
-        self.settle_for_now().await.context(unsettled)?;
         // The first use of each path loads classes for seconds, which is no fault's doing.
-        let (settled, warmed) =
-            tokio::join!(self.settle(), self.try_fresh_clients(CONNECTS_WITHIN));
-        settled.context(unsettled)?;
-        warmed.map_err(|why| RunError::BeforeAnyFault(Box::new(why)))?;
+        let warm_up = async {
+            self.settle_for_now().await.context(unsettled)?;
+            let warmed = self.try_fresh_clients(CONNECTS_WITHIN).await;
+            warmed.map_err(|why| RunError::BeforeAnyFault(Box::new(why)))
+        };
+        let (settled, warmed) = tokio::join!(self.settle(), warm_up);
+        settled.context(unsettled).and(warmed)?;
         try_join_all(self.early_loads().map(connect)).await?;
         if plan.loads.iter().any(|load| load.preload > 0) {
             self.preload().await?;

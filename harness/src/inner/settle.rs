@@ -26,7 +26,7 @@ impl Run {
         self.settle_within(self.time_to_settle()).await
     }
 
-    /// The same, but it does not wait to see whether that lasts.
+    /// The same, but it does not wait to see whether that lasts, nor says why it waits.
     pub(super) async fn settle_for_now(&self) -> Result<(), Unsettled> {
         self.stay_quiet(Duration::ZERO, self.time_to_settle()).await
     }
@@ -124,7 +124,7 @@ impl Run {
                 }
                 Some(why) => {
                     quiet_since = Instant::now();
-                    if quiet_since >= tell_at {
+                    if quiet_since >= tell_at && !quiet_for.is_zero() {
                         tell_at = quiet_since + TELLS_EVERY;
                         let text = format!("the cluster has not settled yet: {why}");
                         self.recorder.event(Event::Note { text });
@@ -136,8 +136,7 @@ impl Run {
         }
     }
 
-    /// In set-up, no fault's effects are still to show. So only the sources of `settled` count, and
-    /// two periods are enough after the reading of [`Self::settle_for_now`].
+    /// In set-up no fault's effects are still to show, so two periods of the sources of `settled` will do.
     fn quiet_for(&self) -> Duration {
         let (system, signals) = (&self.job.plan.system, &self.job.plan.signals);
         let settled = signals

@@ -13,6 +13,8 @@ const CONFIRMING: usize = 4 * ROUND;
 const MOST_RETURNS: usize = 12 * ROUND;
 /// They have to agree this closely, unless the ladder's steps are too coarse to tell.
 const STEADY_WITHIN: f64 = 0.04;
+/// Longer steps would overshoot the limit, and swing around it.
+const LONGEST_STEP: f64 = 1.11;
 
 #[derive(Debug, PartialEq)]
 pub enum Next {
@@ -73,7 +75,7 @@ fn follow(plan: &LadderPlan, start: f64, returns: &[(f64, bool)]) -> f64 {
     let step = plan.precision.ln_1p();
     let [bottom, top] =
         [plan.lowest, plan.spec.max_rate].map(|it| ((it / start).ln() / step).ceil());
-    let longest = (plan.factor.ln() / step).floor().max(1.0);
+    let longest = (LONGEST_STEP.ln() / step).floor().max(1.0);
     let mut place = 0.0;
     for alike in returns.chunk_by(|a, b| a.1 == b.1) {
         for (count, (_, held)) in (-1..).zip(alike) {
