@@ -160,7 +160,7 @@ if is test-kubernetes && [[ ! -x target/kubernetes/bin/kube-apiserver ]]; then
 fi
 if is bench && ! command -v oha >/dev/null; then
   echo "Installing oha with cargo"
-  cargo install oha
+  cargo install --locked oha@1.16.0
 fi
 if is lint && ! { cargo clippy --version && cargo fmt --version; } >/dev/null 2>&1; then
   echo "Installing clippy and rustfmt"

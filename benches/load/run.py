@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -99,9 +100,14 @@ def report(folder: Path) -> tuple[float, float]:
     """Its seconds, and its peak memory."""
     started = time.monotonic()
     process = subprocess.Popen([BINARY, "report", folder], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.monotonic() - started, usage.ru_maxrss * 1024 / MIB
+    # What `wait4` reports would never be less than this script's own memory.
+    peak = 0.0
+    while process.poll() is None:
+        with suppress(IndexError):
+            peak = status_mib(process.pid, "VmHWM")
+        time.sleep(0.002)
+    assert process.returncode == 0
+    return time.monotonic() - started, peak
 
 
 def read_until(run: subprocess.Popen[str], words: str) -> None:
