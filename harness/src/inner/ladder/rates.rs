@@ -61,12 +61,15 @@ pub fn next(plan: &LadderPlan, tried: &[(f64, bool)]) -> Next {
     }
 }
 
-/// The rates lie around the limit, so their mean stands for it.
+/// The rates lie around the limit, so their mean stands for it. A rise may be more warming up. A
+/// fall within the rates' own spread is a limit that wanders, which the result's interval will show.
 fn is_steady(rungs: &[(f64, bool); CONFIRMING], precision: f64) -> bool {
-    let (earlier, later) = rungs.split_at(CONFIRMING / 2);
-    let changes = earlier.iter().zip(later).map(|(a, b)| (b.0 / a.0).ln());
-    let change = changes.sum::<f64>() / earlier.len() as f64;
-    change.abs() < STEADY_WITHIN.max(precision / 2.0).ln_1p()
+    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+    let levels = rungs.map(|(rate, _)| rate.ln());
+    let (earlier, later) = levels.split_at(CONFIRMING / 2);
+    let spread = mean(&levels.map(|it| (it - mean(&levels)).powi(2))).sqrt();
+    let allowed = STEADY_WITHIN.max(precision / 2.0).ln_1p();
+    (-allowed.max(spread)..allowed).contains(&(mean(later) - mean(earlier)))
 }
 
 /// A step up after a rate that held, and a step down after one that broke. Steps grow while
@@ -194,6 +197,19 @@ mod tests {
             let (rungs, steady) = (CONFIRMING, false);
             assert_eq!(end, Next::Confirmed { rungs, steady });
         }
+    }
+
+    /// The rates are those of a ladder on Fluss, in thousands.
+    #[test]
+    fn a_limit_that_wanders_is_steady_and_one_that_rises_as_fast_is_not() {
+        let mut rates = [
+            185, 176, 168, 152, 160, 152, 160, 168, 185, 176, 168, 176, 185, 204, 194, 185, 168,
+            152, 138, 125, 131, 138, 152, 168,
+        ];
+        let steady = |rates: [u8; CONFIRMING]| is_steady(&rates.map(|it| (it.into(), true)), 0.05);
+        assert!(steady(rates));
+        rates.reverse();
+        assert!(!steady(rates));
     }
 
     #[test]
