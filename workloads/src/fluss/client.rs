@@ -35,7 +35,7 @@ const FULL_BATCH_BYTES: usize = 256 << 10;
 const DELAY_FOR_EACH_CALL: Duration = Duration::from_micros(50);
 const LONGEST_STRETCH: Duration = Duration::from_millis(50);
 /// Writes that are due this soon go now, which saves waking up again for them.
-const EARLY_BY_AT_MOST: Duration = Duration::from_micros(100);
+const EARLY_BY_AT_MOST: Duration = Duration::from_micros(330);
 
 pub struct FlussClient {
     requests: mpsc::UnboundedSender<Vec<Request>>,
@@ -176,7 +176,7 @@ impl Dispatcher {
                     None => return,
                 },
             }
-            let early = (self.workload.batch_delay / 10).min(EARLY_BY_AT_MOST);
+            let early = (self.workload.batch_delay / 3).min(EARLY_BY_AT_MOST);
             let soon = Instant::now() + early;
             if self.writes_due.take_if(|due| *due <= soon).is_some() {
                 (0..self.writes.len()).for_each(|bucket| self.write(bucket));

@@ -22,7 +22,9 @@ use crate::{Answer, Arrivals, Capabilities, Client, Failure, OpKind, Reply, Requ
 
 /// Operations due closer together than this share a poll. The wait is recorded as their lag.
 /// Ticks lie on a grid, so that one which comes late does not put off the next, and loads share them.
-const MIN_TICK: Micros = 500;
+const TICK: Micros = 500;
+/// For a load whose every operation waits longer than this for its batch anyway.
+const BATCHED_TICK: Micros = 750;
 const RECORD_EVERY: Micros = 100_000;
 const MAX_BATCH: usize = 4096;
 /// A pacer that is behind catches up in steps, so that the client gets to run in between.
@@ -41,6 +43,7 @@ pub struct Pacer {
     sink: Arc<dyn Sink>,
     clock: Clock,
     timeout: Micros,
+    tick: Micros,
     plan: Plan,
     schedule: Schedule,
     window: Window,
@@ -72,6 +75,9 @@ impl Pacer {
     ) -> Self {
         let mut window = Window::default();
         let shed = Failure::refused(SHED, "not sent, because too many operations were waiting");
+        let is_batched = capabilities.batches()
+            && workload.batch_delay.as_micros() > BATCHED_TICK.into()
+            && workload.ops.iter().all(|(op, _)| op.kind == OpKind::Write);
         Self {
             workload: workload.clone(),
             client: None,
@@ -79,6 +85,7 @@ impl Pacer {
             clock: sink.clock(),
             sink,
             timeout: workload.timeout.as_micros() as Micros,
+            tick: if is_batched { BATCHED_TICK } else { TICK },
             plan: Plan::new(workload, capabilities),
             schedule: Schedule::new(workload),
             shed: Ending::Failed(window.error_id(&shed.kind)),
@@ -233,7 +240,7 @@ impl Pacer {
             self.next_tick = if hurries {
                 now
             } else {
-                (now + 1).next_multiple_of(MIN_TICK)
+                (now + 1).next_multiple_of(self.tick)
             };
         }
         if now >= self.next_record || (self.stopped && self.window.is_empty()) {

@@ -58,6 +58,21 @@ async fn each_operation_visits_all_partitions_and_buckets_in_turn_in_its_proport
 }
 
 #[tokio::test]
+async fn writes_that_wait_for_a_batch_are_handed_over_less_often() {
+    let (rig, mut writes) = (Rig::new(), workload(&[("put", 1)]));
+    (writes.rate, writes.batch_delay) = (20_000.0, Duration::from_millis(1));
+    rig.run(writes, 2000).await;
+    let recorded = &rig.state().recorded[..2000];
+    let handed_over = HashSet::<u64>::from_iter(
+        recorded
+            .iter()
+            .map(|(it, _)| it.planned + u64::from(it.lag)),
+    );
+    let ticks = HashSet::<u64>::from_iter(handed_over.iter().map(|time| time / 750));
+    assert_eq!(ticks.len(), handed_over.len());
+}
+
+#[tokio::test]
 async fn the_seed_fixes_the_plan() {
     let plan = async |seed| {
         let (rig, mix) = (Rig::new(), workload(&[("put", 1), ("get", 1)]));
