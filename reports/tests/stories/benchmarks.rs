@@ -179,6 +179,17 @@ fn the_result_is_that_of_the_returns_and_passes_only_if_they_were_steady() {
 }
 
 #[test]
+fn a_rate_with_mixed_results_is_shown_by_a_try_that_agrees_with_the_result() {
+    let rungs = [(200.0, true), (220.0, false), (220.0, true), (200.0, false)];
+    let story = confirmed(&rungs, true);
+    assert_eq!(result(&story).0, 200.0);
+    let table = text(&story.analysis(), false);
+    let row = |rate: &str| table.lines().find(|it| it.starts_with(rate)).unwrap();
+    assert_says(row("200/s"), "held in 1 of 2");
+    assert_says(row("220/s"), "broke in 1 of 2");
+}
+
+#[test]
 fn each_rung_has_its_own_costs_and_only_percentiles_that_its_sample_supports() {
     let mut story = ladder(|n| slow(f64::from(n) / 800.0, 0.0)(n), 0.25);
     let writes = series("metadata_writes", SignalKind::Counter, Combine::Sum);

@@ -66,7 +66,15 @@ fn tries<R>(rungs: &[(R, RungSummary)]) -> impl Iterator<Item = &[(R, RungSummar
     rungs.chunk_by(|(_, a), (_, b)| a.rate_per_second == b.rate_per_second)
 }
 
-/// For a terminal: the headings, and a row for each rate, with the figures of its last try.
+/// The try that stands for its rate: the last one that agrees with the result, if any does.
+fn typical<R>(tries: &[(R, RungSummary)], sustained: f64) -> &(R, RungSummary) {
+    let agrees =
+        |it: &RungSummary| (it.holding == Holding::Held) == (it.rate_per_second <= sustained);
+    let last = &tries[tries.len() - 1];
+    tries.iter().rfind(|(_, it)| agrees(it)).unwrap_or(last)
+}
+
+/// For a terminal: the headings, and a row for each rate.
 pub fn rows(ladder: &Ladder) -> (Vec<&str>, Vec<Vec<String>>) {
     let headings = [
         &ladder.step,
@@ -78,9 +86,9 @@ pub fn rows(ladder: &Ladder) -> (Vec<&str>, Vec<Vec<String>>) {
         "harness",
         "result",
     ];
-    let rungs = by_rate(ladder);
+    let (rungs, sustained) = (by_rate(ladder), ladder.summary().sustained_per_second);
     let rows = tries(&rungs).map(|tries| {
-        let (_, rung) = &tries[tries.len() - 1];
+        let (_, rung) = typical(tries, sustained);
         let alike = tries.iter().filter(|(_, it)| it.holding == rung.holding);
         let result = match (rung.holding.words(), tries.len()) {
             (words, 1) => words.to_owned(),
@@ -112,18 +120,20 @@ pub fn sections(ladders: &[Ladder], header: &Header) -> Vec<Option<Section>> {
         } else {
             "Rates under the faults"
         };
-        let last_tries = Vec::from_iter(tries(&rungs).filter_map(<[_]>::last).cloned());
+        let summary = ladder.summary();
+        let charted = tries(&rungs).map(|it| typical(it, summary.sustained_per_second).clone());
+        let charted = Vec::from_iter(charted);
         let blocks = vec![
             Block::Text(format!(
                 "Load {}. A rate holds with {}.",
-                ladder.summary().finding,
+                summary.finding,
                 ladder.limits()
             )),
-            Block::Figure(against_throughput(ladder, &last_tries).figure()),
-            Block::Figure(percentiles(&last_tries).figure()),
+            Block::Figure(against_throughput(ladder, &charted).figure()),
+            Block::Figure(percentiles(&charted).figure()),
             latency_table(&rungs),
             Block::note(
-                "The charts show the last try at each rate. Rates that were tried near the limit while it still moved are left out. A dash stands for a percentile with fewer than ten operations above it. Latency counts from the planned time, and includes failures and time-outs.",
+                "The charts show one try at each rate: the last that held up to the result, and the last that broke above it. Rates that were tried near the limit while it still moved are left out. A dash stands for a percentile with fewer than ten operations above it. Latency counts from the planned time, and includes failures and time-outs.",
             ),
             cpu_table(&rungs, header),
             signal_table(&rungs, header),
