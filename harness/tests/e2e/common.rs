@@ -18,6 +18,9 @@ things = { buckets = 1, replicas = 1 }
 writes = { op = "put", data = "things", rate = "40/s", timeout = "1s" }
 "#;
 
+/// A step that ends with the first acknowledged write, without which no run with writes passes.
+pub const WRITTEN: &str = "written = { at = '0s', wait = { outcome = 'ok', of = 'writes' } }";
+
 pub struct Sandbox {
     folder: tempfile::TempDir,
 }

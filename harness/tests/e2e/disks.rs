@@ -1,8 +1,6 @@
 //! Power loss, damaged bytes and deletes, on a server that keeps its own journal.
 
-use crate::common::{FIXTURE, Sandbox, assert_has, failed_checks, observed};
-
-const WRITTEN: &str = "written = { at = '0s', wait = { outcome = 'ok', of = 'writes' } }";
+use crate::common::{FIXTURE, Sandbox, WRITTEN, assert_has, failed_checks, observed};
 
 fn sandbox(rest: &str) -> Sandbox {
     let sandbox = Sandbox::new();

@@ -1,6 +1,6 @@
 //! What a user's own system file can and cannot say.
 
-use crate::common::{FIXTURE, Sandbox, assert_has, entry};
+use crate::common::{FIXTURE, Sandbox, WRITTEN, assert_has, entry};
 
 #[test]
 fn each_piece_of_the_guide_is_in_the_example() {
@@ -38,9 +38,10 @@ fn json_from_a_command_says_who_is_ready_and_who_leads() {
         .replace("ready = 'listening on'", role)
         + source;
     sandbox.write("fixture.toml", system);
-    let step = r#"[step]
-        kill = { at = "0s", fault = "kill", nodes = "leader:server" }"#;
-    sandbox.write("s.toml", format!("duration = 'kill.end'{FIXTURE}{step}"));
+    // The script calls a restarted server ready at once, which may end the run before any write.
+    let step = "kill = { at = 'written.end', fault = 'kill', nodes = 'leader:server' }";
+    let scenario = format!("duration = 'kill.end'{FIXTURE}[step]\n{WRITTEN}\n{step}");
+    sandbox.write("s.toml", scenario);
     let summary = sandbox.run(&["s.toml", "--set", "cluster.nodes.server=3"], 0);
     assert_eq!(
         entry(&summary["faults"], "step", "kill")["nodes"][0],
