@@ -31,6 +31,7 @@ mod runner;
 mod security;
 mod signals;
 mod sweep;
+mod table_settings;
 mod unruly;
 mod verdicts;
 mod verify;
