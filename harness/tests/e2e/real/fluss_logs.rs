@@ -37,7 +37,8 @@ fn a_server_with_a_past_restarts_under_a_scanner_and_nothing_is_amiss() {
         balance = { at = "0s", op = "rebalance", via = "ask", timeout = "20s" }
         roll = { at = "balance.end", wait = { measure = "segment_rolls", min = 1 } }
         snapshot = { at = "roll.end", wait = { measure = "snapshots", min = 1 } }
-        stop = { at = "snapshot.end", fault = "kill", signal = "SIGTERM", nodes = "leader:orders/0", for = "3s" }
+        # The waits may end at once, and `no-storm` needs a few readings.
+        stop = { at = "snapshot.end + 4s", fault = "kill", signal = "SIGTERM", nodes = "leader:orders/0", for = "3s" }
         back = { at = "stop.end", wait = "settled" }
 
         [check]

@@ -128,7 +128,7 @@ const ONE_OF_EACH: &str = r#"
 
     [step]
     stale = { at = "1500ms", fault = "exec", nodes = "tablet", inject = ["/usr/bin/python3", "stale.py", "{host}", "{port}"], confirm = ["true"], heal = ["true"] }
-    row = { at = "stale.end + 8s", op = "put", data = "orders", timeout = "20s" }
+    row = { at = "stale.end + 12s", op = "put", data = "orders", timeout = "20s" }
     saved = { at = "row.start", wait = { measure = "snapshots", min = 1 } }
     balance = { at = "saved.end", op = "rebalance", timeout = "20s" }
     rolled = { at = "balance.end", wait = { measure = "segment_rolls", min = 3 } }
@@ -144,7 +144,8 @@ const ONE_OF_EACH: &str = r#"
     appends = { op = "append", data = "logged", rate = "20/s", value_bytes = 1000, at = "saved.end", client = "java:1.0.0", timeout = "10s" }
 
     [check]
-    refused = { measure = "client_requests", over = "..stale.end + 7s", min = 1 }
+    # A meter is first refreshed 10 s after its server starts.
+    refused = { measure = "client_requests", over = "..stale.end + 11s", min = 1 }
 "#;
 
 /// Asks 50 times for the metadata of partition 99, which does not exist. Each request fails whole.
